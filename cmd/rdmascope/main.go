@@ -1,0 +1,12 @@
+// Command rdmascope diagnoses and tests Linux RDMA.
+package main
+
+import (
+	"os"
+
+	"rdmascope/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main())
+}
