@@ -1,0 +1,253 @@
+package nldev
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/opt"
+)
+
+// Device is an RDMA device.
+type Device struct {
+	Index uint32
+	Name  string
+	// LastPort is the number of ports, which count from 1. A switch has only port 0.
+	LastPort     uint32
+	NodeType     ib.NodeType
+	Protocol     ib.Protocol
+	Firmware     string
+	NodeGUID     ib.GUID
+	SysImageGUID ib.GUID
+	Capabilities uint64
+	// AdaptiveModeration is the setting for the CQs of kernel consumers.
+	AdaptiveModeration opt.Value[bool]
+	// Parent names the device that a sub-device belongs to.
+	Parent string
+}
+
+// Ports lists the device's port numbers.
+func (d Device) Ports() []uint32 {
+	if d.NodeType == ib.NodeSwitch {
+		return []uint32{0}
+	}
+	var ports []uint32
+	for port := range d.LastPort {
+		ports = append(ports, port+1)
+	}
+	return ports
+}
+
+func onDevice(index uint32) attrs { return attrs(nil).u32(attrDevIndex, index) }
+
+// Devices lists the devices of this network namespace. One that is being removed is no longer among them.
+func (c *Conn) Devices() ([]Device, error) {
+	devices, err := dumpAll(c, cmdGet, decodeDevice)
+	if err != nil {
+		return nil, fmt.Errorf("list RDMA devices: %w", err)
+	}
+	return devices, nil
+}
+
+// DevicesWhere is Devices, but calls into no driver for a device that wanted turns down.
+func (c *Conn) DevicesWhere(wanted func(name string) bool) ([]Device, error) {
+	// The core answers for the counts by itself, and names each device as it does.
+	named, err := dumpAll(c, cmdResGet, decodeDevice)
+	if err != nil {
+		return nil, fmt.Errorf("list RDMA devices: %w", err)
+	}
+	var devices []Device
+	for _, device := range named {
+		if !wanted(device.Name) {
+			continue
+		}
+		payload, err := c.call(cmdGet, 0, onDevice(device.Index))
+		if err != nil {
+			continue // removed meanwhile
+		}
+		if device, err = decodeDevice(payload); err != nil {
+			return nil, fmt.Errorf("list RDMA devices: %w", err)
+		}
+		devices = append(devices, device)
+	}
+	return devices, nil
+}
+
+func decodeDevice(payload []byte) (Device, error) {
+	var dev Device
+	d := decoder{rest: payload}
+	for d.next() {
+		switch d.kind {
+		case attrDevIndex:
+			dev.Index = d.u32()
+		case attrDevName:
+			dev.Name = d.text()
+		case attrPortIndex:
+			dev.LastPort = d.u32()
+		case attrDevNodeType:
+			dev.NodeType = ib.NodeType(d.u8())
+		case attrDevProtocol:
+			dev.Protocol = ib.Protocol(d.text())
+		case attrFWVersion:
+			dev.Firmware = d.text()
+		case attrNodeGUID:
+			dev.NodeGUID = ib.GUID(d.u64())
+		case attrSysImageGUID:
+			dev.SysImageGUID = ib.GUID(d.u64())
+		case attrCapFlags:
+			dev.Capabilities = d.u64()
+		case attrDevDIM:
+			dev.AdaptiveModeration = opt.Of(d.u8() != 0)
+		case attrParentName:
+			dev.Parent = d.text()
+		}
+	}
+	return dev, d.err
+}
+
+// Port is a port's state.
+type Port struct {
+	Number    uint32
+	State     ib.PortState
+	PhysState ib.PhysState
+	// Netdev is empty if there is none, or it is in another network namespace.
+	Netdev      string
+	NetdevIndex uint32
+	// The rest are present on InfiniBand only.
+	SubnetPrefix                  opt.Value[ib.GUID]
+	LID, SMLID, LMC, Capabilities opt.Value[uint64]
+}
+
+// Port queries one port. There is no call for all of them, as the kernel's dump ends in silence at one that fails.
+func (c *Conn) Port(device Device, number uint32) (Port, error) {
+	payload, err := c.call(cmdPortGet, 0, onDevice(device.Index).u32(attrPortIndex, number))
+	if err != nil {
+		return Port{Number: number}, fmt.Errorf("query port %s/%d: %w", device.Name, number, err)
+	}
+	return decodePort(payload)
+}
+
+func decodePort(payload []byte) (Port, error) {
+	var port Port
+	d := decoder{rest: payload}
+	for d.next() {
+		switch d.kind {
+		case attrPortIndex:
+			port.Number = d.u32()
+		case attrPortState:
+			port.State = ib.PortState(d.u8())
+		case attrPortPhysState:
+			port.PhysState = ib.PhysState(d.u8())
+		case attrNdevName:
+			port.Netdev = d.text()
+		case attrNdevIndex:
+			port.NetdevIndex = d.u32()
+		case attrSubnetPrefix:
+			port.SubnetPrefix = opt.Of(ib.GUID(d.u64()))
+		case attrLID:
+			port.LID = opt.Of(uint64(d.u32()))
+		case attrSMLID:
+			port.SMLID = opt.Of(uint64(d.u32()))
+		case attrLMC:
+			port.LMC = opt.Of(uint64(d.u8()))
+		case attrCapFlags:
+			port.Capabilities = opt.Of(d.u64())
+		}
+	}
+	return port, d.err
+}
+
+// Counts is the number of objects of each kind that the kernel tracks.
+type Counts map[Kind]uint64
+
+// Counts counts a device's objects, everyone's, without a call into the driver.
+// It leaves out the driver's own QPs where the kernel tells them apart.
+func (c *Conn) Counts(device Device) (Counts, error) { return c.counts(device, false) }
+
+// CountsWithDriverQPs is Counts with those QPs.
+func (c *Conn) CountsWithDriverQPs(device Device) (Counts, error) { return c.counts(device, true) }
+
+func (c *Conn) counts(device Device, driverQPs bool) (Counts, error) {
+	request := onDevice(device.Index)
+	if driverQPs {
+		request = request.add(attrDriverDetails, []byte{1})
+	}
+	payload, err := c.call(cmdResGet, 0, request)
+	if err != nil {
+		return nil, fmt.Errorf("count the objects of %s: %w", device.Name, err)
+	}
+	return decodeCounts(payload)
+}
+
+func decodeCounts(payload []byte) (Counts, error) {
+	counts := Counts{}
+	d := decoder{rest: payload}
+	for d.next() {
+		if d.kind != attrResSummary {
+			continue
+		}
+		d.nested(func(entry *decoder) {
+			var name string
+			var count uint64
+			entry.nested(func(field *decoder) {
+				switch field.kind {
+				case attrResSummaryEntryName:
+					name = field.text()
+				case attrResSummaryEntryCurr:
+					count = field.u64()
+				}
+			})
+			if kind, ok := ParseKind(name); ok {
+				counts[kind] = count
+			}
+		})
+	}
+	return counts, d.err
+}
+
+// System is the RDMA core's own settings.
+type System struct {
+	// SharedNetns is false when each device is exclusive to one network namespace.
+	SharedNetns    opt.Value[bool] `json:"shared_netns,omitzero"`
+	CopyOnFork     opt.Value[bool] `json:"copy_on_fork,omitzero"`
+	PrivilegedQKey opt.Value[bool] `json:"privileged_qkey,omitzero"`
+}
+
+// System reads those settings.
+func (c *Conn) System() (System, error) {
+	var system System
+	payload, err := c.call(cmdSysGet, 0, nil)
+	if err != nil {
+		return system, fmt.Errorf("read the RDMA core's settings: %w", err)
+	}
+	d := decoder{rest: payload}
+	for d.next() {
+		switch d.kind {
+		case attrSysNetnsMode:
+			system.SharedNetns = opt.Of(d.u8() != 0)
+		case attrSysCopyOnFork:
+			system.CopyOnFork = opt.Of(d.u8() != 0)
+		case attrSysPrivilegedQkeyMode:
+			system.PrivilegedQKey = opt.Of(d.u8() != 0)
+		}
+	}
+	return system, d.err
+}
+
+// AddLink creates a soft device of a type, "rxe" or "siw", on a netdev. EINVAL means that the kernel lacks the type.
+func (c *Conn) AddLink(name, linkType, netdev string) error {
+	request := attrs(nil).text(attrDevName, name).text(attrLinkType, linkType).text(attrNdevName, netdev)
+	if _, err := c.call(cmdNewlink, unix.NLM_F_ACK, request); err != nil {
+		return fmt.Errorf("add %s device %s on %s: %w", linkType, name, netdev, err)
+	}
+	return nil
+}
+
+// DeleteLink removes a soft device. It blocks for as long as a process holds the device open.
+func (c *Conn) DeleteLink(index uint32) error {
+	if _, err := c.call(cmdDellink, unix.NLM_F_ACK, onDevice(index)); err != nil {
+		return fmt.Errorf("delete RDMA device %d: %w", index, err)
+	}
+	return nil
+}

@@ -1,0 +1,314 @@
+package nldev
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// scanFrom is the count at which a dump's quadratic walk costs as much as a request for each object.
+	scanFrom = 12_000
+	// A dump of n objects takes as long as n²/dumpCostRatio requests that miss, twice over.
+	dumpCostRatio = 20_000
+	// recoveryMisses bounds the search beyond a failed query, where there is no dump to fall back on.
+	recoveryMisses = 1 << 20
+	// seamWidth is how many numbers are tried on each side of a gap between two parts of a dump.
+	seamWidth = 256
+	// quietRun is how many misses in a row make a scan ask whether it is done.
+	quietRun = 512
+)
+
+func (l *lister) worthScanning() bool {
+	if l.expected < scanFrom || l.dump.done {
+		return false
+	}
+	return !l.kind.HasPort() || !slices.ContainsFunc(l.objects, func(o Object) bool { return o.Port == 0 })
+}
+
+// seen counts the objects met so far, repeats included.
+func (l *lister) seen() int { return len(l.objects) + len(l.elsewhere) }
+
+// managementKeys gives the keys of each port's QP 0 and QP 1, which come after all others.
+func (l *lister) managementKeys() []uint32 {
+	var keys []uint32
+	for _, port := range l.ports() {
+		if l.kind == KindQP && port != 0 {
+			keys = append(keys, port<<qpnBits, port<<qpnBits|1)
+		}
+	}
+	return keys
+}
+
+// ports gives the ports on which to ask by number.
+func (l *lister) ports() []uint32 {
+	switch {
+	case !l.kind.HasPort():
+		return []uint32{0}
+	case l.query.Port != 0:
+		return []uint32{l.query.Port}
+	}
+	return l.device.Ports()
+}
+
+func keyRange(keys []uint32, from, to uint32) []uint32 {
+	for key := from; key < to; key++ {
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+// scan asks for one number after another until every object is accounted for, or it has missed too often.
+func (l *lister) scan(from uint32, misses int) (complete bool, err error) {
+	// The dump passed over the driver's QPs and other ports' objects in silence, but they are in the count.
+	if l.query.Port != 0 || l.driverOwn > 0 && !l.query.DriverQPs || l.broke != 0 {
+		if err := l.fetchUnseenBelow(from, &misses); err != nil {
+			return false, err
+		}
+	}
+	if err := l.scanUp(from, misses, &complete); err != nil {
+		return false, err
+	}
+	return complete && l.byNumber, nil
+}
+
+func (l *lister) scanUp(from uint32, misses int, complete *bool) error {
+	var keys []uint32
+	quiet, askedManagement := 0, false
+	for ; misses > 0 && l.byNumber && from+batchSize > from; from += batchSize {
+		keys = keyRange(keys[:0], from, from+batchSize)
+		hits, err := l.fetch(keys)
+		if err != nil {
+			return err
+		}
+		misses -= batchSize - hits
+		if quiet += batchSize; hits > 0 {
+			quiet = 0
+		}
+		if quiet != quietRun {
+			continue
+		}
+		if !askedManagement {
+			if _, err := l.fetch(l.managementKeys()); err != nil {
+				return err
+			}
+			askedManagement = true
+		}
+		if *complete, err = l.accountedFor(); *complete || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// accountedFor holds what was seen against the kernel's count, both from before and now, as objects come and go.
+func (l *lister) accountedFor() (bool, error) {
+	if l.seen() < l.expected {
+		return false, nil
+	}
+	l.objects = inOrder(l.objects)
+	slices.Sort(l.elsewhere)
+	l.elsewhere = slices.Compact(l.elsewhere)
+	now, err := l.conn.counts(l.device, true)
+	return l.seen() >= max(l.expected, int(now[l.kind])), err
+}
+
+// fetchUnseenBelow asks for the numbers under limit that the dump has not given.
+func (l *lister) fetchUnseenBelow(limit uint32, misses *int) error {
+	l.objects = inOrder(l.objects)
+	var keys []uint32
+	next := uint32(0)
+	for i := range l.objects {
+		key := l.objects[i].Key()
+		if key >= limit || len(keys)+int(key-next) > *misses/2 {
+			break
+		}
+		keys, next = keyRange(keys, next, key), key+1
+	}
+	*misses -= len(keys)
+	_, err := l.fetch(keys)
+	return err
+}
+
+// mend asks for the numbers between two parts of a dump, which skips as many objects there as have gone before it.
+func (l *lister) mend(from, to uint32) error {
+	keys := keyRange(nil, from, min(to, from+seamWidth))
+	if to-from > seamWidth {
+		keys = keyRange(keys, max(from+seamWidth, to-seamWidth), to)
+	}
+	_, err := l.fetch(keys)
+	return err
+}
+
+// mendEnd is mend for the gap after the last part.
+func (l *lister) mendEnd() error {
+	if l.kind == KindQP && l.next>>qpnBits != 0 {
+		return nil
+	}
+	_, err := l.fetch(append(keyRange(nil, l.next, l.next+seamWidth), l.managementKeys()...))
+	return err
+}
+
+// fetch asks for objects by key, and returns how many of them exist.
+func (l *lister) fetch(keys []uint32) (hits int, err error) {
+	ports := l.ports()
+	for batch := range slices.Chunk(keys, l.query.Pacer.batch()) {
+		seen, queried := l.seen(), len(l.objects)
+		for _, port := range ports {
+			if len(batch) == 0 || !l.byNumber {
+				break
+			}
+			if batch, err = l.fetchOnPort(batch, port); err != nil {
+				return 0, err
+			}
+		}
+		if l.byNumber {
+			l.elsewhere = append(l.elsewhere, batch...)
+		}
+		hits += l.seen() - seen
+		if err := l.pace(len(l.objects) - queried); err != nil {
+			return 0, err
+		}
+	}
+	return hits, nil
+}
+
+// fetchOnPort returns the keys of the objects that exist, but not on that port.
+func (l *lister) fetchOnPort(keys []uint32, port uint32) (elsewhere []uint32, err error) {
+	refused := 0
+	request := requestByNumber(l.device, l.kind)
+	err = l.conn.exchange(kindABI[l.kind].get, 0, len(keys),
+		func(i int) attrs { return request(port, keys[i]) },
+		func(i int, reply message) error {
+			switch errno := reply.errno(); errno {
+			case 0:
+				return l.appendObject(reply.payload)
+			case unix.ENOENT:
+			case unix.EAGAIN:
+				elsewhere = append(elsewhere, keys[i])
+			default:
+				if errno == unix.EINVAL {
+					refused++
+				}
+				l.objects = append(l.objects, Object{Kind: l.kind, ID: keys[i], Port: port, Error: "its query failed: " + errno.Error()})
+			}
+			return nil
+		})
+	if err != nil || refused < len(keys) {
+		return elsewhere, err
+	}
+	// EINVAL is also the answer of a kernel before 5.1, and for a device that is gone. Those give it for any number.
+	if _, err := l.conn.call(kindABI[l.kind].get, 0, request(port, ^uint32(0))); errors.Is(err, unix.EINVAL) {
+		l.objects, l.byNumber = l.objects[:len(l.objects)-refused], false
+	}
+	return nil, nil
+}
+
+// requestByNumber returns an encoder whose result is valid until its next call.
+func requestByNumber(device Device, kind Kind) func(port, key uint32) attrs {
+	request := make(attrs, 0, 24)
+	return func(port, key uint32) attrs {
+		request = request[:0].u32(attrDevIndex, device.Index).u32(kindABI[kind].id, key)
+		if port != 0 {
+			request = request.u32(attrPortIndex, port)
+		}
+		return request
+	}
+}
+
+// ErrNoRaw is a driver's lack of raw contexts for a kind of object.
+var ErrNoRaw = errors.New("the driver gives no raw contexts")
+
+// AddRaw fills in the raw contexts of objects of one kind, which needs CAP_NET_ADMIN. It asks by number, because the
+// entries of the kernel's raw dump do not say whose they are; so a QP without a port gets none.
+// Of query it uses Pacer and Progress.
+func (c *Conn) AddRaw(ctx context.Context, device Device, objects []Object, query Query) error {
+	var askable []*Object
+	for i := range objects {
+		if o := &objects[i]; o.Kind.HasRaw() && o.Error == "" && (o.Port != 0 || !o.Kind.HasPort()) {
+			askable = append(askable, o)
+		}
+	}
+	l := lister{ctx: ctx, query: query}
+	var failed error
+	got := 0
+	for batch := range slices.Chunk(askable, query.Pacer.batch()) {
+		kind := batch[0].Kind
+		request := requestByNumber(device, kind)
+		err := c.exchange(kindABI[kind].getRaw, 0, len(batch),
+			func(i int) attrs { return request(batch[i].Port, batch[i].Key()) },
+			func(i int, reply message) (err error) {
+				if errno := reply.errno(); errno == 0 {
+					got++
+					batch[i].driver().Raw, err = decodeRaw(reply.payload)
+				} else if errno != unix.ENOENT {
+					failed = errno
+				}
+				return err
+			})
+		switch {
+		case err != nil:
+			return err
+		case got == 0 && (errors.Is(failed, unix.EINVAL) || errors.Is(failed, unix.EOPNOTSUPP)):
+			return ErrNoRaw
+		case errors.Is(failed, unix.EPERM):
+			return fmt.Errorf("raw contexts need CAP_NET_ADMIN: %w", failed)
+		}
+		if err := l.pace(len(batch)); err != nil {
+			return err
+		}
+	}
+	if failed != nil {
+		return fmt.Errorf("%d raw contexts could not be read: %w", len(askable)-got, failed)
+	}
+	return nil
+}
+
+// Pacer spreads queries over time. Listings may share one. The nil Pacer sets no limit.
+type Pacer struct {
+	perSecond int
+	mutex     sync.Mutex
+	free      time.Time // when the queries made so far are paid for
+}
+
+// NewPacer allows perSecond objects a second, or any number if that is 0.
+func NewPacer(perSecond int) *Pacer {
+	if perSecond <= 0 {
+		return nil
+	}
+	return &Pacer{perSecond: perSecond}
+}
+
+// batch is how many requests to send at once: a tenth of a second's worth at most.
+func (p *Pacer) batch() int {
+	if p == nil {
+		return batchSize
+	}
+	return min(batchSize, max(1, p.perSecond/10))
+}
+
+// wait pays for objects that were just queried. It calls alive meanwhile, as waiting is no hang.
+func (p *Pacer) wait(ctx context.Context, objects int, alive func()) error {
+	if p == nil {
+		return ctx.Err()
+	}
+	p.mutex.Lock()
+	if now := time.Now(); p.free.Before(now) {
+		p.free = now
+	}
+	p.free = p.free.Add(time.Duration(objects) * time.Second / time.Duration(p.perSecond))
+	until := p.free
+	p.mutex.Unlock()
+	for ctx.Err() == nil && time.Now().Before(until) {
+		time.Sleep(min(time.Until(until), 50*time.Millisecond))
+		if alive != nil {
+			alive()
+		}
+	}
+	return ctx.Err()
+}

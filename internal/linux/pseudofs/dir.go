@@ -1,0 +1,235 @@
+// Package pseudofs reads the small files of sysfs, procfs, configfs and cgroupfs, live or from a saved copy.
+package pseudofs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// MaxFileSize is far above any real file; /proc/PID/maps of a large job is the biggest, at a few MiB.
+const MaxFileSize = 64 << 20
+
+// Dir is a folder, which need not exist.
+type Dir struct {
+	path string
+	// confined, if set, is what path is relative to.
+	confined *os.Root
+}
+
+// At returns a folder of this host.
+func At(dir string) Dir { return Dir{path: path.Clean(dir)} }
+
+// Within returns the top of a saved copy. A link that leads out of it is an error, never this host's file.
+func Within(root *os.Root) Dir { return Dir{path: ".", confined: root} }
+
+// Sub returns a folder below d.
+func (d Dir) Sub(name string) Dir { return Dir{path: d.join(name), confined: d.confined} }
+
+// Path names the folder.
+func (d Dir) Path() string { return d.path }
+
+func (d Dir) join(name string) string {
+	if name == "." {
+		return d.path
+	}
+	return strings.TrimSuffix(d.path, "/") + "/" + name
+}
+
+// open bypasses os.File, which would add four system calls to the three that reading an attribute takes.
+func (d Dir) open(name string, flags int) (int, error) {
+	flags |= unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC
+	if d.confined != nil {
+		return d.openConfined(name, flags)
+	}
+	for {
+		fd, err := unix.Open(d.join(name), flags, 0)
+		if err == nil {
+			return fd, nil
+		}
+		if !errors.Is(err, unix.EINTR) {
+			return -1, &fs.PathError{Op: "open", Path: d.join(name), Err: err}
+		}
+	}
+}
+
+func (d Dir) openConfined(name string, flags int) (int, error) {
+	info, err := d.confined.Stat(d.join(name))
+	if err != nil {
+		return -1, err
+	}
+	if !info.Mode().IsRegular() && !info.IsDir() {
+		return -1, &fs.PathError{Op: "open", Path: d.join(name), Err: errors.New("not a regular file")}
+	}
+	f, err := d.confined.OpenFile(d.join(name), flags, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer f.Close()
+	return unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+}
+
+// Bytes returns a file's content.
+func (d Dir) Bytes(name string) ([]byte, error) {
+	fd, err := d.open(name, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	data := make([]byte, 0, 128)
+	for {
+		n, err := unix.Read(fd, data[len(data):cap(data)])
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case err != nil:
+			return nil, &fs.PathError{Op: "read", Path: d.join(name), Err: err}
+		case n == 0:
+			return data, nil
+		case len(data)+n > MaxFileSize:
+			return nil, &fs.PathError{Op: "read", Path: d.join(name), Err: unix.EFBIG}
+		}
+		if data = data[:len(data)+n]; len(data) == cap(data) {
+			data = slices.Grow(data, max(4096, len(data)))
+		}
+	}
+}
+
+// Text returns a file's content without the space around it, nor what an editor or archiver may have added.
+func (d Dir) Text(name string) (string, error) {
+	data, err := d.Bytes(name)
+	return strings.Trim(strings.TrimPrefix(string(data), "\ufeff"), " \t\r\n\x00"), err
+}
+
+// TextOrEmpty is Text for a file whose absence needs no explaining.
+func (d Dir) TextOrEmpty(name string) string {
+	text, _ := d.Text(name)
+	return text
+}
+
+// Uint reads a decimal number, or a hexadecimal one that starts with 0x.
+func (d Dir) Uint(name string) (uint64, error) {
+	text, err := d.Text(name)
+	if err != nil {
+		return 0, err
+	}
+	digits, base := text, 10
+	if hex, ok := strings.CutPrefix(text, "0x"); ok {
+		digits, base = hex, 16
+	}
+	n, err := strconv.ParseUint(digits, base, 64)
+	if err != nil {
+		return 0, &fs.PathError{Op: "read", Path: d.join(name), Err: fmt.Errorf("reads %.40q", text)}
+	}
+	return n, nil
+}
+
+// Names lists the folder in natural order.
+func (d Dir) Names() ([]string, error) {
+	fd, err := d.open(".", unix.O_DIRECTORY)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	var names []string
+	var buf [4096]byte
+	for {
+		n, err := unix.ReadDirent(fd, buf[:])
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case err != nil:
+			return nil, &fs.PathError{Op: "list", Path: d.path, Err: err}
+		case n == 0:
+			slices.SortFunc(names, CompareNatural)
+			return names, nil
+		}
+		_, _, names = unix.ParseDirent(buf[:n], -1, names)
+	}
+}
+
+// Numbers lists the entries whose names are numbers, in order.
+func (d Dir) Numbers() ([]uint32, error) {
+	names, err := d.Names()
+	var numbers []uint32
+	for _, name := range names {
+		if n, err := strconv.ParseUint(name, 10, 32); err == nil {
+			numbers = append(numbers, uint32(n))
+		}
+	}
+	return numbers, err
+}
+
+// Link returns a symbolic link's target.
+func (d Dir) Link(name string) (string, error) {
+	if d.confined != nil {
+		return d.confined.Readlink(d.join(name))
+	}
+	return os.Readlink(d.join(name))
+}
+
+// LinkBase returns the last element of a link's target, or "" if there is no such link.
+func (d Dir) LinkBase(name string) string {
+	target, err := d.Link(name)
+	if err != nil {
+		return ""
+	}
+	return path.Base(target)
+}
+
+// Stat follows links.
+func (d Dir) Stat(name string) (fs.FileInfo, error) {
+	if d.confined != nil {
+		return d.confined.Stat(d.join(name))
+	}
+	return os.Stat(d.join(name))
+}
+
+// Has reports whether name exists.
+func (d Dir) Has(name string) bool {
+	_, err := d.Stat(name)
+	return err == nil
+}
+
+// Cause is err without the path, for a message that names the file already.
+func Cause(err error) string {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err.Error()
+	}
+	return err.Error()
+}
+
+// CompareNatural orders names so that mlx5_2 comes before mlx5_10.
+func CompareNatural(a, b string) int {
+	for a != "" && b != "" {
+		digitsA, digitsB := leadingDigits(a), leadingDigits(b)
+		n := 1
+		if digitsA > 0 && digitsB > 0 {
+			if digitsA != digitsB {
+				return cmp.Compare(digitsA, digitsB)
+			}
+			n = digitsA
+		}
+		if order := strings.Compare(a[:n], b[:n]); order != 0 {
+			return order
+		}
+		a, b = a[n:], b[n:]
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+func leadingDigits(s string) int {
+	n := 0
+	for n < len(s) && '0' <= s[n] && s[n] <= '9' {
+		n++
+	}
+	return n
+}

@@ -1,0 +1,98 @@
+// Package sysfs reads RDMA devices from /sys, or from a saved copy of it.
+// The formats are those of drivers/infiniband/core/sysfs.c.
+package sysfs
+
+import (
+	"errors"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/opt"
+)
+
+// FS is a sysfs tree.
+type FS struct{ root pseudofs.Dir }
+
+// New returns the tree at root, which is "/sys" on a live host.
+func New(root string) FS { return In(pseudofs.At(root)) }
+
+// In returns the tree in a folder.
+func In(root pseudofs.Dir) FS { return FS{root} }
+
+// Device is an RDMA device. A text that could not be read is empty.
+type Device struct {
+	Name string `json:"name"`
+	// Driver is the one bound to the parent device, such as mlx5_core; or rxe or siw.
+	Driver       string             `json:"driver,omitempty"`
+	NodeType     ib.NodeType        `json:"node_type,omitempty"`
+	NodeGUID     opt.Value[ib.GUID] `json:"node_guid,omitzero"`
+	SysImageGUID opt.Value[ib.GUID] `json:"sys_image_guid,omitzero"`
+	Description  string             `json:"node_desc,omitempty"`
+	Firmware     string             `json:"firmware,omitempty"`
+	BoardID      string             `json:"board_id,omitempty"`
+	Model        string             `json:"hca_type,omitempty"`
+	Revision     string             `json:"hw_rev,omitempty"`
+}
+
+// Soft reports whether the device is implemented in software, on top of a netdev.
+func (d Device) Soft() bool { return d.Driver == "rxe" || d.Driver == "siw" }
+
+func (f FS) deviceDir(device string) pseudofs.Dir { return f.root.Sub("class/infiniband/" + device) }
+
+// DeviceNames lists the devices without reading from any. Without the RDMA core there are none.
+func (f FS) DeviceNames() ([]string, error) {
+	names, err := f.root.Sub("class/infiniband").Names()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return names, err
+}
+
+// Device reads one device's own attributes.
+func (f FS) Device(name string) (Device, error) {
+	dir := f.deviceDir(name)
+	if _, err := dir.Stat("."); err != nil {
+		return Device{Name: name}, err
+	}
+	return Device{
+		Name:         name,
+		Driver:       f.Driver(name),
+		NodeType:     numbered[ib.NodeType](dir, "node_type").V,
+		NodeGUID:     readGUID(dir, "node_guid"),
+		SysImageGUID: readGUID(dir, "sys_image_guid"),
+		Description:  dir.TextOrEmpty("node_desc"),
+		Firmware:     dir.TextOrEmpty("fw_ver"),
+		BoardID:      dir.TextOrEmpty("board_id"),
+		Model:        dir.TextOrEmpty("hca_type"),
+		Revision:     dir.TextOrEmpty("hw_rev"),
+	}, nil
+}
+
+// Driver names a device's driver, or gives "" where the tree does not tell.
+func (f FS) Driver(device string) string {
+	dir := f.deviceDir(device)
+	// The soft drivers come first: where they have a parent, it is the network card.
+	switch {
+	case dir.Has("parent"):
+		return "rxe"
+	case strings.HasPrefix(dir.TextOrEmpty("node_desc"), "Software iWARP"):
+		return "siw"
+	}
+	return dir.LinkBase("device/driver")
+}
+
+func readGUID(dir pseudofs.Dir, name string) opt.Value[ib.GUID] {
+	var guid ib.GUID
+	err := guid.UnmarshalText([]byte(dir.TextOrEmpty(name)))
+	return opt.If(guid, err)
+}
+
+// numbered reads a file such as "4: ACTIVE".
+func numbered[T ~uint8](dir pseudofs.Dir, name string) opt.Value[T] {
+	number, _, _ := strings.Cut(dir.TextOrEmpty(name), ":")
+	n, err := strconv.ParseUint(number, 10, 8)
+	return opt.If(T(n), err)
+}
