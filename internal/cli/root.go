@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdmascope/internal/lab/guest"
 	"rdmascope/internal/report"
 )
 
@@ -28,6 +29,9 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 // Main runs the command line and returns the exit status.
 func Main() int {
+	if guest.IsInit() {
+		guest.Main()
+	}
 	ctx, stop := interruptible()
 	defer stop()
 

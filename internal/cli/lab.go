@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"rdmascope/internal/lab"
+	"rdmascope/internal/lab/kernel"
+	"rdmascope/internal/lab/wire"
+	"rdmascope/internal/report"
+)
+
+// What "git bisect run" makes of an exit status: 1 is bad, and 128 or more stops it.
+const (
+	exitUntestable  exitStatus = 125
+	exitInterrupted exitStatus = 130
+)
+
+func newLabCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "lab",
+		Short: "Boot a real kernel with a soft RDMA device, on any machine",
+		Long: `Boots a QEMU guest with Soft-RoCE or Soft-iWARP up. The host's files are visible read-only
+and the current folder is writable. It needs no root, and has no network to the outside.`,
+		Example: `  rdmascope lab check
+  rdmascope lab run --kernel 6.12 -- ./my-rdma-test`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newLabRunCommand(), newLabShellCommand(), newLabKernelCommand())
+	return cmd
+}
+
+// labFlags are the flags of every command that boots a guest.
+type labFlags struct {
+	config  lab.Config
+	kernel  string
+	memory  byteSize
+	timeout time.Duration
+	console bool
+	bisect  bool
+}
+
+func addLabFlags(cmd *cobra.Command) *labFlags {
+	l := &labFlags{
+		config: lab.Config{Driver: lab.RXE, Accelerator: lab.Auto, Dir: ".", Binary: "/proc/" + fmt.Sprint(os.Getpid()) + "/exe"},
+		memory: byteSize{bytes: 2 << 30, bareUnit: 1 << 20},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&l.kernel, "kernel", "", "a version such as 6.12, debug, a bzImage, a build tree or a .deb (default: the host's if it has rxe, else the distribution's)")
+	flags.StringVar(&l.config.Append, "append", "", "more `arguments` for the kernel, such as kmemleak=on")
+	flags.Var(oneOf(&l.config.Driver, lab.RXE, lab.SIW), "device", "the soft RDMA device")
+	flags.Var(&l.memory, "memory", "the guest's memory; a bare number is MiB")
+	flags.IntVar(&l.config.CPUs, "cpus", min(runtime.NumCPU(), 2), "the guest's processors")
+	flags.DurationVar(&l.timeout, "timeout", 0, "fail as hung after this long, boot included (default: no limit)")
+	flags.Var(oneOf(&l.config.Accelerator, lab.Auto, lab.KVM, lab.Emulation), "accel", "how to run the guest; auto is KVM where it works")
+	flags.Var(oneOf(&l.config.SpareAdapter, lab.E1000), "nic", "add an emulated adapter that is connected to nothing")
+	flags.BoolVar(&l.console, "console", false, "copy the guest's console to standard error")
+	flags.BoolVar(&l.bisect, "bisect", false, `exit as "git bisect run" expects: 0 good, 1 bad, 125 could not test`)
+	return l
+}
+
+// guestRun is a command for a guest.
+type guestRun struct {
+	args []string
+	// interactive hands Ctrl-C to the guest.
+	interactive bool
+	// troubleIsTwo is for our own commands, whose exit status 2 says nothing of the kernel.
+	troubleIsTwo bool
+}
+
+// run boots a guest, runs a command in it and gives the exit status as an error.
+func (l *labFlags) run(cmd *cobra.Command, run guestRun) error {
+	status, err := l.bootAndRun(cmd, run)
+	var failure *lab.Failure
+	result, untestable := exitStatus(status), status == int(exitSkipped) || status == int(exitUntestable)
+	switch {
+	case cmd.Context().Err() != nil:
+		return exitInterrupted
+	case errors.As(err, &failure):
+		result = exitFound
+	case err != nil, run.troubleIsTwo && result == exitTrouble:
+		result, untestable = exitTrouble, true
+	}
+	if err != nil {
+		cmd.PrintErrf("%s: %s\n", cmd.CommandPath(), report.PrintableLines(err.Error()))
+	}
+	switch {
+	case l.bisect && untestable:
+		return exitUntestable
+	case l.bisect && result != exitOK:
+		return exitFound
+	}
+	return result
+}
+
+func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (int, error) {
+	ctx, config := cmd.Context(), l.config
+	config.MemoryMiB, config.Env, config.Progress = l.memory.bytes>>20, os.Environ(), cmd.ErrOrStderr()
+	if l.console {
+		config.Console = cmd.ErrOrStderr()
+	}
+	if config.MemoryMiB < 256 || config.CPUs < 1 {
+		return 0, errors.New("a guest needs at least --memory 256M and --cpus 1")
+	}
+	store, err := kernel.OpenStore(cmd.ErrOrStderr())
+	if err = errors.Join(err, lab.CheckHost()); err != nil {
+		return 0, err
+	}
+	if config.Kernel, err = store.Find(ctx, l.kernel, config.Needs()); err != nil {
+		return 0, err
+	}
+	if l.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, l.timeout)
+		defer cancel()
+	}
+	began := time.Now()
+	guest, err := lab.Start(ctx, config)
+	if err != nil {
+		return 0, err
+	}
+	defer guest.Close()
+	how := map[lab.Accelerator]string{lab.KVM: "KVM", lab.Emulation: "emulated"}[guest.Accelerator]
+	cmd.PrintErrln(report.Printable(fmt.Sprintf("lab: Linux %s (%s) with %s0, %s, up in %s",
+		config.Kernel.Release, config.Kernel.Origin, config.Driver, how, report.Duration(time.Since(began)))))
+
+	command := wire.Command{Args: run.args}
+	stdio, restore := lab.AttachStdio(&command, run.interactive)
+	defer restore()
+	return guest.Run(ctx, command, stdio)
+}
+
+func newLabRunCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a command in a guest",
+		Long: `Runs a command as root in a guest, in the current folder and with your environment.
+Its exit status becomes ours. A guest that panics or hangs is 1; a lab that could not start is 2.`,
+		Example: `  rdmascope lab run -- ibv_devinfo
+  rdmascope lab run --kernel ~/linux --timeout 5m --bisect -- ./reproducer.sh`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	cmd.Flags().SetInterspersed(false)
+	flags := addLabFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return flags.run(cmd, guestRun{args: args}) }
+	return cmd
+}
+
+func newLabShellCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "shell",
+		Short:   "Open a root shell in a guest",
+		Long:    "Opens a root shell in a guest, in the current folder. Leaving the shell ends the guest.",
+		Example: "  rdmascope lab shell --kernel debug --device siw",
+		Args:    cobra.NoArgs,
+	}
+	flags := addLabFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		const shell = `command -v bash >/dev/null && PS1='\h:\w\$ ' HISTFILE= exec bash --norc || exec sh`
+		return flags.run(cmd, guestRun{args: []string{"sh", "-c", shell}, interactive: true})
+	}
+	return cmd
+}

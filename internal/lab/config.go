@@ -1,0 +1,115 @@
+// Package lab boots a real kernel with a soft RDMA device under QEMU.
+package lab
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"rdmascope/internal/lab/kernel"
+)
+
+// Driver is a soft RDMA driver.
+type Driver string
+
+// The soft RDMA drivers.
+const (
+	RXE Driver = "rxe"
+	SIW Driver = "siw"
+)
+
+// Accelerator is how QEMU runs the guest.
+type Accelerator string
+
+// The accelerators. Auto is KVM where it works.
+const (
+	Auto      Accelerator = "auto"
+	KVM       Accelerator = "kvm"
+	Emulation Accelerator = "tcg"
+)
+
+// Adapter is an emulated network adapter that is connected to nothing.
+type Adapter string
+
+// E1000 answers ethtool's register and EEPROM dumps.
+const E1000 Adapter = "e1000"
+
+// Config describes a lab.
+type Config struct {
+	Kernel      kernel.Kernel
+	Append      string
+	Driver      Driver
+	MemoryMiB   int
+	CPUs        int
+	Accelerator Accelerator
+	// SpareAdapter, if set, is added to the guest.
+	SpareAdapter Adapter
+	// Binary is the rdmascope that becomes the guest's init.
+	Binary string
+	// Dir is where commands run. It is writable, as is each of Writable.
+	Dir      string
+	Writable []string
+	Env      []string
+	// Console, if set, gets all that the guest's console prints.
+	Console io.Writer
+	// Progress gets notes for people.
+	Progress io.Writer
+}
+
+const (
+	// bootTimeout is far above an emulated boot with KASAN on a busy host.
+	bootTimeout = 3 * time.Minute
+	// kvmTimeout is how long KVM gets to reach init. Nested in some hypervisors, it opens and then makes no progress.
+	kvmTimeout = 20 * time.Second
+	// silenceLimit is how many seconds init may leave a ping unanswered. The kernel reports a lockup well within it.
+	silenceLimit = 60
+)
+
+// Needs lists the kernel options that this lab cannot do without.
+func (c Config) Needs() []kernel.Need {
+	needs := []kernel.Need{
+		{Option: "BLK_DEV_INITRD", Purpose: "to start init"},
+		{Option: "SERIAL_8250_CONSOLE", Purpose: "for the console"},
+		{Option: "DEVTMPFS", Purpose: "for /dev"},
+		{Option: "TMPFS", Purpose: "for /run and /tmp"},
+		{Option: "VIRTIO_PCI", Module: "virtio_pci", Purpose: "to reach the host"},
+		{Option: "VIRTIO_CONSOLE", Module: "virtio_console", Purpose: "for commands and results"},
+		{Option: "NET_9P_VIRTIO", Module: "9pnet_virtio", Purpose: "for the host's files"},
+		{Option: "9P_FS", Module: "9p", Purpose: "for the host's files"},
+		{Option: "DUMMY", Module: "dummy", Purpose: "for the netdev"},
+		{Option: "INFINIBAND_USER_ACCESS", Module: "ib_uverbs", Purpose: "for verbs"},
+		{Option: "INFINIBAND_ADDR_TRANS", Module: "rdma_ucm", Purpose: "for rdma_cm"},
+	}
+	if c.SpareAdapter == E1000 {
+		needs = append(needs, kernel.Need{Option: "E1000", Module: "e1000", Purpose: "for --nic e1000"})
+	}
+	if c.Driver == SIW {
+		return append(needs, kernel.Need{Option: "RDMA_SIW", Module: "siw", Purpose: "for --device siw"})
+	}
+	return append(needs, kernel.Need{Option: "RDMA_RXE", Module: "rdma_rxe", Purpose: "for Soft-RoCE"})
+}
+
+// modules lists what to load at boot. The soft drivers ask for their checksums by name, which no index of modules shows.
+func (c Config) modules() []string {
+	names := []string{"crc32_generic", "crc32c_generic", "overlay", "ib_umad"}
+	for _, need := range c.Needs() {
+		if need.Module != "" {
+			names = append(names, need.Module)
+		}
+	}
+	return names
+}
+
+// Failure is a guest that panicked or hung, as opposed to a lab that could not start.
+type Failure struct {
+	What string
+	// Console is the console's last lines.
+	Console string
+}
+
+func (f *Failure) Error() string {
+	if f.Console == "" {
+		return f.What + "; its console is empty"
+	}
+	return fmt.Sprintf("%s; the console's last lines:\n%s", f.What, f.Console)
+}

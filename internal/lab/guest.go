@@ -1,0 +1,191 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"rdmascope/internal/lab/wire"
+)
+
+// Guest is a booted kernel that runs commands.
+type Guest struct {
+	// Accelerator is the one in use.
+	Accelerator Accelerator
+
+	qemu    *qemu
+	console *console
+	session *yamux.Session
+	// alive ends with the guest, and its cause says how.
+	alive context.Context
+	end   context.CancelCauseFunc
+}
+
+var errKVMStuck = errors.New("the kernel did not reach init under KVM")
+
+func bootGuest(ctx context.Context, config Config, initramfs *os.File, setup wire.Setup) (*Guest, error) {
+	if config.Accelerator != Auto {
+		return boot(ctx, config, config.Accelerator, initramfs, setup)
+	}
+	if kvmLooksUsable() {
+		guest, err := boot(ctx, config, KVM, initramfs, setup)
+		if !errors.Is(err, errKVMStuck) {
+			return guest, err
+		}
+		fmt.Fprintf(config.Progress, "lab: %v, so emulating; \"--accel tcg\" goes there at once\n", err)
+	}
+	return boot(ctx, config, Emulation, initramfs, setup)
+}
+
+func boot(ctx context.Context, config Config, accelerator Accelerator, initramfs *os.File, setup wire.Setup) (*Guest, error) {
+	serial, theirSerial, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	port, theirPort, err := socketPair()
+	if err != nil {
+		return nil, errors.Join(err, serial.Close(), theirSerial.Close())
+	}
+	g := &Guest{Accelerator: accelerator, console: watchConsole(serial, config.Console)}
+	g.qemu, err = startQEMU(qemuArgs(config, accelerator, setup), []*os.File{initramfs, theirSerial, theirPort})
+	if err = errors.Join(err, theirSerial.Close(), theirPort.Close()); err != nil {
+		return nil, errors.Join(err, port.Close())
+	}
+	if g.session, err = yamux.Server(port, wire.Multiplexing()); err != nil {
+		g.qemu.stop()
+		return nil, err
+	}
+	g.alive, g.end = context.WithCancelCause(context.Background())
+	go g.watchQEMU()
+	if err := g.awaitHello(ctx, config.Accelerator == Auto && accelerator == KVM); err != nil {
+		g.Close()
+		return nil, err
+	}
+	go g.watchInit()
+	return g, nil
+}
+
+func (g *Guest) awaitHello(ctx context.Context, tryingKVM bool) error {
+	hello := make(chan struct{})
+	go func() {
+		if conn, err := g.session.Accept(); err == nil {
+			conn.Close()
+			close(hello)
+		}
+	}()
+	var kvmStuck <-chan time.Time
+	if tryingKVM {
+		kvmStuck = time.After(kvmTimeout)
+	}
+	started, tooLate := g.console.started, time.After(bootTimeout)
+	for {
+		select {
+		case <-hello:
+			return nil
+		case <-started:
+			started, kvmStuck, tryingKVM = nil, nil, false
+		case <-kvmStuck:
+			return errKVMStuck
+		case why := <-g.console.cannotStart:
+			return errors.New("the guest could not start: " + why)
+		case <-g.alive.Done():
+			if tryingKVM && g.qemu.trouble() != nil {
+				return errKVMStuck
+			}
+			return context.Cause(g.alive)
+		case <-tooLate:
+			return g.console.failure(fmt.Sprintf("the guest hung while booting: it was not up after %s", bootTimeout))
+		case <-ctx.Done():
+			return g.interrupted(ctx, "the guest hung while booting")
+		}
+	}
+}
+
+func (g *Guest) watchQEMU() {
+	<-g.qemu.exited
+	<-g.console.ended
+	if err := g.qemu.trouble(); err != nil {
+		g.end(err)
+	}
+	g.end(g.console.failure("the guest reset or powered off"))
+}
+
+// watchInit notices a guest that hangs altogether. It counts ticks, not time, so that a suspended host is no hang.
+func (g *Guest) watchInit() {
+	answers := make(chan struct{}, 1)
+	ping := func() {
+		if _, err := g.session.Ping(); err == nil {
+			answers <- struct{}{}
+		}
+	}
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	const pause = 5 // seconds between pings, which disturb measurements
+	for silence := -pause; silence < silenceLimit; {
+		select {
+		case <-g.alive.Done():
+			return
+		case <-answers:
+			silence = -pause
+		case <-ticker.C:
+			if silence++; silence == 0 {
+				go ping()
+			}
+		}
+	}
+	g.end(g.console.failure(fmt.Sprintf("the guest hung: it has not answered for %d s", silenceLimit)))
+}
+
+// interrupted tells a deadline, which is a hang, from the user's wish to stop.
+func (g *Guest) interrupted(ctx context.Context, what string) error {
+	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return ctx.Err()
+	}
+	const printing = 3 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), printing)
+	defer cancel()
+	if _, err := g.call(ctx, wire.Request{Verb: wire.ShowBlockedTasks}, wire.Stdio{}); err == nil {
+		time.Sleep(200 * time.Millisecond) // the console is read apart from the port
+	}
+	return g.console.failure(what + ": its time ran out")
+}
+
+// Run runs a command and returns its exit status. A panic, a hang and the passing of ctx's deadline are a *Failure.
+func (g *Guest) Run(ctx context.Context, command wire.Command, stdio wire.Stdio) (int, error) {
+	status, err := g.call(ctx, wire.Request{Verb: wire.Run, Command: command}, stdio)
+	if err != nil && ctx.Err() != nil {
+		return 0, g.interrupted(ctx, "the guest's command hung")
+	}
+	return status, err
+}
+
+func (g *Guest) call(ctx context.Context, request wire.Request, stdio wire.Stdio) (status int, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(g.alive, func() { cancel(context.Cause(g.alive)) })()
+
+	conn, err := g.session.Open()
+	if err == nil {
+		if status, err = wire.Call(ctx, conn, request, stdio); !errors.Is(err, wire.ErrBroken) {
+			return status, err
+		}
+	}
+	// QEMU's exit, which is on its way, says why.
+	select {
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	case <-time.After(5 * time.Second):
+		return 0, g.console.failure(wire.ErrBroken.Error())
+	}
+}
+
+// Close ends the guest.
+func (g *Guest) Close() {
+	g.end(errors.New("the guest has been shut down"))
+	g.qemu.stop()
+	g.session.Close()
+}

@@ -1,0 +1,52 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/hashicorp/yamux"
+
+	"rdmascope/internal/lab/wire"
+)
+
+type server struct {
+	session *yamux.Session
+	reaper  *reaper
+}
+
+func (s *server) serve() error {
+	hello, err := s.session.Open()
+	if err == nil {
+		err = errors.Join(wire.SendJSON(wire.NewStream(hello), wire.RequestFrame, wire.Request{Verb: wire.Hello}), hello.Close())
+	}
+	if err != nil {
+		return err
+	}
+	for {
+		conn, err := s.session.Accept()
+		if err != nil {
+			return err
+		}
+		go s.answer(wire.NewStream(conn))
+	}
+}
+
+func (s *server) answer(stream *wire.Stream) {
+	defer stream.Close()
+	var outcome wire.Outcome
+	request, err := stream.ReceiveRequest()
+	switch {
+	case err != nil:
+	case request.Verb == wire.Run && len(request.Command.Args) > 0:
+		outcome.Status, err = s.run(stream, request.Command)
+	case request.Verb == wire.ShowBlockedTasks:
+		err = errors.Join(os.WriteFile("/proc/sys/kernel/printk", []byte("8"), 0o644), os.WriteFile("/proc/sysrq-trigger", []byte("w"), 0o644))
+	default:
+		err = fmt.Errorf("a guest cannot %q", request.Verb)
+	}
+	if err != nil {
+		outcome.Error = err.Error()
+	}
+	_ = wire.SendJSON(stream, wire.OutcomeFrame, outcome) // nobody is left to tell
+}

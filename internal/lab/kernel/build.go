@@ -1,0 +1,248 @@
+package kernel
+
+import (
+	"context"
+	_ "embed" // for the configuration fragments
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rdmascope/internal/lab/hosttool"
+)
+
+var (
+	//go:embed debug.config
+	debugConfig string
+	//go:embed sanitize.config
+	sanitizeConfig string
+
+	gnuMake = hosttool.Tool{Program: "make", Package: "make"}
+	cp      = hosttool.Tool{Program: "cp", Package: "coreutils"}
+)
+
+// Recipe describes a debug kernel. The zero value is the standard one.
+type Recipe struct {
+	// Source is the user's tree. Empty means the distribution's source.
+	Source   string
+	Sanitize bool
+	// Variant names a build with Edits or more Config, which is kept apart from the others.
+	Variant string
+	Edits   []Edit
+	Config  string
+}
+
+func (r Recipe) name() string {
+	name := "standard"
+	if r.Source != "" {
+		name = "tree-" + digest(r.Source)
+	}
+	if r.Variant != "" {
+		name += "-" + r.Variant
+	}
+	if r.Sanitize {
+		name += "-sanitize"
+	}
+	return name
+}
+
+func (r Recipe) fragment() string {
+	if r.Sanitize {
+		return debugConfig + sanitizeConfig + r.Config
+	}
+	return debugConfig + r.Config
+}
+
+func (r Recipe) origin() string {
+	origin := "debug"
+	if r.Sanitize {
+		origin += " with KASAN and lockdep"
+	}
+	if r.Source != "" {
+		origin += ", built from " + r.Source
+	}
+	return origin
+}
+
+const (
+	selectedLink = "kernels/debug"
+	originFile   = "origin"
+	stampFile    = "recipe"
+)
+
+// debug returns the kernel that Select chose last, or else the standard one.
+func (s Store) debug(ctx context.Context) (Kernel, error) {
+	link := filepath.Join(s.Dir, selectedLink)
+	if target, _ := os.Readlink(link); exists(link) && target != "debug-"+(Recipe{}).name() {
+		return builtKernel(filepath.Join(filepath.Dir(link), target))
+	}
+	return s.Build(ctx, Recipe{})
+}
+
+// Select makes "--kernel debug" mean a kernel that Build returned.
+func (s Store) Select(built Kernel) error {
+	return relink(filepath.Join(s.Dir, selectedLink), filepath.Base(filepath.Dir(built.Image)))
+}
+
+func builtKernel(dir string) (Kernel, error) {
+	kernel, err := readImage(filepath.Join(dir, "bzImage"))
+	if err != nil {
+		return Kernel{}, err
+	}
+	origin, err := os.ReadFile(filepath.Join(dir, originFile))
+	kernel.Origin = string(origin)
+	return kernel, err
+}
+
+// Build builds a debug kernel in the store, unless it is there and up to date.
+func (s Store) Build(ctx context.Context, recipe Recipe) (Kernel, error) {
+	if recipe.Source != "" {
+		var err error
+		if recipe.Source, err = filepath.Abs(recipe.Source); err != nil {
+			return Kernel{}, err
+		}
+		if !exists(filepath.Join(recipe.Source, "Kbuild")) || !exists(filepath.Join(recipe.Source, "drivers/infiniband")) {
+			return Kernel{}, fmt.Errorf("%s is not a Linux source tree: it has no Kbuild or no drivers/infiniband", recipe.Source)
+		}
+	}
+	workspace := filepath.Join(s.Dir, "build", recipe.name())
+	unlock, err := s.lock(ctx, workspace)
+	if err != nil {
+		return Kernel{}, err
+	}
+	defer unlock()
+
+	dir := filepath.Join(s.Dir, "kernels", "debug-"+recipe.name())
+	stamp := digest(recipe.fragment(), fmt.Sprint(recipe.Edits))
+	if old, _ := os.ReadFile(filepath.Join(dir, stampFile)); string(old) == stamp && recipe.Source == "" {
+		return builtKernel(dir)
+	}
+	// A build that fails must not leave the last one to be tested in its place.
+	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755), s.compile(ctx, recipe, workspace)); err != nil {
+		return Kernel{}, err
+	}
+	if _, err := cp.Output(ctx, workspace, imageInTree, dir); err != nil {
+		return Kernel{}, err
+	}
+	if err := errors.Join(
+		os.WriteFile(filepath.Join(dir, originFile), []byte(recipe.origin()), 0o644),
+		os.WriteFile(filepath.Join(dir, stampFile), []byte(stamp), 0o644),
+	); err != nil {
+		return Kernel{}, err
+	}
+	return builtKernel(dir)
+}
+
+func (s Store) compile(ctx context.Context, recipe Recipe, workspace string) (err error) {
+	if err := checkBuildTools(); err != nil {
+		return err
+	}
+	source := recipe.Source
+	if source == "" {
+		if source, err = s.debianSource(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.seed(ctx, recipe, workspace); err != nil {
+		return err
+	}
+	s.sayf("copying what changed in %s", source)
+	if err := mirror(ctx, source, workspace, recipe.Edits); err != nil {
+		return err
+	}
+	s.sayf("configuring")
+	if err := s.configure(ctx, workspace, recipe.fragment()); err != nil {
+		return err
+	}
+	cmd, err := gnuMake.Command(ctx, workspace, makeArgs("-j"+strconv.Itoa(runtime.NumCPU()), "bzImage")...)
+	if err != nil {
+		return err
+	}
+	progress := newBuildProgress(s.Progress)
+	cmd.Stdout, cmd.Stderr = progress, &progress.complaints
+	err = cmd.Run()
+	progress.finish()
+	if err != nil {
+		return fmt.Errorf("the build in %s failed: %w\n%s", workspace, err, hosttool.LastLines(progress.complaints.String(), 30))
+	}
+	return nil
+}
+
+// seed starts a new workspace as a copy of the standard one, so that a tree which differs little builds in a minute.
+func (s Store) seed(ctx context.Context, recipe Recipe, workspace string) error {
+	standard := filepath.Join(s.Dir, "build", Recipe{Sanitize: recipe.Sanitize}.name())
+	if exists(workspace) || !exists(filepath.Join(standard, imageInTree)) {
+		return nil
+	}
+	s.sayf("starting from the build in %s", standard)
+	unlock, err := s.lock(ctx, standard)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	draft := workspace + ".partial"
+	if err := os.RemoveAll(draft); err != nil {
+		return err
+	}
+	if _, err := cp.Output(ctx, "", "-a", "--reflink=auto", standard, draft); err != nil {
+		return err
+	}
+	return os.Rename(draft, workspace)
+}
+
+// makeArgs overrides what a kernel developer may have in the environment.
+func makeArgs(args ...string) []string {
+	return append([]string{"ARCH=x86", "KBUILD_OUTPUT=", "KCONFIG_CONFIG=.config"}, args...)
+}
+
+func (s Store) configure(ctx context.Context, workspace, fragment string) error {
+	if _, err := gnuMake.Output(ctx, workspace, makeArgs("tinyconfig")...); err != nil {
+		return err
+	}
+	path := filepath.Join(workspace, ".config")
+	tiny, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, append(tiny, fragment...), 0o644); err != nil {
+		return err
+	}
+	if _, err := gnuMake.Output(ctx, workspace, makeArgs("olddefconfig")...); err != nil {
+		return err
+	}
+	result, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	got := ParseConfig(string(result))
+	var refused []string
+	for option, value := range ParseConfig(fragment) {
+		if got[option] != value {
+			refused = append(refused, "CONFIG_"+option)
+		}
+	}
+	if slices.Sort(refused); len(refused) > 0 {
+		s.sayf("warning: this source does not take %s", strings.Join(refused, ", "))
+	}
+	return nil
+}
+
+func checkBuildTools() error {
+	var missing []string
+	for _, name := range []string{"make", "gcc", "flex", "bison", "bc"} {
+		if _, err := (hosttool.Tool{Program: name}).Path(); err != nil {
+			missing = append(missing, name)
+		}
+	}
+	if !exists("/usr/include/gelf.h") {
+		missing = append(missing, "libelf-dev")
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("building a kernel needs more programs: on Debian, run \"apt-get install %s\"", strings.Join(missing, " "))
+	}
+	return nil
+}

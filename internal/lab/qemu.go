@@ -1,0 +1,125 @@
+package lab
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/lab/hosttool"
+	"rdmascope/internal/lab/wire"
+)
+
+var qemuTool = hosttool.Tool{Program: "qemu-system-x86_64", Package: "qemu-system-x86"}
+
+// CheckHost says what keeps this host from running a lab, before a kernel is fetched for it.
+func CheckHost() error {
+	if runtime.GOARCH != "amd64" {
+		return errors.New("the lab runs only on x86-64: use \"rdmascope check\" on this host itself")
+	}
+	_, err := qemuTool.Path()
+	return err
+}
+
+// kvmLooksUsable is no proof; see kvmTimeout.
+func kvmLooksUsable() bool {
+	cpus, _ := os.ReadFile("/proc/cpuinfo") // unreadable means no
+	return unix.Access("/dev/kvm", unix.R_OK|unix.W_OK) == nil && regexp.MustCompile(`\b(vmx|svm)\b`).Match(cpus)
+}
+
+// QEMU's inherited descriptors, in the order of ExtraFiles.
+const (
+	initramfsFD = 3 + iota
+	consoleFD
+	portFD
+)
+
+func qemuArgs(config Config, accelerator Accelerator, setup wire.Setup) []string {
+	// Five-level paging slows emulation down.
+	cpu := map[Accelerator]string{KVM: "host", Emulation: "max,la57=off"}[accelerator]
+	args := []string{
+		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
+		"-accel", string(accelerator), "-cpu", cpu, "-smp", strconv.Itoa(config.CPUs), "-m", strconv.Itoa(config.MemoryMiB),
+		"-kernel", config.Kernel.Image, "-initrd", fmt.Sprintf("/proc/self/fd/%d", initramfsFD),
+		"-append", config.commandLine(),
+		"-chardev", fmt.Sprintf("socket,id=console,fd=%d", consoleFD), "-serial", "chardev:console",
+		"-chardev", fmt.Sprintf("socket,id=port,fd=%d", portFD),
+		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=port,name=" + wire.PortName,
+		"-virtfs", shareOption(wire.Share{Tag: wire.RootTag, Path: "/"}) + ",readonly=on",
+	}
+	for _, share := range setup.Writable {
+		args = append(args, "-virtfs", shareOption(share))
+	}
+	if config.SpareAdapter != "" {
+		args = append(args, "-netdev", "hubport,id=spare,hubid=0", "-device", string(config.SpareAdapter)+",netdev=spare,romfile=")
+	}
+	return args
+}
+
+// commandLine leaves out what makes an emulated boot slow. The user's arguments come last, and so win.
+func (c Config) commandLine() string {
+	return "console=ttyS0 loglevel=5 panic=-1 edd=off no_timer_check tsc=reliable mitigations=off cryptomgr.notests " +
+		"dummy.numdummies=0 log_buf_len=4M LD_LIBRARY_PATH=" + libraryDir + " " + c.Append
+}
+
+func shareOption(share wire.Share) string {
+	return "local,security_model=none,multidevs=remap,mount_tag=" + share.Tag + ",path=" + strings.ReplaceAll(share.Path, ",", ",,")
+}
+
+// qemu is a running QEMU.
+type qemu struct {
+	cmd        *exec.Cmd
+	complaints bytes.Buffer
+	exited     chan struct{}
+}
+
+func startQEMU(args []string, inherited []*os.File) (*qemu, error) {
+	path, err := qemuTool.Path()
+	if err != nil {
+		return nil, err
+	}
+	q := &qemu{cmd: exec.Command(path, args...), exited: make(chan struct{})}
+	q.cmd.ExtraFiles = inherited
+	q.cmd.Stderr = &q.complaints
+	// In a group of its own it is not hit by Ctrl-C before we have had our say, and it dies with us even on SIGKILL.
+	q.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread() // the parent that Pdeathsig watches is this thread
+		err := q.cmd.Start()
+		if started <- err; err == nil {
+			_ = q.cmd.Wait() // ProcessState has it
+			close(q.exited)
+		}
+	}()
+	return q, <-started
+}
+
+func (q *qemu) stop() {
+	_ = q.cmd.Process.Kill() // it may have exited
+	<-q.exited
+}
+
+// trouble is nil if QEMU, having exited, did so because of the guest.
+func (q *qemu) trouble() error {
+	if q.cmd.ProcessState.Success() {
+		return nil
+	}
+	return fmt.Errorf("QEMU ended (%s): %s", q.cmd.ProcessState, hosttool.LastLines(q.complaints.String(), 10))
+}
+
+func socketPair() (ours, theirs *os.File, err error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	return os.NewFile(uintptr(fds[0]), "guest"), os.NewFile(uintptr(fds[1]), "host"), nil
+}

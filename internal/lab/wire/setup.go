@@ -1,0 +1,44 @@
+package wire
+
+import "net/netip"
+
+// Places in a guest.
+const (
+	// SetupFile is in the initial RAM disk.
+	SetupFile = "/lab.json"
+	// StateDir exists only in a guest.
+	StateDir = "/run/rdmascope-lab"
+	// Netdev carries the guest's RDMA device.
+	Netdev = "lab0"
+	// RootTag names the share with the host's root.
+	RootTag = "host"
+)
+
+// What init prints on the console, which is all it has until the port is open.
+const (
+	StartedMark     = "rdmascope-lab: init started"
+	CannotStartMark = "rdmascope-lab: cannot start: "
+)
+
+// Setup tells init what kind of guest to make.
+type Setup struct {
+	Hostname string
+	// Modules are in the order to load them.
+	Modules []Module
+	// ModuleRoot is the host's folder that holds this kernel's lib/modules.
+	ModuleRoot string
+	Writable   []Share
+	Dir        string
+	Env        []string
+	// Driver is the soft RDMA driver: rxe or siw.
+	Driver    string
+	Addresses []netip.Prefix
+	// MAC picks the adapter to use as Netdev. Without one it is a dummy.
+	MAC string
+}
+
+// Module is a file in the initial RAM disk, and its parameters.
+type Module struct{ Path, Parameters string }
+
+// Share is a host's folder that appears under the same path in the guest.
+type Share struct{ Tag, Path string }
