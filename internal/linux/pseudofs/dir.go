@@ -233,3 +233,50 @@ func leadingDigits(s string) int {
 	}
 	return n
 }
+
+// Open opens a file of which only parts may be read, such as PCI configuration space or a process's memory.
+func (d Dir) Open(name string) (*os.File, error) {
+	fd, err := d.open(name, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), d.join(name)), nil
+}
+
+// Glob lists the paths below d that match a pattern whose elements are those of path.Match.
+func (d Dir) Glob(pattern string) []string {
+	first, rest, deeper := strings.Cut(pattern, "/")
+	names := []string{first}
+	if strings.ContainsAny(first, "*?[") {
+		names, _ = d.Names()
+		names = slices.DeleteFunc(names, func(name string) bool {
+			match, _ := path.Match(first, name)
+			return !match
+		})
+	} else if !deeper && !d.Has(first) {
+		return nil
+	}
+	if !deeper {
+		return names
+	}
+	var paths []string
+	for _, name := range names {
+		for _, below := range d.Sub(name).Glob(rest) {
+			paths = append(paths, name+"/"+below)
+		}
+	}
+	return paths
+}
+
+// Texts reads the files that match the patterns, by path. Those that cannot be read are left out.
+func (d Dir) Texts(patterns ...string) map[string]string {
+	texts := map[string]string{}
+	for _, pattern := range patterns {
+		for _, name := range d.Glob(pattern) {
+			if text, err := d.Text(name); err == nil {
+				texts[name] = text
+			}
+		}
+	}
+	return texts
+}

@@ -1,0 +1,108 @@
+package proc
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/opt"
+)
+
+// membership is a line of /proc/PID/cgroup. The unified hierarchy has no controllers.
+type membership struct{ controllers, path string }
+
+func parseCgroups(text string) []membership {
+	var all []membership
+	for line := range strings.Lines(text) {
+		if fields := strings.SplitN(strings.TrimRight(line, "\r\n"), ":", 3); len(fields) == 3 {
+			all = append(all, membership{fields[1], fields[2]})
+		}
+	}
+	return all
+}
+
+// owningCgroup picks the most telling path. Under cgroup v1, systemd's hierarchy puts a Slurm job in slurmd.service,
+// and only the controllers' name the job.
+func owningCgroup(all []membership) string {
+	byWorth := []OwnerKind{"", OwnerCgroup, OwnerUnit, OwnerContainer, OwnerPod, OwnerSlurm}
+	best := ""
+	for _, m := range slices.Backward(all) {
+		if best == "" || slices.Index(byWorth, OwnerOf(m.path).Kind) > slices.Index(byWorth, OwnerOf(best).Kind) {
+			best = m.path
+		}
+	}
+	return best
+}
+
+// CgroupLimit is the rdma controller's limit on one resource of one device: kernel/cgroup/rdma.c.
+type CgroupLimit struct {
+	// Dir is the cgroup that sets it: the process's own, or one above.
+	Dir    string `json:"dir"`
+	Device string `json:"device"`
+	// Resource is hca_handle or hca_object.
+	Resource string            `json:"resource"`
+	Max      uint64            `json:"max"`
+	Current  opt.Value[uint64] `json:"current,omitzero"`
+}
+
+// CgroupLimits returns the finite rdma limits that bind a process. host is the root that cgroupfs is mounted below.
+func (f FS) CgroupLimits(pid uint32, host pseudofs.Dir) []CgroupLimit {
+	var limits []CgroupLimit
+	mounts := f.Mounts()
+	for _, m := range parseCgroups(f.dir(pid).TextOrEmpty("cgroup")) {
+		i := slices.IndexFunc(mounts, func(mount Mount) bool {
+			if m.controllers == "" {
+				return mount.Type == "cgroup2"
+			}
+			return hasItem(m.controllers, "rdma") && mount.Type == "cgroup" && hasItem(mount.Options, "rdma")
+		})
+		// A cgroup outside our cgroup namespace starts with "/..", and cannot be reached.
+		if i < 0 || !path.IsAbs(m.path) || strings.HasPrefix(m.path, "/..") {
+			continue
+		}
+		for group := m.path; ; group = path.Dir(group) {
+			limits = append(limits, readCgroupLimits(host, path.Join(mounts[i].Point, group))...)
+			if group == "/" {
+				break
+			}
+		}
+	}
+	return limits
+}
+
+func hasItem(list, item string) bool { return slices.Contains(strings.Split(list, ","), item) }
+
+func readCgroupLimits(host pseudofs.Dir, group string) []CgroupLimit {
+	dir := host.Sub(group[1:])
+	limits := parseRDMAResources(dir.TextOrEmpty("rdma.max"))
+	if len(limits) == 0 {
+		return nil
+	}
+	usage := parseRDMAResources(dir.TextOrEmpty("rdma.current"))
+	for i := range limits {
+		limits[i].Dir = group
+		for _, used := range usage {
+			if used.Device == limits[i].Device && used.Resource == limits[i].Resource {
+				limits[i].Current = opt.Of(used.Max)
+			}
+		}
+	}
+	return limits
+}
+
+// parseRDMAResources reads lines such as "mlx5_0 hca_handle=2 hca_object=max", and puts each number in Max.
+func parseRDMAResources(text string) []CgroupLimit {
+	var all []CgroupLimit
+	for line := range strings.Lines(text) {
+		device, settings, _ := strings.Cut(line, " ")
+		for setting := range strings.FieldsSeq(settings) {
+			resource, value, _ := strings.Cut(setting, "=")
+			if n, err := strconv.ParseUint(value, 10, 64); err == nil {
+				all = append(all, CgroupLimit{Device: device, Resource: resource, Max: n})
+			}
+		}
+	}
+	return all
+}

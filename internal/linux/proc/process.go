@@ -1,0 +1,239 @@
+package proc
+
+import (
+	"io/fs"
+	"math"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/opt"
+)
+
+// Process is what can be read of a process without a lock that it may hold itself.
+type Process struct {
+	PID    uint32 `json:"pid"`
+	Parent uint32 `json:"parent"`
+	Comm   string `json:"comm"`
+	// Limits is keyed by the kernel's words, such as LimitMemlock.
+	Limits map[string]Limit `json:"limits,omitempty"`
+	// Pinned is the bytes registered with RDMA devices, which count against the memlock limit. Locked is mlock's.
+	Pinned opt.Value[uint64] `json:"pinned_bytes,omitzero"`
+	Locked opt.Value[uint64] `json:"locked_bytes,omitzero"`
+	// Capabilities is the effective set. CAP_IPC_LOCK lifts the memlock limit, but only in the host's user namespace.
+	Capabilities opt.Value[uint64] `json:"capabilities,omitzero"`
+	// Namespaces maps a kind, such as "net", to its identity, such as "net:[4026531840]".
+	Namespaces map[string]string `json:"namespaces,omitempty"`
+	Threads    []Thread          `json:"threads"`
+}
+
+// LimitMemlock is the key of RLIMIT_MEMLOCK.
+const LimitMemlock = "locked memory"
+
+// Unlimited is the value of a limit that is none.
+const Unlimited = math.MaxUint64
+
+// Limit is a resource limit.
+type Limit struct {
+	Soft uint64 `json:"soft"`
+	Hard uint64 `json:"hard"`
+}
+
+// Process reads a process and its threads.
+func (f FS) Process(pid uint32) (Process, error) {
+	process, err := f.Credentials(pid)
+	if err != nil {
+		return process, err
+	}
+	tids, _ := f.dir(pid).Sub("task").Numbers()
+	for _, tid := range tids {
+		if thread, err := f.Thread(pid, tid); err == nil {
+			process.Threads = append(process.Threads, thread)
+		}
+	}
+	return process, nil
+}
+
+// Credentials is Process without the threads.
+func (f FS) Credentials(pid uint32) (Process, error) {
+	dir := f.dir(pid)
+	text, err := dir.Text("status")
+	if err != nil {
+		return Process{}, err
+	}
+	status := keyedLines(text)
+	process := Process{
+		PID:          pid,
+		Parent:       uint32(status.number("PPid").V),
+		Comm:         readComm(dir),
+		Limits:       parseLimits(dir.TextOrEmpty("limits")),
+		Pinned:       status.kibibytes("VmPin"),
+		Locked:       status.kibibytes("VmLck"),
+		Capabilities: opt.If(strconv.ParseUint(status.field("CapEff"), 16, 64)),
+		Namespaces:   map[string]string{},
+	}
+	for _, kind := range []string{"cgroup", "ipc", "mnt", "net", "pid", "user", "uts"} {
+		if identity, err := dir.Link("ns/" + kind); err == nil {
+			process.Namespaces[kind] = identity
+		}
+	}
+	return process, nil
+}
+
+func parseLimits(text string) map[string]Limit {
+	const nameWidth = 26
+	limits := map[string]Limit{}
+	for line := range strings.Lines(text) {
+		if !strings.HasPrefix(line, "Max ") || len(line) < nameWidth {
+			continue
+		}
+		values := strings.Fields(strings.ReplaceAll(line[nameWidth:], "unlimited", strconv.FormatUint(Unlimited, 10)))
+		if len(values) < 2 {
+			continue
+		}
+		soft, softErr := strconv.ParseUint(values[0], 10, 64)
+		hard, hardErr := strconv.ParseUint(values[1], 10, 64)
+		if softErr == nil && hardErr == nil {
+			limits[strings.TrimSpace(line[len("Max "):nameWidth])] = Limit{soft, hard}
+		}
+	}
+	return limits
+}
+
+// Root is the file system as a process sees it.
+func (f FS) Root(pid uint32) pseudofs.Dir { return f.dir(pid).Sub("root") }
+
+// Dir is a process's own folder.
+func (f FS) Dir(pid uint32) pseudofs.Dir { return f.dir(pid) }
+
+// Environment returns the RDMA-related variables that a process started with, and no others.
+// It takes the process's memory lock, and so can block.
+func (f FS) Environment(pid uint32) (map[string]string, error) {
+	data, err := f.dir(pid).Bytes("environ")
+	if err != nil {
+		return nil, err
+	}
+	env := map[string]string{}
+	for entry := range strings.SplitSeq(string(data), "\x00") {
+		name, value, _ := strings.Cut(entry, "=")
+		if _, repeated := env[name]; !repeated && isRDMAVariable(name) {
+			env[name] = value
+		}
+	}
+	return env, nil
+}
+
+var rdmaVariablePrefixes = []string{
+	"NCCL_", "RCCL_", "TORCH_NCCL_", "NVSHMEM_", "GLOO_", "UCX_", "UCC_", "FI_", "PSM2_", "PSM3_", "HCOLL_", "SHARP_",
+	"OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_mtl", "OMPI_MCA_osc", "I_MPI_FABRICS", "I_MPI_OFI_", "MV2_",
+	"RDMAV_", "RDMACM_", "RDMA_", "IBV_", "VERBS_", "MLX4_", "MLX5_", "IRDMA_", "EFA_", "BNXT_", "HNS_", "VMA_", "XLIO_",
+	"CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_PROCID",
+}
+
+// secretWords keep out a credential whose name happens to start like ours. PKEY and QKEY are no secrets.
+var secretWords = []string{"SECRET", "TOKEN", "PASS", "CREDENTIAL", "AUTH", "_KEY", "APIKEY"}
+
+func isRDMAVariable(name string) bool {
+	return slices.ContainsFunc(rdmaVariablePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) &&
+		!slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(strings.ToUpper(name), word) })
+}
+
+// DeviceFile is a file under /dev/infiniband that a process has open.
+type DeviceFile struct {
+	FD uint32 `json:"fd"`
+	// Name is uverbs0, rdma_cm, umad1 and the like.
+	Name string `json:"name"`
+	// Deleted means that the node is gone, as it is from the moment that its device's removal begins.
+	Deleted bool `json:"deleted,omitempty"`
+	// Number is the device number. Inode tells the file's mappings from others.
+	Number uint64 `json:"number"`
+	Inode  uint64 `json:"inode"`
+}
+
+const deviceDir = "/dev/infiniband/"
+
+// DeviceFiles lists the RDMA device files that a process has open.
+func (f FS) DeviceFiles(pid uint32) ([]DeviceFile, error) {
+	dir := f.dir(pid).Sub("fd")
+	fds, err := dir.Numbers()
+	if len(fds) == 0 && err == nil {
+		// A main thread that has ended shows no files, although the others still have them.
+		if tids, _ := f.dir(pid).Sub("task").Numbers(); len(tids) > 1 {
+			dir = f.dir(pid).Sub("task/" + itoa(tids[len(tids)-1]) + "/fd")
+			fds, err = dir.Numbers()
+		}
+	}
+	var files []DeviceFile
+	for _, fd := range fds {
+		target, err := dir.Link(itoa(fd))
+		if err != nil || !strings.Contains(target, deviceDir) {
+			continue
+		}
+		name, deleted := strings.CutSuffix(path.Base(target), " (deleted)")
+		if info, err := dir.Stat(itoa(fd)); err == nil && info.Mode()&fs.ModeCharDevice != 0 {
+			stat := info.Sys().(*syscall.Stat_t)
+			files = append(files, DeviceFile{FD: fd, Name: name, Deleted: deleted, Number: stat.Rdev, Inode: stat.Ino})
+		}
+	}
+	return files, err
+}
+
+// Mapping is a mapping of an RDMA device file.
+type Mapping struct{ Start, End, Offset, Inode uint64 }
+
+// Maps is what a process's memory map says about RDMA.
+type Maps struct {
+	Mappings []Mapping
+	// Libraries holds the file names of the RDMA libraries that are loaded, which carry their versions.
+	Libraries []string
+}
+
+// Maps reads a process's memory map. It takes the process's memory lock, and so can block.
+func (f FS) Maps(pid uint32) (Maps, error) {
+	data, err := f.dir(pid).Bytes("maps")
+	return parseMaps(string(data)), err
+}
+
+var rdmaLibraries = []string{"libibverbs", "librdmacm", "libibumad", "libmlx", "libefa", "-rdmav", "libnccl", "librccl", "libucp", "libfabric", "libmpi."}
+
+func parseMaps(text string) Maps {
+	var maps Maps
+	for line := range strings.Lines(text) {
+		slash := strings.IndexByte(line, '/')
+		if slash < 0 {
+			continue
+		}
+		file := strings.TrimSpace(line[slash:])
+		if strings.Contains(file, deviceDir) {
+			if mapping, ok := parseMapping(line[:slash]); ok {
+				maps.Mappings = append(maps.Mappings, mapping)
+			}
+			continue
+		}
+		name := path.Base(file)
+		if slices.ContainsFunc(rdmaLibraries, func(part string) bool { return strings.Contains(name, part) }) &&
+			!slices.Contains(maps.Libraries, name) {
+			maps.Libraries = append(maps.Libraries, name)
+		}
+	}
+	return maps
+}
+
+func parseMapping(line string) (m Mapping, ok bool) {
+	fields := strings.Fields(line)
+	if len(fields) != 5 {
+		return m, false
+	}
+	ok = true
+	number := func(text string, base int) uint64 {
+		n, err := strconv.ParseUint(text, base, 64)
+		ok = ok && err == nil
+		return n
+	}
+	start, end, _ := strings.Cut(fields[0], "-")
+	m = Mapping{number(start, 16), number(end, 16), number(fields[2], 16), number(fields[4], 10)}
+	return m, ok && m.End > m.Start
+}

@@ -1,0 +1,61 @@
+// Package ring reads the work and completion rings that rxe and siw share with a process, from that process's memory.
+// The layouts are those of include/uapi/rdma/rdma_user_rxe.h and siw-abi.h. A mapping does not say what it is, so a
+// ring's role is told from its entries, and for one never used from its place among the others.
+//
+// A hardware driver's mappings are device registers. Callers must pass none.
+package ring
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+
+	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/opt"
+)
+
+// Role is what a ring is for.
+type Role string
+
+// The roles.
+const (
+	Send       Role = "send"
+	Receive    Role = "receive"
+	Completion Role = "completion"
+	// Unused is a ring that has never held an entry, and whose role cannot be told.
+	Unused Role = "unused"
+)
+
+// Ring is one ring at one moment.
+type Ring struct {
+	Address uint64 `json:"address"`
+	Size    uint64 `json:"size"`
+	Role    Role   `json:"role"`
+	// Capacity is absent where the mapping's size does not give it away.
+	Capacity opt.Value[uint32] `json:"capacity,omitzero"`
+	// Outstanding counts work not yet completed, or completions not yet polled. siw frees an entry as it starts on it.
+	Outstanding uint32 `json:"outstanding"`
+	// Producer and Consumer are rxe's indexes.
+	Producer opt.Value[uint32] `json:"producer,omitzero"`
+	Consumer opt.Value[uint32] `json:"consumer,omitzero"`
+}
+
+func u32(b []byte, offset int) uint32 { return binary.NativeEndian.Uint32(b[offset:]) }
+
+func isZero(b []byte) bool { return !slices.ContainsFunc(b, func(c byte) bool { return c != 0 }) }
+
+// Bytes copies a ring, which holds keys and inline data.
+func (r Ring) Bytes(memory io.ReaderAt) ([]byte, error) {
+	const largest = 256 << 20
+	if r.Size > largest {
+		return nil, fmt.Errorf("the ring at %#x is over %d MiB", r.Address, largest>>20)
+	}
+	data := make([]byte, r.Size)
+	if _, err := memory.ReadAt(data, int64(r.Address)); err != nil {
+		return nil, fmt.Errorf("read the ring at %#x: %w", r.Address, err)
+	}
+	return data, nil
+}
+
+func at(m proc.Mapping) Ring { return Ring{Address: m.Start, Size: m.End - m.Start, Role: Unused} }
