@@ -1,0 +1,167 @@
+// Package timeline turns events into connections and MAD transactions, each with its cause.
+package timeline
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"rdmascope/internal/event"
+	"rdmascope/internal/ib"
+)
+
+// Timeline is all that some traces and captures say about connections.
+type Timeline struct {
+	Sources []*Source
+	// Connections are in order of their start within each source, and numbered from 1.
+	Connections []*Connection
+	// StrayErrors are the icm_*_err events that belong to no connection.
+	StrayErrors []Step
+}
+
+// Lost counts the events that the sources dropped.
+func (t *Timeline) Lost() Loss {
+	var lost Loss
+	for _, source := range t.Sources {
+		lost.add(source.Lost)
+	}
+	return lost
+}
+
+// Builder gathers the events of one or more sources. The zero value is ready for use.
+type Builder struct {
+	trackers []*tracker
+	name     string
+	part     int
+	previous time.Duration
+}
+
+// Begin starts another source: a file, with a clock of its own.
+func (b *Builder) Begin(name string) {
+	b.name, b.part, b.previous = name, 1, event.NoTime
+	b.trackers = append(b.trackers, newTracker(name))
+}
+
+const (
+	// maxDisorder is how far a tool's output can run backwards within one trace.
+	maxDisorder = 10 * time.Millisecond
+	// maxParts keeps a shuffled file from costing a tracker for each line.
+	maxParts = 1000
+)
+
+// Add takes the current source's next event. It is an event.Sink.
+func (b *Builder) Add(e *event.Event) {
+	if b.trackers == nil {
+		b.Begin("trace")
+	}
+	if e.Time != event.NoTime && e.Packet == nil {
+		// Reports often hold the traces of both hosts, or quote one twice.
+		if b.previous != event.NoTime && e.Time < b.previous-maxDisorder && b.part < maxParts {
+			b.part++
+			b.trackers = append(b.trackers, newTracker(fmt.Sprintf("%s (part %d)", b.name, b.part)))
+		}
+		b.previous = e.Time
+	}
+	b.trackers[len(b.trackers)-1].add(e)
+}
+
+// Finish merges the sources and judges each connection.
+func (b *Builder) Finish() *Timeline {
+	t := &Timeline{}
+	var all merger
+	for _, tr := range b.trackers {
+		connections := tr.finish()
+		t.Sources, t.StrayErrors = append(t.Sources, tr.source), append(t.StrayErrors, tr.stray...)
+		all.addSource(connections, len(b.trackers) > 1)
+	}
+	t.Connections = slices.DeleteFunc(all.connections, func(c *Connection) bool { return !c.substantial() })
+	for i, c := range t.Connections {
+		c.ID = i + 1
+		c.judge()
+	}
+	return t
+}
+
+// finish lists the source's connections.
+func (t *tracker) finish() []*Connection {
+	for _, th := range t.threads {
+		t.settle(th)
+	}
+	t.claimRequestsByTime()
+	var connections []*Connection
+	for _, end := range t.ends {
+		if end.fusedInto == nil && end.leads() {
+			c := t.connectionOf(end)
+			connections = append(connections, c)
+			if !c.substantial() {
+				t.stray = append(t.stray, end.Errors()...)
+			}
+		}
+	}
+	slices.SortStableFunc(t.stray, func(a, b Step) int { return cmp.Compare(a.order, b.order) })
+	for _, w := range t.wires.all {
+		connections = append(connections, &Connection{Wires: []*Wire{w}, RolesInferred: !w.rolesKnown})
+	}
+	return connections
+}
+
+// leads is true for one of the ends of each connection.
+func (e *End) leads() bool { return e.peer == nil || e.Steps[0].order < e.peer.Steps[0].order }
+
+// claimRequestsByTime gives the requests that a server never answered their REQs. Only the answer would prove the link.
+func (t *tracker) claimRequestsByTime() {
+	var requests, servers []*End
+	for _, end := range t.ends {
+		switch {
+		case end.fusedInto != nil || end.Role != Server || end.LocalID.OK:
+		case end.CMID.OK && !end.RemoteID.OK && end.event(ib.EventConnectRequest) != nil && !end.bareAttach:
+			servers = append(servers, end)
+		case !end.CMID.OK && end.Steps[0].Kind == StepReceived && end.traced(event.ICMIssueRej) == nil &&
+			(end.Steps[0].Message == ib.MsgREQ || end.Steps[0].Message == ib.MsgSIDRReq) &&
+			(end.peer == nil || !end.peer.CMID.OK):
+			requests = append(requests, end)
+		}
+	}
+	const maxDispatch = time.Second // from a REQ's arrival to its event
+	for _, server := range servers {
+		first := server.Steps[0]
+		for len(requests) > 0 && first.Time != event.NoTime && requests[0].Steps[0].Time < first.Time-maxDispatch {
+			requests = requests[1:]
+		}
+		if len(requests) > 0 && requests[0].Steps[0].order < first.order {
+			for i := range requests[0].Steps {
+				requests[0].Steps[i].Inferred = true
+			}
+			t.fuse(server, requests[0])
+			requests = requests[1:]
+		}
+	}
+}
+
+func (t *tracker) connectionOf(end *End) *Connection {
+	c := &Connection{}
+	role := end.Role
+	if role == RoleUnknown && end.peer != nil {
+		role = end.peer.Role.Other()
+	}
+	if role == RoleUnknown {
+		role, c.RolesInferred = t.guessRole(end), true
+	}
+	c.ClientEnd, c.ServerEnd = end, end.peer
+	if role == Server {
+		c.ClientEnd, c.ServerEnd = end.peer, end
+	}
+	return c
+}
+
+// guessRole goes by the ports: clients get theirs from the top of the range.
+func (t *tracker) guessRole(end *End) Role {
+	if !end.CMID.OK && end.peer != nil && end.peer.CMID.OK {
+		return t.guessRole(end.peer).Other()
+	}
+	if t.listens[end.Local.Port()] || !t.listens[end.Remote.Port()] && end.Local.Port() < end.Remote.Port() {
+		return Server
+	}
+	return Client
+}
