@@ -66,7 +66,7 @@ func qemuArgs(config Config, accelerator Accelerator, setup wire.Setup) []string
 
 // commandLine leaves out what makes an emulated boot slow. The user's arguments come last, and so win.
 func (c Config) commandLine() string {
-	return "console=ttyS0 loglevel=5 panic=-1 edd=off no_timer_check tsc=reliable mitigations=off cryptomgr.notests " +
+	return "console=ttyS0 loglevel=5 panic=-1 edd=off no_timer_check tsc=reliable mitigations=off cryptomgr.notests norandmaps " +
 		"dummy.numdummies=0 log_buf_len=4M LD_LIBRARY_PATH=" + libraryDir + " " + c.Append
 }
 

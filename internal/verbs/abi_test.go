@@ -1,0 +1,115 @@
+package verbs
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"reflect"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"rdmascope/internal/ib"
+)
+
+type layout struct {
+	cName  string
+	goType reflect.Type
+	// whole is set for what we allocate, whose size must match too.
+	whole bool
+}
+
+func start[T any](cName string) layout { return layout{cName, reflect.TypeFor[T](), false} }
+func whole[T any](cName string) layout { return layout{cName, reflect.TypeFor[T](), true} }
+
+var layouts = []layout{
+	start[device]("ibv_device"), start[Context]("ibv_context"), start[PD]("ibv_pd"), start[MR]("ibv_mr"),
+	start[CompletionChannel]("ibv_comp_channel"), start[CQ]("ibv_cq"), start[QP]("ibv_qp"), start[SRQ]("ibv_srq"),
+	start[AH]("ibv_ah"), start[EventChannel]("rdma_event_channel"), start[ID]("rdma_cm_id"), start[cmEvent]("rdma_cm_event"),
+	start[datagramEvent]("rdma_cm_event"), whole[DeviceAttr]("ibv_device_attr"), whole[srqInitAttr]("ibv_srq_init_attr"),
+	whole[qpInitAttr]("ibv_qp_init_attr"), whole[Path]("ibv_ah_attr"), whole[QPAttr]("ibv_qp_attr"), whole[scatterEntry]("ibv_sge"),
+	whole[sendRequest]("ibv_send_wr"), whole[recvRequest]("ibv_recv_wr"), whole[Completion]("ibv_wc"),
+	whole[connParam]("rdma_conn_param"), whole[sockaddr]("sockaddr_storage"),
+}
+
+var constants = map[string]int{
+	"IBV_WR_RDMA_WRITE": int(Write), "IBV_WR_SEND": int(Send), "IBV_WR_RDMA_READ": int(Read),
+	"RDMA_PS_TCP": int(Connected), "RDMA_PS_UDP": int(Datagram), "IBV_QPT_RC": reliableQP, "IBV_QPT_UD": datagramQP,
+	"RDMA_OPTION_ID": 0, "RDMA_OPTION_ID_TOS": int(TypeOfService), "RDMA_OPTION_ID_ACK_TIMEOUT": int(AckTimeout),
+	"IBV_QPS_RTS": ReadyToSend, "IBV_QPS_ERR": InError,
+	"IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ": allAccess,
+	"IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_RQ_PSN | " +
+		"IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_SQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_DEST_QPN": connectedAttrs,
+	"offsetof(struct ibv_send_wr, wr.ud.ah) - offsetof(struct ibv_send_wr, wr.rdma.remote_addr)":  0,
+	"offsetof(struct ibv_send_wr, wr.ud.remote_qpn) - offsetof(struct ibv_send_wr, wr.rdma.rkey)": 0,
+	"offsetof(struct sockaddr_in6, sin6_scope_id)":                                                scopeAt,
+}
+
+// compile has the C compiler judge each expression against the installed headers.
+func compile(t *testing.T, want map[string]int) error {
+	t.Helper()
+	_, noCompiler := exec.LookPath("cc")
+	if _, noHeaders := os.Stat("/usr/include/rdma/rdma_cma.h"); noCompiler != nil || noHeaders != nil {
+		t.Skip("needs gcc and librdmacm-dev")
+	}
+	var source strings.Builder
+	source.WriteString("#include <stddef.h>\n#include <rdma/rdma_cma.h>\n")
+	for expression, value := range want {
+		fmt.Fprintf(&source, "_Static_assert((%s) == %d, \"%[1]s is not %[2]d\");\n", expression, value)
+	}
+	cc := exec.Command("cc", "-fsyntax-only", "-fno-diagnostics-show-caret", "-xc", "-")
+	cc.Stdin = strings.NewReader(source.String())
+	if out, err := cc.CombinedOutput(); err != nil {
+		return errors.New(string(out))
+	}
+	return nil
+}
+
+func TestLayouts(t *testing.T) {
+	want := map[string]int{}
+	for _, l := range layouts {
+		if l.whole {
+			want["sizeof(struct "+l.cName+")"] = int(l.goType.Size())
+		}
+		for field := range l.goType.Fields() {
+			if member := field.Tag.Get("c"); member != "" {
+				want[fmt.Sprintf("offsetof(struct %s, %s)", l.cName, member)] = int(field.Offset)
+				want[fmt.Sprintf("sizeof(((struct %s *)0)->%s)", l.cName, member)] = int(field.Type.Size())
+			}
+		}
+	}
+	for event := range ib.EventTimewaitExit + 1 {
+		want["RDMA_CM_EVENT_"+event.String()] = int(event)
+	}
+	for status := range ib.WCStatus(24) {
+		want["IBV_WC_"+status.String()] = int(status)
+	}
+	if err := errors.Join(compile(t, want), compile(t, constants)); err != nil {
+		t.Error(err)
+	}
+	if compile(t, map[string]int{"offsetof(struct ibv_mr, lkey)": 1}) == nil {
+		t.Error("a wrong offset was accepted")
+	}
+}
+
+func TestSockaddrRoundTrip(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		size := rapid.SampledFrom([]int{4, 16}).Draw(t, "size")
+		ip, _ := netip.AddrFromSlice(rapid.SliceOfN(rapid.Byte(), size, size).Draw(t, "ip"))
+		address := netip.AddrPortFrom(ip.Unmap(), rapid.Uint16().Draw(t, "port"))
+		if got := newSockaddr(address).addrPort(); got != address {
+			t.Fatalf("got %v, want %v", got, address)
+		}
+	})
+}
+
+func TestMissingLibraryNamesItsPackage(t *testing.T) {
+	absent := library{file: "librdmascope-absent.so.1", debianPackage: "libabsent1"}
+	var missing *LoadError
+	if err := absent.call("anything"); !errors.As(err, &missing) || !strings.Contains(err.Error(), "apt-get install libabsent1") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,180 @@
+package verbs
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"net/netip"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"rdmascope/internal/ib"
+)
+
+// NewEventChannel opens a channel. Its Take never waits.
+func NewEventChannel() (*EventChannel, error) {
+	ch, err := made[EventChannel](librdmacm.create("rdma_create_event_channel"))
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.SetNonblock(ch.FD(), true); err != nil {
+		ch.Close()
+		return nil, err
+	}
+	return ch, nil
+}
+
+// FD is readable when Take may have an event.
+func (ch *EventChannel) FD() int { return int(ch.fd) }
+
+// Close makes the kernel destroy the IDs that are still on the channel.
+func (ch *EventChannel) Close() { librdmacm.release("rdma_destroy_event_channel", at(ch)) }
+
+// Params are the terms of a connection, as one side offers them or hears of the other's.
+type Params struct {
+	Data                               []byte
+	ResponderResources, InitiatorDepth uint8
+	RetryCount, RNRRetry               uint8
+	// QP is the peer's QP number, in an event.
+	QP uint32
+}
+
+// Service is the answer to a datagram lookup.
+type Service struct {
+	Path     Path
+	QP, QKey uint32
+}
+
+// Event is an event of rdma_cm, already acknowledged.
+type Event struct {
+	Kind ib.CMEvent
+	// ID is a new one for a connect request.
+	ID *ID
+	// Status is a reject reason or a negative errno.
+	Status int
+	// Params are for Connected IDs and Service is for Datagram ones, but Params.Data is for both.
+	Params  Params
+	Service Service
+}
+
+// Take returns the next event, if there is one.
+func (ch *EventChannel) Take() (event Event, found bool, err error) {
+	var address uintptr
+	if err := librdmacm.call("rdma_get_cm_event", at(ch), uintptr(unsafe.Pointer(&address))); err != nil {
+		if errors.Is(err, syscall.EAGAIN) {
+			err = nil
+		}
+		return Event{}, false, err
+	}
+	raw, datagram := foreign[cmEvent](address), foreign[datagramEvent](address)
+	event = Event{
+		Kind: raw.kind, ID: raw.id, Status: int(raw.status),
+		Params: Params{
+			ResponderResources: raw.conn.responderResources, InitiatorDepth: raw.conn.initiatorDepth,
+			RetryCount: raw.conn.retryCount, RNRRetry: raw.conn.rnrRetry, QP: raw.conn.qpNumber,
+		},
+		Service: Service{Path: datagram.path, QP: datagram.qpNumber, QKey: datagram.qkey},
+	}
+	if raw.conn.data != nil {
+		event.Params.Data = bytes.Clone(unsafe.Slice(raw.conn.data, raw.conn.dataLength))
+	}
+	return event, true, librdmacm.call("rdma_ack_cm_event", address)
+}
+
+// CreateID makes an identifier whose events come on ch.
+func (ch *EventChannel) CreateID(space PortSpace) (*ID, error) {
+	var address uintptr
+	err := librdmacm.call("rdma_create_id", at(ch), uintptr(unsafe.Pointer(&address)), 0, uintptr(space))
+	return foreign[ID](address), err
+}
+
+// Destroy frees the identifier.
+func (id *ID) Destroy() error { return librdmacm.call("rdma_destroy_id", at(id)) }
+
+// MoveTo makes its events come on another channel.
+func (id *ID) MoveTo(ch *EventChannel) error { return librdmacm.call("rdma_migrate_id", at(id), at(ch)) }
+
+// Context is the device that it is bound to, or nil. librdmacm keeps that open.
+func (id *ID) Context() *Context { return id.context }
+
+// Port is the port that it is bound to.
+func (id *ID) Port() uint8 { return id.port }
+
+// Source is its own address.
+func (id *ID) Source() netip.AddrPort { return id.source.addrPort() }
+
+// Destination is its peer's address.
+func (id *ID) Destination() netip.AddrPort { return id.destination.addrPort() }
+
+// Set sets an option.
+func (id *ID) Set(option Option, value uint8) error {
+	return librdmacm.call("rdma_set_option", at(id), 0, uintptr(option), uintptr(unsafe.Pointer(&value)), 1)
+}
+
+// Bind takes an address. Port 0 picks a free one.
+func (id *ID) Bind(address netip.AddrPort) error {
+	return librdmacm.call("rdma_bind_addr", at(id), uintptr(unsafe.Pointer(newSockaddr(address))))
+}
+
+// Listen starts taking requests.
+func (id *ID) Listen(backlog int) error { return librdmacm.call("rdma_listen", at(id), uintptr(backlog)) }
+
+// ResolveAddress starts looking for the device and the link address. source may be the zero value.
+func (id *ID) ResolveAddress(source netip.Addr, destination netip.AddrPort, timeout time.Duration) error {
+	return librdmacm.call("rdma_resolve_addr", at(id), uintptr(unsafe.Pointer(newSockaddr(netip.AddrPortFrom(source, 0)))),
+		uintptr(unsafe.Pointer(newSockaddr(destination))), uintptr(timeout.Milliseconds()))
+}
+
+// ResolveRoute starts looking for the path.
+func (id *ID) ResolveRoute(timeout time.Duration) error {
+	return librdmacm.call("rdma_resolve_route", at(id), uintptr(timeout.Milliseconds()))
+}
+
+// CreateQP makes the identifier's QP, on which every request completes on cq.
+func (id *ID) CreateQP(space PortSpace, pd *PD, cq *CQ, depth int) (*QP, error) {
+	attr := qpInitAttr{
+		sendCQ: cq, recvCQ: cq, sendRequests: uint32(depth), recvRequests: uint32(depth),
+		sendEntries: 1, recvEntries: 1, qpType: reliableQP, signalAll: 1,
+	}
+	if space == Datagram {
+		attr.qpType = datagramQP
+	}
+	err := librdmacm.call("rdma_create_qp", at(id), at(pd), uintptr(unsafe.Pointer(&attr)))
+	return id.qp, err
+}
+
+// DestroyQP frees the identifier's QP. Unlike rdma_destroy_qp, it tells whether that worked.
+func (id *ID) DestroyQP() error {
+	err := libibverbs.call("ibv_destroy_qp", at(id.qp))
+	if err == nil {
+		id.qp = nil
+	}
+	return err
+}
+
+// Connect sends the request.
+func (id *ID) Connect(params Params) error { return id.offer("rdma_connect", params) }
+
+// Accept answers a request.
+func (id *ID) Accept(params Params) error { return id.offer("rdma_accept", params) }
+
+func (id *ID) offer(call string, params Params) error {
+	if len(params.Data) > math.MaxUint8 {
+		return &CallError{Call: call, Errno: syscall.E2BIG}
+	}
+	raw := connParam{
+		data: unsafe.SliceData(params.Data), dataLength: uint8(len(params.Data)),
+		responderResources: params.ResponderResources, initiatorDepth: params.InitiatorDepth,
+		retryCount: params.RetryCount, rnrRetry: params.RNRRetry,
+	}
+	return librdmacm.call(call, at(id), uintptr(unsafe.Pointer(&raw)))
+}
+
+// Reject refuses a request.
+func (id *ID) Reject(data []byte) error {
+	return librdmacm.call("rdma_reject", at(id), uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(min(len(data), math.MaxUint8)))
+}
+
+// Disconnect starts a disconnect, or answers the peer's.
+func (id *ID) Disconnect() error { return librdmacm.call("rdma_disconnect", at(id)) }
