@@ -3,5 +3,5 @@ package cli
 import "github.com/spf13/cobra"
 
 func testCommands() []*cobra.Command {
-	return []*cobra.Command{newLabCommand()}
+	return []*cobra.Command{newPingCommand(), newLabCommand()}
 }

@@ -7,8 +7,9 @@ import "rdmascope/internal/ib"
 // declared.
 
 type device struct {
-	_    [24]byte
-	name [64]byte `c:"name"`
+	_         [20]byte
+	transport int32    `c:"transport_type"`
+	name      [64]byte `c:"name"`
 }
 
 // Context is an open device.
@@ -251,8 +252,9 @@ type Option uint32
 
 // The options.
 const (
-	TypeOfService Option = 0
-	AckTimeout    Option = 3
+	TypeOfService  Option = 0
+	OnlyThisFamily Option = 2
+	AckTimeout     Option = 3
 )
 
 // Values of QPAttr.State.
@@ -262,6 +264,7 @@ const (
 )
 
 const (
+	iwarpTransport = 1
 	reliableQP     = 2
 	datagramQP     = 4
 	allAccess      = 1 | 2 | 4 // local write, remote write and remote read

@@ -39,6 +39,7 @@ var constants = map[string]int{
 	"IBV_WR_RDMA_WRITE": int(Write), "IBV_WR_SEND": int(Send), "IBV_WR_RDMA_READ": int(Read),
 	"RDMA_PS_TCP": int(Connected), "RDMA_PS_UDP": int(Datagram), "IBV_QPT_RC": reliableQP, "IBV_QPT_UD": datagramQP,
 	"RDMA_OPTION_ID": 0, "RDMA_OPTION_ID_TOS": int(TypeOfService), "RDMA_OPTION_ID_ACK_TIMEOUT": int(AckTimeout),
+	"IBV_TRANSPORT_IWARP": iwarpTransport, "RDMA_OPTION_ID_AFONLY": int(OnlyThisFamily),
 	"IBV_QPS_RTS": ReadyToSend, "IBV_QPS_ERR": InError,
 	"IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ": allAccess,
 	"IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_RQ_PSN | " +

@@ -93,7 +93,9 @@ func (ch *EventChannel) CreateID(space PortSpace) (*ID, error) {
 func (id *ID) Destroy() error { return librdmacm.call("rdma_destroy_id", at(id)) }
 
 // MoveTo makes its events come on another channel.
-func (id *ID) MoveTo(ch *EventChannel) error { return librdmacm.call("rdma_migrate_id", at(id), at(ch)) }
+func (id *ID) MoveTo(ch *EventChannel) error {
+	return librdmacm.call("rdma_migrate_id", at(id), at(ch))
+}
 
 // Context is the device that it is bound to, or nil. librdmacm keeps that open.
 func (id *ID) Context() *Context { return id.context }
@@ -109,6 +111,10 @@ func (id *ID) Destination() netip.AddrPort { return id.destination.addrPort() }
 
 // Set sets an option.
 func (id *ID) Set(option Option, value uint8) error {
+	if option == OnlyThisFamily {
+		wide := int32(value)
+		return librdmacm.call("rdma_set_option", at(id), 0, uintptr(option), uintptr(unsafe.Pointer(&wide)), unsafe.Sizeof(wide))
+	}
 	return librdmacm.call("rdma_set_option", at(id), 0, uintptr(option), uintptr(unsafe.Pointer(&value)), 1)
 }
 
@@ -118,7 +124,9 @@ func (id *ID) Bind(address netip.AddrPort) error {
 }
 
 // Listen starts taking requests.
-func (id *ID) Listen(backlog int) error { return librdmacm.call("rdma_listen", at(id), uintptr(backlog)) }
+func (id *ID) Listen(backlog int) error {
+	return librdmacm.call("rdma_listen", at(id), uintptr(backlog))
+}
 
 // ResolveAddress starts looking for the device and the link address. source may be the zero value.
 func (id *ID) ResolveAddress(source netip.Addr, destination netip.AddrPort, timeout time.Duration) error {

@@ -27,6 +27,9 @@ func OpenDevice(name string) (*Context, error) {
 // Name is the device's name.
 func (c *Context) Name() string { return unix.ByteSliceToString(c.device.name[:]) }
 
+// IsIWARP tells an iWARP device from an InfiniBand or RoCE one.
+func (c *Context) IsIWARP() bool { return c.device.transport == iwarpTransport }
+
 // Close closes a device that OpenDevice opened.
 func (c *Context) Close() error { return libibverbs.call("ibv_close_device", at(c)) }
 

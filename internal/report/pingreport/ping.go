@@ -1,0 +1,100 @@
+// Package pingreport renders what ping saw.
+package pingreport
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"rdmascope/internal/report"
+	"rdmascope/internal/workload"
+)
+
+// maxListed bounds the connections of each kind, good and failed, that JSON lists one by one.
+const maxListed = 1000
+
+// Summary gathers connections. It is safe for concurrent use.
+type Summary struct {
+	Schema      int                   `json:"schema"`
+	Succeeded   int                   `json:"succeeded"`
+	Failed      int                   `json:"failed"`
+	Exchanges   int                   `json:"exchanges"`
+	Steps       workload.Timings      `json:"steps"`
+	Connections []workload.Connection `json:"connections"`
+
+	// Lines, if set, gets a line for each connection as it ends.
+	Lines io.Writer `json:"-"`
+	// OnlyFailures keeps the lines of good connections back.
+	OnlyFailures bool `json:"-"`
+
+	mu sync.Mutex
+}
+
+// NewSummary starts an empty summary.
+func NewSummary() *Summary {
+	return &Summary{Schema: report.Schema, Steps: workload.Timings{}, Connections: []workload.Connection{}}
+}
+
+// Add takes in a connection that has ended.
+func (s *Summary) Add(c workload.Connection) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	tally := &s.Succeeded
+	if c.Failure != nil {
+		tally = &s.Failed
+	}
+	if *tally++; *tally <= maxListed {
+		s.Connections = append(s.Connections, c)
+	}
+	s.Exchanges += c.Exchanges
+	for _, timing := range c.Timings {
+		s.Steps.Add(timing)
+	}
+	if s.Lines != nil && (c.Failure != nil || !s.OnlyFailures) {
+		fmt.Fprintln(s.Lines, Line(c, report.StyleFor(s.Lines)))
+	}
+}
+
+// Line tells one connection's story.
+func Line(c workload.Connection, style report.Style) string {
+	var line strings.Builder
+	if c.Client.IsValid() {
+		fmt.Fprintf(&line, "%s -> ", c.Client)
+	}
+	line.WriteString(c.Server.String())
+	if c.Device != "" {
+		fmt.Fprintf(&line, " on %s/%d", report.Printable(c.Device), c.Port)
+	}
+	if c.Failure == nil {
+		return fmt.Sprintf("%s: %s, %s", &line, style.Paint(report.Green, "ok"), report.Count(c.Exchanges, "exchange"))
+	}
+	fmt.Fprintf(&line, ": %s %s", c.Failure.Step, style.Paint(report.Red, "failed"))
+	if c.FailedAfter > 0 {
+		line.WriteString(" after " + report.Duration(c.FailedAfter))
+	}
+	return line.String() + ": " + report.Printable(c.Failure.Text)
+}
+
+// WriteText prints the time of each step, and the totals.
+func (s *Summary) WriteText(w io.Writer, size int) error {
+	if s.Succeeded > 0 || s.Exchanges > 0 {
+		table := report.Table{Header: []string{"STEP", "TIME"}, RightAligned: map[int]bool{1: true, 2: true, 3: true, 4: true}, Indent: "  "}
+		repeated := s.Exchanges > 1 || s.Succeeded+s.Failed > 1
+		if repeated {
+			table.Header = []string{"STEP", "MEAN", "MIN", "MAX", "COUNT"}
+		}
+		for _, t := range s.Steps {
+			row := []string{string(t.Step), report.Duration(t.Total / time.Duration(t.Count)), report.Duration(t.Min), report.Duration(t.Max), strconv.Itoa(t.Count)}
+			table.Add(row[:len(table.Header)]...)
+		}
+		if err := table.Write(w, report.StyleFor(w)); err != nil {
+			return err
+		}
+	}
+	_, err := fmt.Fprintf(w, "%s, %d failed; %s of %s verified by RDMA write, send and RDMA read\n",
+		report.Count(s.Succeeded+s.Failed, "connection"), s.Failed, report.Count(s.Exchanges, "exchange"), report.Count(size, "byte"))
+	return err
+}
