@@ -57,6 +57,9 @@ func (e *Event) Values() []Value {
 			values = append(values, Value{Name: name, Text: text()})
 		}
 	}
+	if e.Packet != nil {
+		values = e.Packet.values()
+	}
 	add(e.Src.IsValid(), "src", e.Src.String)
 	add(e.Dst.IsValid(), "dst", e.Dst.String)
 	add(e.Device != "", "device", func() string { return e.Device })

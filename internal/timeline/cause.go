@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"fmt"
-	"strings"
 	"syscall"
 	"time"
 
@@ -150,14 +149,6 @@ func (c *Connection) serverPort() string {
 		return "the port"
 	}
 	return fmt.Sprint("port ", c.Server.Port())
-}
-
-// PrivateText shows private data as quoted text if it is text, and in hexadecimal if not.
-func PrivateText(data []byte) string {
-	if strings.IndexFunc(string(data), func(r rune) bool { return r < ' ' || r > '~' }) < 0 {
-		return fmt.Sprintf("%q", data)
-	}
-	return fmt.Sprintf("0x%x", data)
 }
 
 const (

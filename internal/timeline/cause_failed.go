@@ -108,7 +108,7 @@ func (c *Connection) rejectionEvidence() []string {
 			if p.Message == ib.MsgREJ {
 				text := fmt.Sprintf("frame %d is a REJ with reason %d", p.Frame, p.Body.Reason)
 				if len(p.Body.PrivateData) > 0 {
-					text += " and private data " + PrivateText(p.Body.PrivateData)
+					text += fmt.Sprintf(" and private data %q", event.PrivateText(p.Body.PrivateData))
 				}
 				return append(evidence, text)
 			}

@@ -88,11 +88,11 @@ func (c *Connection) Start() (time.Duration, *Source) {
 	return v.wire.Packets[0].Time, v.source
 }
 
-// Body gives the first message of a kind that a capture shows whole, or nil.
+// Body gives the first message of a kind that a capture shows, or nil.
 func (c *Connection) Body(m ib.CMMessage) *event.CMBody {
 	for _, w := range c.Wires {
 		for _, p := range w.Packets {
-			if p.Message == m && p.Body != nil {
+			if p.Message == m {
 				return p.Body
 			}
 		}

@@ -26,7 +26,7 @@ type WirePacket struct {
 	Frame   int
 	From    Role
 	Message ib.CMMessage
-	Body    *event.CMBody // nil if the capture cut it off
+	Body    *event.CMBody
 	psn     uint32
 	tid     uint64
 }
@@ -121,7 +121,7 @@ func (t *wireTracker) add(source *Source, e *event.Event) {
 	source.ShowsMADs = true
 	p := e.Packet
 	if e.Kind == event.DataPacket {
-		if to, ok := t.byQP[keyOf(p.To, p.DestQP)]; ok {
+		if to, ok := t.byQP[keyOf(p.To, p.DestQP)]; ok && p.Ack != event.AckUnreliable {
 			to.wire.addData(to.role.Other(), e)
 		}
 		return
