@@ -3,5 +3,5 @@ package cli
 import "github.com/spf13/cobra"
 
 func explainCommands() []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{newTraceCommand(), newExplainCommand(), newMADCommand()}
 }

@@ -151,3 +151,12 @@ func (e *Event) String() string {
 	}
 	return b.String()
 }
+
+// Clock is Seconds for a time since boot, and the time of day in UTC for one since 1970, as in a capture.
+func Clock(t time.Duration) string {
+	const longestUptime = 20 * 365 * 24 * time.Hour
+	if t < longestUptime {
+		return Seconds(t)
+	}
+	return time.Unix(0, int64(t)).UTC().Format("15:04:05.000000")
+}

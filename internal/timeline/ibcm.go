@@ -69,7 +69,7 @@ func (t *tracker) addIBCM(e *event.Event) {
 		}
 		return
 	}
-	end.Steps = append(end.Steps, s)
+	t.record(end, s)
 	if s.Kind == StepBuilt {
 		th.built = end
 	}
@@ -223,7 +223,7 @@ func (t *tracker) addMAD(e *event.Event) {
 		s.Kind, s.Status = StepSent, max(0, e.Int(event.MaxRetries)-e.Int(event.RetriesLeft))
 		end = t.sender(e, message, origin)
 	}
-	end.Steps = append(end.Steps, s)
+	t.record(end, s)
 }
 
 // fromOrigin is true for the messages that only the end that chose the tid sends.

@@ -47,6 +47,16 @@ func (l *Live) Add(e *event.Event) {
 	l.tracker.add(e)
 }
 
+// Latest is the connection of the event just added, or nil. Only its addresses and ends are filled in.
+func (l *Live) Latest() *Connection {
+	if l.tracker == nil || l.tracker.latest == nil {
+		return nil
+	}
+	c := l.tracker.connectionOf(l.tracker.latest)
+	c.findAddresses()
+	return c
+}
+
 // Advance says that all events up to now have been added.
 func (l *Live) Advance(now time.Duration) {
 	t := l.tracker

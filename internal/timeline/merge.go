@@ -172,6 +172,6 @@ func unite(a, b *End) *End {
 func spanning(a, b *Source) *Source {
 	both := *a
 	both.First, both.Last, both.ShowsMADs = min(a.First, b.First), max(a.Last, b.Last), a.ShowsMADs && b.ShowsMADs
-	both.Lost.add(b.Lost)
+	both.Lost.Add(b.Lost)
 	return &both
 }

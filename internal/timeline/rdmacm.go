@@ -44,13 +44,13 @@ func (t *tracker) addRDMACM(e *event.Event) {
 		end.Steps, th.failure = append(end.Steps, *failure), nil
 	}
 	t.settle(th)
-	end.Steps = append(end.Steps, s)
+	t.record(end, s)
 }
 
 func (t *tracker) addCall(th *thread, end *End, e *event.Event) {
 	s := t.step(e, StepCall)
 	s.Status = e.Int(event.Result)
-	end.Steps = append(end.Steps, s)
+	t.record(end, s)
 	if e.Kind != event.CMSendMRA {
 		end.addTask(e.Task)
 	}

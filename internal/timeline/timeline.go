@@ -24,7 +24,7 @@ type Timeline struct {
 func (t *Timeline) Lost() Loss {
 	var lost Loss
 	for _, source := range t.Sources {
-		lost.add(source.Lost)
+		lost.Add(source.Lost)
 	}
 	return lost
 }

@@ -27,7 +27,8 @@ type Loss struct {
 	AtLeast bool
 }
 
-func (l *Loss) add(other Loss) {
+// Add counts another loss too.
+func (l *Loss) Add(other Loss) {
 	l.Events, l.AtLeast = l.Events+other.Events, l.AtLeast || other.AtLeast
 }
 
@@ -42,6 +43,7 @@ type tracker struct {
 	source    *Source
 	order     uint32
 	showsIBCM bool
+	latest *End // that the last event belonged to
 	ends      []*End
 	stray     []Step // errors that belong to no end
 
@@ -94,7 +96,7 @@ func newTracker(name string) *tracker {
 }
 
 func (t *tracker) add(e *event.Event) {
-	t.order++
+	t.order, t.latest = t.order+1, nil
 	if e.Time != event.NoTime {
 		if t.source.First == event.NoTime {
 			t.source.First = e.Time
@@ -121,7 +123,7 @@ func (t *tracker) add(e *event.Event) {
 }
 
 func (t *tracker) addLoss(e *event.Event) {
-	t.source.Lost.add(LossOf(e))
+	t.source.Lost.Add(LossOf(e))
 	for _, th := range t.threads {
 		t.settle(th)
 	}
@@ -151,6 +153,8 @@ func (t *tracker) settle(th *thread) {
 func (t *tracker) step(e *event.Event, kind StepKind) Step {
 	return Step{Time: e.Time, order: t.order, PID: e.Task.PID, Kind: kind, Trace: e.Kind}
 }
+
+func (t *tracker) record(end *End, s Step) { end.Steps, t.latest = append(end.Steps, s), end }
 
 // usualSteps is what an end of a clean connection has; room for them saves regrowing.
 const usualSteps = 20

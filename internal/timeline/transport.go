@@ -43,7 +43,7 @@ func (t *tracker) addRPC(e *event.Event) {
 			end.Steps = append(end.Steps, *th.completion)
 		}
 		s.Status, s.Inferred, th.completion = e.Int(event.Result), several, nil
-		end.Steps = append(end.Steps, s)
+		t.record(end, s)
 	}
 }
 

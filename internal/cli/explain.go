@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"rdmascope/internal/event"
+	"rdmascope/internal/report"
+	"rdmascope/internal/report/connreport"
+	"rdmascope/internal/timeline"
+)
+
+type explainCommand struct {
+	filter            timeline.Filter
+	connection        int
+	html, perfetto    string
+	json, all, events bool
+}
+
+func newExplainCommand() *cobra.Command {
+	var x explainCommand
+	cmd := &cobra.Command{
+		Use:   "explain FILE...",
+		Short: "Say what became of each connection in traces and captures, and why",
+		Long: `Explain gives one row for each connection in the files, failures first, with the cause, the evidence and what to try.
+
+It reads trace.dat, the text of ftrace, trace-cmd report and perf script (also from mail), pcap and pcapng, compressed
+or not, and "-" for standard input. Files from both ends of a connection merge into one row. It needs no root and no RDMA.`,
+		Example: `  rdmascope explain client.dat server.dat
+  rdmascope explain --connection 3 capture.pcap
+  perf script | rdmascope explain --html report.html -`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New(`name a trace or capture, or "-" for standard input`)
+			}
+			return nil
+		},
+		RunE: x.run,
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&x.connection, "connection", 0, "draw the ladder of the connection with this `ID`")
+	flags.BoolVar(&x.all, "all", false, "list every connection of a large group")
+	flags.BoolVar(&x.events, "events", false, "print the decoded events and packets instead")
+	flags.BoolVar(&x.json, "json", false, "print JSON")
+	flags.StringVar(&x.html, "html", "", "also write a self-contained page to `FILE`")
+	flags.StringVar(&x.perfetto, "perfetto", "", "also write a trace for Perfetto to `FILE`")
+	addFilterFlags(cmd, &x.filter)
+	for _, other := range []string{"connection", "html", "perfetto", "failed"} {
+		cmd.MarkFlagsMutuallyExclusive("events", other)
+	}
+	return cmd
+}
+
+func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
+	if x.events {
+		return printEvents(cmd, names, x.json, x.filter, event.Kind.IsRDMA)
+	}
+	if err := refuseOverwrite(names, x.html, x.perfetto); err != nil {
+		return err
+	}
+	var builder timeline.Builder
+	in, err := readInputs(cmd, names, builder.Begin, builder.Add)
+	if err != nil {
+		return err
+	}
+	t := builder.Finish()
+	connections := slices.DeleteFunc(slices.Clone(t.Connections), func(c *timeline.Connection) bool { return !x.filter.Matches(c) })
+	oneOnly := cmd.Flags().Changed("connection")
+	if oneOnly {
+		if x.connection < 1 || x.connection > len(t.Connections) {
+			return fmt.Errorf("there is no connection %d: the input has %s, numbered from 1", x.connection, report.Count(len(t.Connections), "connection"))
+		}
+		connections = t.Connections[x.connection-1:][:1]
+	}
+	if len(t.Connections) == 0 {
+		in.warn(cmd, in.withoutConnections())
+	}
+	if err := x.writeFiles(cmd, in, connections); err != nil {
+		return err
+	}
+	switch out := cmd.OutOrStdout(); {
+	case x.json:
+		return report.WriteJSON(out, connreport.NewDocument(in.files, connections, in.lost, in.warnings, oneOnly))
+	case oneOnly:
+		return connreport.WriteLadder(out, connections[0])
+	default:
+		return connreport.WriteText(out, connections, in.lost, x.all)
+	}
+}
+
+func (x *explainCommand) writeFiles(cmd *cobra.Command, in *inputs, connections []*timeline.Connection) error {
+	if x.html != "" {
+		if err := saveFile(x.html, func(w io.Writer) error { return connreport.WriteHTML(w, in.files, connections, in.warnings) }); err != nil {
+			return err
+		}
+	}
+	if x.perfetto == "" {
+		return nil
+	}
+	return saveFile(x.perfetto, func(w io.Writer) error {
+		untimed, err := connreport.WritePerfetto(w, connections)
+		if untimed > 0 {
+			warnf(cmd, "%s leaves out %s without times", x.perfetto, report.Count(untimed, "connection"))
+		}
+		return err
+	})
+}

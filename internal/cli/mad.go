@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"rdmascope/internal/event"
+	"rdmascope/internal/event/record"
+	"rdmascope/internal/report"
+	"rdmascope/internal/report/connreport"
+	"rdmascope/internal/report/madreport"
+	"rdmascope/internal/timeline"
+)
+
+type madCommand struct {
+	duration                  time.Duration
+	json, all, events, failed bool
+
+	transactions []*timeline.Transaction
+	totals       timeline.MADTotals
+}
+
+func newMADCommand() *cobra.Command {
+	var m madCommand
+	cmd := &cobra.Command{
+		Use:   "mad [FILE...] [-- COMMAND...]",
+		Short: "Show management datagrams by name, paired with their replies",
+		Long: `Mad pairs each management request (SMP, SA, PerfMgt, CM and the other classes) with its replies, and gives its latency,
+retries and outcome, then totals by class, attribute, peer and process. --events shows every field of every event.
+
+It reads the files that "explain" reads. Without a file it traces this host, which needs root, until it is interrupted,
+--duration has passed or COMMAND has ended.`,
+		Example: `  rdmascope mad --duration 30s
+  rdmascope mad --events -- perfquery
+  rdmascope mad --failed fabric.pcap`,
+		RunE: m.run,
+	}
+	flags := cmd.Flags()
+	flags.DurationVar(&m.duration, "duration", 0, "without a file: stop after this long")
+	flags.BoolVar(&m.events, "events", false, "print the decoded events instead, with every field")
+	flags.BoolVar(&m.failed, "failed", false, "only requests that failed or drew no answer")
+	flags.BoolVar(&m.all, "all", false, "list every transaction and total, however many")
+	flags.BoolVar(&m.json, "json", false, "print JSON at the end; with --events, JSON Lines")
+	cmd.MarkFlagsMutuallyExclusive("events", "failed")
+	return cmd
+}
+
+func (m *madCommand) run(cmd *cobra.Command, args []string) error {
+	names, command, err := commandAfterDash(cmd, args)
+	switch {
+	case err != nil:
+		return err
+	case m.duration < 0:
+		return errors.New("--duration cannot be negative")
+	case len(names) == 0:
+		return m.runLive(cmd, command)
+	case len(command) > 0 || m.duration != 0:
+		return errors.New("a command and --duration are for a live trace: leave them or the files out")
+	case m.events:
+		return printEvents(cmd, names, m.json, timeline.Filter{}, event.Kind.IsMAD)
+	}
+	var mads timeline.MADs
+	in, err := readInputs(cmd, names, func(string) {
+		mads.Finish()
+		mads = timeline.MADs{KeepFields: m.json, Done: m.keep}
+	}, func(e *event.Event) { mads.Add(e) })
+	if err != nil {
+		return err
+	}
+	if mads.Finish(); in.mads == 0 {
+		in.warn(cmd, "the input has RDMA events or packets, but no management datagram")
+	}
+	return m.write(cmd, in)
+}
+
+func (m *madCommand) wanted(t *timeline.Transaction) bool {
+	return !m.failed || t.Failed() || t.Outcome == timeline.MADUnanswered
+}
+
+func (m *madCommand) keep(t *timeline.Transaction) {
+	if m.wanted(t) {
+		m.totals.Add(t)
+		m.transactions = append(m.transactions, t)
+	}
+}
+
+func (m *madCommand) write(cmd *cobra.Command, in *inputs) error {
+	out := cmd.OutOrStdout()
+	if m.json {
+		return report.WriteJSON(out, madreport.NewDocument(in.files, m.transactions, &m.totals, in.lost, in.warnings))
+	}
+	if err := madreport.WriteTransactions(out, m.transactions, m.all); err != nil {
+		return err
+	}
+	return madreport.WriteTotals(out, &m.totals, m.all)
+}
+
+func (m *madCommand) runLive(cmd *cobra.Command, command []string) error {
+	session, stream := newTraceSession(cmd), connreport.NewStream(cmd.OutOrStdout(), m.json)
+	defer session.stop()
+	mads := timeline.MADs{KeepFields: m.json, Done: m.keep}
+	if !m.json {
+		mads.Done = func(t *timeline.Transaction) {
+			if m.wanted(t) {
+				m.totals.Add(t)
+				stream.Text(func(style report.Style) string { return madreport.Line(style, t) })
+			}
+		}
+	}
+	options := record.Options{Events: record.MADs(), BufferSize: record.StormBufferSize(), Each: mads.Add, Tick: func(now time.Duration) {
+		if mads.Advance(now); stream.Flush() != nil {
+			session.stop()
+		}
+	}}
+	if m.events {
+		options.Each = stream.Event
+	}
+	if err := session.start(cmd, options, "ib_mad", "ib_core"); err != nil {
+		return err
+	}
+	if len(command) == 0 {
+		cmd.PrintErrln("tracing management datagrams; Ctrl-C stops")
+	}
+	status, err := session.wait(cmd, m.duration, command, m.json)
+	err = errors.Join(err, session.finish())
+	mads.Finish()
+	in := &inputs{lost: timeline.Loss{Events: session.recorder.Lost()}}
+	if in.lost.Events > 0 {
+		in.warn(cmd, connreport.LossText(in.lost)+", so requests or replies may be missing")
+	}
+	outputError := stream.Flush()
+	if outputError == nil && !m.events {
+		outputError = m.write(cmd, in)
+	}
+	return status.orError(errors.Join(err, ignoreClosedPipe(outputError)))
+}

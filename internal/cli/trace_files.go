@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"rdmascope/internal/event"
+	"rdmascope/internal/event/input"
+	"rdmascope/internal/report"
+	"rdmascope/internal/report/connreport"
+	"rdmascope/internal/timeline"
+)
+
+// inputs is what reading some traces and captures came to.
+type inputs struct {
+	files    []connreport.File
+	warnings []string
+	lost     timeline.Loss
+	mads     int
+}
+
+func (in *inputs) warn(cmd *cobra.Command, text string) {
+	in.warnings = append(in.warnings, text)
+	warnf(cmd, "%s", text)
+}
+
+func (in *inputs) withoutConnections() string {
+	if in.mads > 0 {
+		return `the input shows no connection; "rdmascope mad" shows its management datagrams`
+	}
+	return "the input has RDMA events or packets, but no management datagram and no connection"
+}
+
+// readInputs fails if no file has an RDMA event. One empty file among others is worth only a warning: the silent end
+// of a failed connection has nothing to show.
+func readInputs(cmd *cobra.Command, names []string, begin func(name string), sink event.Sink) (*inputs, error) {
+	in := &inputs{}
+	var empty []string
+	for _, name := range names {
+		label := name
+		if name == "-" {
+			label = "standard input"
+		}
+		begin(label)
+		summary, err := readInput(cmd, name, func(e *event.Event) {
+			if e.Kind == event.Lost {
+				in.lost.Add(timeline.LossOf(e))
+			} else if e.Kind.IsMAD() {
+				in.mads++
+			}
+			sink(e)
+		})
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", label, err)
+		}
+		for _, warning := range summary.Warnings {
+			in.warn(cmd, label+": "+warning)
+		}
+		if summary.Events == 0 {
+			empty = append(empty, fmt.Sprintf("%s: no RDMA events (read as %s)", label, summary.Format))
+		}
+		in.files = append(in.files, connreport.File{Name: label, Format: summary.Format, Events: summary.Events, Unreadable: summary.Unreadable})
+	}
+	if len(empty) == len(names) {
+		for _, text := range empty[1:] {
+			warnf(cmd, "%s", text)
+		}
+		return nil, fmt.Errorf(`%s: record some with "rdmascope trace -o FILE", or capture UDP port 4791`, empty[0])
+	}
+	for _, text := range empty {
+		in.warn(cmd, text)
+	}
+	if in.lost.Events > 0 {
+		in.warn(cmd, connreport.LossText(in.lost)+" while recording, so steps may be missing")
+	}
+	return in, nil
+}
+
+func readInput(cmd *cobra.Command, name string, sink event.Sink) (input.Summary, error) {
+	r := cmd.InOrStdin()
+	if name != "-" {
+		f, err := os.Open(name)
+		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+			return input.Summary{}, pathError.Err // the caller names the file
+		}
+		defer f.Close()
+		r = f
+	}
+	// Reading has nothing to tidy up, so the first interrupt ends it.
+	type result struct {
+		summary input.Summary
+		err     error
+	}
+	done := make(chan result, 1)
+	go func() {
+		summary, err := input.Read(r, sink)
+		done <- result{summary, err}
+	}()
+	select {
+	case r := <-done:
+		return r.summary, r.err
+	case <-cmd.Context().Done():
+		return input.Summary{}, errors.New("interrupted")
+	}
+}
+
+// printEvents prints the decoded events of files.
+func printEvents(cmd *cobra.Command, names []string, asJSON bool, filter timeline.Filter, wanted func(event.Kind) bool) error {
+	stream := connreport.NewStream(cmd.OutOrStdout(), asJSON)
+	var live timeline.Live
+	_, err := readInputs(cmd, names, func(string) { live = timeline.Live{} }, func(e *event.Event) {
+		if filter != (timeline.Filter{}) {
+			live.Add(e)
+		}
+		if e.Kind == event.Lost {
+			stream.Lost(e)
+		} else if (wanted(e.Kind) || e.Kind.IsRPC() && wanted(event.Other)) && filter.MatchesEvent(e, live.Latest()) {
+			stream.Event(e)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return stream.Flush()
+}
+
+func addFilterFlags(cmd *cobra.Command, f *timeline.Filter) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.Device, "device", "", "only connections on this RDMA `device`")
+	flags.Func("address", "only connections with this IP `address`, or one in this prefix, at either end", func(text string) (err error) {
+		if address, err := netip.ParseAddr(text); err == nil {
+			address = address.Unmap().WithZone("")
+			f.Address = netip.PrefixFrom(address, address.BitLen())
+			return nil
+		}
+		if f.Address, err = netip.ParsePrefix(text); err != nil {
+			return errors.New("it takes an address such as 192.0.2.1, or a prefix such as 192.0.2.0/24")
+		}
+		return nil
+	})
+	flags.Uint16Var(&f.Port, "port", 0, "only connections with this `port` at either end")
+	flags.Int32Var(&f.PID, "pid", 0, "only connections for which this process or thread `id` acted")
+	flags.BoolVar(&f.Failed, "failed", false, "only connections that failed, did not finish or ended abnormally")
+}
+
+func refuseOverwrite(inputs []string, outputs ...string) error {
+	for _, output := range outputs {
+		written, err := os.Stat(output)
+		for _, name := range inputs {
+			if read, readErr := os.Stat(name); err == nil && readErr == nil && os.SameFile(read, written) {
+				return fmt.Errorf("%s is an input: name another file to write", output)
+			}
+		}
+	}
+	return nil
+}
+
+// saveFile replaces a file only with a whole one.
+func saveFile(path string, write func(io.Writer) error) error {
+	target := path + fmt.Sprintf(".%d.part", os.Getpid())
+	info, err := os.Lstat(path)
+	inPlace := err == nil && !info.Mode().IsRegular() // a device, pipe or link
+	if inPlace {
+		target = path
+	}
+	f, err := os.Create(target)
+	if err == nil {
+		err = errors.Join(write(f), f.Close())
+	}
+	if err == nil && !inPlace {
+		err = os.Rename(target, path)
+	}
+	if err == nil {
+		return nil
+	}
+	if !inPlace {
+		os.Remove(target)
+	}
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathError.Err
+	}
+	return fmt.Errorf("writing %s: %w", path, err)
+}
+
+// checkWritable finds out before a recording, not after it, that it could not be saved.
+func checkWritable(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a folder: name a file", path)
+	} else if err == nil && !info.Mode().IsRegular() {
+		return nil
+	}
+	probe, err := os.CreateTemp(filepath.Dir(path), ".rdmascope-*")
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("cannot write %s: %w", report.Printable(path), pathError.Err)
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}

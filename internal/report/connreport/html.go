@@ -1,0 +1,133 @@
+package connreport
+
+import (
+	"crypto/sha256"
+	_ "embed" // the page
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"strings"
+	"time"
+
+	"rdmascope/internal/opt"
+	"rdmascope/internal/timeline"
+)
+
+var (
+	//go:embed page/page.html
+	pageHTML string
+	//go:embed page/page.css
+	pageCSS string
+	//go:embed page/page.js
+	pageJS string
+)
+
+// pageData is what page.js reads. Texts that repeat are indexes into Texts, and times are in microseconds.
+type pageData struct {
+	Files       []File           `json:"files"`
+	Warnings    []string         `json:"warnings"`
+	Phases      [][2]string      `json:"phases"`
+	Texts       []string         `json:"texts"`
+	Connections []pageConnection `json:"connections"`
+
+	index map[string]int
+}
+
+type pageConnection struct {
+	ID       int                  `json:"id"`
+	Group    int                  `json:"group"`
+	Severity timeline.Severity    `json:"severity"`
+	Client   string               `json:"client"`
+	Server   int                  `json:"server"`
+	Outcome  int                  `json:"outcome"`
+	Cause    int                  `json:"cause"`
+	Ended    int                  `json:"ended"`
+	Programs int                  `json:"programs"`
+	Evidence []int                `json:"evidence,omitempty"`
+	Try      []int                `json:"advice,omitempty"`
+	Retries  opt.Value[int]       `json:"retries"`
+	Inferred bool                 `json:"inferred,omitempty"`
+	Start    opt.Value[float64]   `json:"start"`
+	Phases   []opt.Value[float64] `json:"phases"`
+	Facts    [][2]int             `json:"facts"`
+	// Ladder has a time or -1, a text and flags for each rung.
+	Ladder [][3]int64 `json:"ladder"`
+}
+
+// The flags of a rung.
+const (
+	flagServer = 1 << iota
+	flagMessage
+	flagLost
+	flagBad
+	flagInferred
+)
+
+func (d *pageData) text(s string) int {
+	i, ok := d.index[s]
+	if !ok {
+		i, d.index[s], d.Texts = len(d.Texts), len(d.Texts), append(d.Texts, s)
+	}
+	return i
+}
+
+func (d *pageData) texts(lines []string) (indexes []int) {
+	for _, line := range lines {
+		indexes = append(indexes, d.text(line))
+	}
+	return indexes
+}
+
+func optionalMicros(d opt.Value[time.Duration]) opt.Value[float64] {
+	return opt.Value[float64]{V: micros(d.V), OK: d.OK}
+}
+
+func (d *pageData) add(c *timeline.Connection, group int) {
+	row := pageConnection{
+		ID: c.ID, Group: group, Severity: c.Severity(), Client: c.Name(timeline.Client), Server: d.text(c.Name(timeline.Server)),
+		Outcome: d.text(c.Outcome.String()), Cause: d.text(c.Cause.Summary), Ended: d.text(endingText(c)), Programs: d.text(programs(c)),
+		Evidence: d.texts(c.Cause.Evidence), Try: d.texts(c.Cause.Try), Retries: c.Retries, Inferred: c.Inferred(),
+		Start: optionalMicros(sinceSourceBegan(c)), Facts: [][2]int{}, Ladder: [][3]int64{},
+	}
+	for phase := range timeline.Phases {
+		row.Phases = append(row.Phases, optionalMicros(c.Duration(phase)))
+	}
+	for _, fact := range facts(c) {
+		row.Facts = append(row.Facts, [2]int{d.text(fact[0]), d.text(fact[1])})
+	}
+	for _, r := range c.Ladder() {
+		at, flags := int64(-1), int64(0)
+		if r.At.OK {
+			at = r.At.V.Microseconds()
+		}
+		for i, set := range [...]bool{r.Side == timeline.Server, r.IsMessage, r.Fate == timeline.Dropped, r.Bad, r.Inferred} {
+			if set {
+				flags |= [...]int64{flagServer, flagMessage, flagLost, flagBad, flagInferred}[i]
+			}
+		}
+		row.Ladder = append(row.Ladder, [3]int64{at, int64(d.text(rungText(r))), flags})
+	}
+	d.Connections = append(d.Connections, row)
+}
+
+// WriteHTML writes one page that needs nothing else. Its content security policy forbids every request.
+func WriteHTML(w io.Writer, files []File, connections []*timeline.Connection, warnings []string) error {
+	d := pageData{Files: files, Warnings: append([]string{}, warnings...), Connections: []pageConnection{}, index: map[string]int{}}
+	for phase := range timeline.Phases {
+		d.Phases = append(d.Phases, [2]string{phase.String(), phase.Meaning()})
+	}
+	for i, group := range timeline.Groups(connections) {
+		for _, c := range group.Connections {
+			d.add(c, i)
+		}
+	}
+	data, err := json.Marshal(d) // it escapes "<", so the data cannot close its script element
+	if err != nil {
+		return err
+	}
+	digest := sha256.Sum256([]byte(pageJS))
+	_, err = strings.NewReplacer(
+		"@digest@", base64.StdEncoding.EncodeToString(digest[:]), "/*style*/", pageCSS, "/*script*/", pageJS, "@data@", string(data),
+	).WriteString(w, pageHTML)
+	return err
+}

@@ -1,0 +1,205 @@
+// Package connreport renders connections: as text, a ladder, JSON, a web page and a Perfetto trace.
+package connreport
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"rdmascope/internal/event"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/report"
+	"rdmascope/internal/timeline"
+)
+
+// rowsPerGroup is how many connections of a group are listed unless all are asked for.
+const rowsPerGroup = 10
+
+// inferredMark follows whatever timing, order or a guess went into.
+const inferredMark = "~"
+
+var severityColours = [...]report.Colour{timeline.Failure: report.Red, timeline.Trouble: report.Yellow, timeline.Fine: report.Green}
+
+// WriteText prints the connections in groups, the worst first, and then the totals.
+func WriteText(w io.Writer, connections []*timeline.Connection, lost timeline.Loss, all bool) error {
+	style, out := report.StyleFor(w), bufio.NewWriter(w)
+	inferred := false
+	for _, group := range timeline.Groups(connections) {
+		shown := group.Connections
+		if !all && len(shown) > rowsPerGroup+1 {
+			shown = shown[:rowsPerGroup]
+		}
+		inferred = inferred || slices.ContainsFunc(shown, (*timeline.Connection).Inferred)
+		if err := writeGroup(out, style, group, shown); err != nil {
+			return err
+		}
+	}
+	if inferred {
+		fmt.Fprintf(out, "%s partly inferred: tied together by timing or order, or with the roles guessed from the ports\n\n", inferredMark)
+	}
+	fmt.Fprintln(out, style.Paint(report.Bold, Totals(timeline.TallyOf(connections), lost)))
+	if err := writePhases(out, style, connections); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func writeGroup(out *bufio.Writer, style report.Style, group timeline.Group, shown []*timeline.Connection) error {
+	first := group.First()
+	heading := fmt.Sprintf("%d %s", len(group.Connections), first.Outcome)
+	fmt.Fprintf(out, "%s: %s\n", style.Paint(severityColours[first.Severity()], heading), report.Printable(first.Cause.Summary))
+	table := report.Table{
+		Header: []string{"ID", "START", "CLIENT", "SERVER", "TOOK", "RETRIES", "PROGRAM"}, Indent: "  ",
+		RightAligned: map[int]bool{0: true, 1: true, 4: true, 5: true},
+	}
+	if first.Ending != timeline.NeverEstablished {
+		table.Header = append(table.Header, "ENDED")
+	}
+	for _, c := range shown {
+		id := strconv.Itoa(c.ID)
+		if c.Inferred() {
+			id = inferredMark + id
+		}
+		table.Add(id, startText(c), c.Name(timeline.Client), c.Name(timeline.Server), durationText(took(c)), retriesText(c), programs(c), endingText(c))
+	}
+	if err := table.Write(out, style); err != nil {
+		return err
+	}
+	if hidden := len(group.Connections) - len(shown); hidden > 0 {
+		fmt.Fprintln(out, style.Paint(report.Dim, fmt.Sprintf("  and %d more like these; --all lists them", hidden)))
+	}
+	label := "evidence"
+	if len(group.Connections) > 1 {
+		label = fmt.Sprintf("evidence (%d)", first.ID)
+	}
+	writeAdvice(out, style, label, first.Cause)
+	return out.WriteByte('\n')
+}
+
+func writeAdvice(out io.Writer, style report.Style, evidenceLabel string, cause timeline.Cause) {
+	list := func(label string, lines []string) {
+		for _, line := range lines {
+			fmt.Fprintf(out, "  %s %s\n", style.Paint(report.Dim, label), report.Printable(line))
+			label = strings.Repeat(" ", len(label))
+		}
+	}
+	list(evidenceLabel+":", cause.Evidence)
+	list("try:", cause.Try)
+}
+
+// Totals is one line such as "3 connections: 2 established, 1 rejected".
+func Totals(tally timeline.Tally, lost timeline.Loss) string {
+	text, separator := report.Count(tally.Total(), "connection"), ": "
+	for _, outcome := range timeline.Outcomes() {
+		if n := tally[outcome]; n > 0 {
+			text, separator = fmt.Sprintf("%s%s%d %s", text, separator, n, outcome), ", "
+		}
+	}
+	if lost.Events > 0 {
+		text += "; " + LossText(lost)
+	}
+	return text
+}
+
+// LossText says how many events were lost.
+func LossText(lost timeline.Loss) string {
+	text := report.Count(int(lost.Events), "event") + " lost"
+	if lost.AtLeast {
+		return "at least " + text
+	}
+	return text
+}
+
+func writePhases(out io.Writer, style report.Style, connections []*timeline.Connection) error {
+	table := report.Table{
+		Header: []string{"STEP", "COUNT", "MIN", "P50", "P90", "P99", "MAX", ""}, Indent: "  ",
+		RightAligned: map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true, 6: true},
+	}
+	measured := false
+	for phase := range timeline.Phases {
+		if s := timeline.PhaseSpread(connections, phase); s.Count > 0 {
+			measured = true
+			table.Add(phase.String(), strconv.Itoa(s.Count), report.Duration(s.Min), report.Duration(s.P50), report.Duration(s.P90),
+				report.Duration(s.P99), report.Duration(s.Max), phase.Meaning())
+		}
+	}
+	if !measured {
+		return nil
+	}
+	return table.Write(out, style)
+}
+
+// Line is one connection as a live trace prints it, with the evidence and advice of one that failed.
+func Line(style report.Style, c *timeline.Connection, withAdvice bool) string {
+	var b strings.Builder
+	verdict := c.Outcome.String()
+	if c.Ending.Abnormal() {
+		verdict = c.Ending.String()
+	}
+	fmt.Fprintf(&b, "%12s  %s -> %s  %s", startText(c), c.Name(timeline.Client), c.Name(timeline.Server), style.Paint(severityColours[c.Severity()], verdict))
+	if d, ok := took(c).Get(); ok && !c.Ending.Abnormal() {
+		b.WriteString(" in " + report.Duration(d))
+	}
+	if c.Inferred() {
+		b.WriteString(" (partly inferred)")
+	}
+	if names := programs(c); names != "-" {
+		b.WriteString("  [" + report.Printable(names) + "]")
+	}
+	if c.Severity() != timeline.Fine {
+		b.WriteString(": " + report.Printable(c.Cause.Summary))
+	}
+	b.WriteByte('\n')
+	if withAdvice {
+		writeAdvice(&b, style, "evidence", c.Cause)
+	}
+	return b.String()
+}
+
+func took(c *timeline.Connection) opt.Value[time.Duration] {
+	return c.Duration(timeline.PhaseHandshake).Or(c.Duration(timeline.PhaseFailure))
+}
+
+func durationText(d opt.Value[time.Duration]) string {
+	if !d.OK {
+		return "-"
+	}
+	return report.Duration(d.V)
+}
+
+func startText(c *timeline.Connection) string {
+	start, _ := c.Start()
+	return event.Clock(start)
+}
+
+func retriesText(c *timeline.Connection) string {
+	if !c.Retries.OK {
+		return "?"
+	}
+	return strconv.Itoa(c.Retries.V)
+}
+
+func endingText(c *timeline.Connection) string {
+	if c.Ending == timeline.Disconnected && c.EndedBy != timeline.RoleUnknown {
+		return "by " + c.EndedBy.String()
+	}
+	return c.Ending.String()
+}
+
+// programs names the first task of each traced side.
+func programs(c *timeline.Connection) string {
+	var names []string
+	for _, e := range c.Ends() {
+		if len(e.Tasks) > 0 {
+			names = append(names, e.Tasks[0].String())
+		}
+	}
+	if names == nil {
+		return "-"
+	}
+	return strings.Join(names, ", ")
+}

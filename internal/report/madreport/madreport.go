@@ -1,0 +1,152 @@
+// Package madreport renders management transactions.
+package madreport
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"rdmascope/internal/event"
+	"rdmascope/internal/report"
+	"rdmascope/internal/timeline"
+)
+
+// Unless all are asked for, so many transactions and so many totals of each kind are listed.
+const (
+	mostTransactions = 40
+	mostTotals       = 12
+)
+
+// WriteTransactions lists transactions in order. If there are too many, failures have the first claim to a row.
+func WriteTransactions(w io.Writer, transactions []*timeline.Transaction, all bool) error {
+	shown := transactions
+	if !all && len(shown) > mostTransactions {
+		shown = choose(transactions)
+	}
+	table := report.Table{
+		Header:       []string{"START", "PORT", "DIR", "FROM", "PEER", "CLASS", "METHOD", "ATTRIBUTE", "TID", "RETRIES", "LATENCY", "OUTCOME"},
+		RightAligned: map[int]bool{0: true, 9: true, 10: true},
+	}
+	for _, t := range shown {
+		table.Add(event.Clock(t.Start), portText(t), t.Direction.String(), cmp.Or(t.Requester, t.Task.String()), cmp.Or(t.Peer, "?"),
+			t.Class.String(), t.Class.MethodName(t.Method), t.Class.AttributeName(t.Attribute), tidText(t), strconv.Itoa(t.Retries),
+			latencyText(t), outcomeText(t))
+	}
+	if len(shown) == 0 {
+		return nil
+	}
+	if err := table.Write(w, report.StyleFor(w)); err != nil {
+		return err
+	}
+	if hidden := len(transactions) - len(shown); hidden > 0 {
+		_, err := fmt.Fprintf(w, "and %d more; --all lists them\n", hidden)
+		return err
+	}
+	return nil
+}
+
+func choose(transactions []*timeline.Transaction) []*timeline.Transaction {
+	chosen := map[*timeline.Transaction]bool{}
+	for _, failed := range []bool{true, false} {
+		for _, t := range transactions {
+			if t.Failed() == failed && len(chosen) < mostTransactions {
+				chosen[t] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(transactions), func(t *timeline.Transaction) bool { return !chosen[t] })
+}
+
+// Line is one transaction as a live trace prints it.
+func Line(style report.Style, t *timeline.Transaction) string {
+	colour := report.Plain
+	if t.Failed() {
+		colour = report.Red
+	}
+	who := fmt.Sprintf("%s -> %s", t.Task, cmp.Or(t.Peer, "?"))
+	if t.Direction == timeline.Incoming {
+		who = "from " + cmp.Or(t.Peer, "?")
+	}
+	return fmt.Sprintf("%12s  %s  %s  %s %s %s  tid %s  retries %d  %s  %s\n", event.Clock(t.Start), portText(t), report.Printable(who), t.Class,
+		t.Class.MethodName(t.Method), t.Class.AttributeName(t.Attribute), tidText(t), t.Retries, latencyText(t), style.Paint(colour, outcomeText(t)))
+}
+
+func tidText(t *timeline.Transaction) string { return "0x" + strconv.FormatUint(t.TID, 16) }
+
+func portText(t *timeline.Transaction) string {
+	if !t.Port.OK {
+		return "-"
+	}
+	return fmt.Sprintf("%d:%d", t.DeviceIndex.V, t.Port.V)
+}
+
+func latencyText(t *timeline.Transaction) string {
+	if !t.Latency.OK {
+		return "-"
+	}
+	return report.Duration(t.Latency.V)
+}
+
+func outcomeText(t *timeline.Transaction) string {
+	text := t.Outcome.String()
+	switch {
+	case t.Outcome == timeline.MADTimeout && t.Replies == 1:
+		text += " despite a reply"
+	case t.Outcome == timeline.MADTimeout && t.Replies > 1:
+		text += fmt.Sprintf(" despite %d replies", t.Replies)
+	case t.Outcome == timeline.MADAnswered:
+		text += " by " + t.Reply
+	}
+	if t.Class.ErrorBits(t.Status.V) != 0 {
+		text += fmt.Sprintf(": status 0x%04x, %s", t.Status.V, t.Class.StatusMeaning(t.Status.V))
+	}
+	return text
+}
+
+// WriteTotals prints a table for each grouping.
+func WriteTotals(w io.Writer, totals *timeline.MADTotals, all bool) error {
+	style, out := report.StyleFor(w), bufio.NewWriter(w)
+	for grouping := range timeline.MADGroupings {
+		rows := totals.By(grouping)
+		if len(rows) == 0 {
+			fmt.Fprintln(out, "0 transactions")
+			break
+		}
+		table := report.Table{
+			Header:       []string{"BY " + [...]string{"CLASS", "ATTRIBUTE", "PEER", "PROCESS"}[grouping], "REQUESTS", "RETRIES", "TIMEOUTS", "NO REPLY", "ERRORS", "P50", "P99", "MAX"},
+			RightAligned: map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true, 6: true, 7: true, 8: true},
+		}
+		hidden := 0
+		for i, t := range rows {
+			// A quiet peer that does not answer is what one looks for.
+			if !all && i >= mostTotals && t.Silent+t.Timeouts == 0 {
+				hidden++
+				continue
+			}
+			table.Add(totalCells(t)...)
+		}
+		out.WriteByte('\n')
+		if err := table.Write(out, style); err != nil {
+			return err
+		}
+		if hidden > 0 {
+			fmt.Fprintf(out, "and %d more; --all lists them\n", hidden)
+		}
+	}
+	return out.Flush()
+}
+
+func totalCells(t *timeline.MADTotal) []string {
+	cells := []string{t.Name}
+	for _, n := range []int{t.Requests, t.Retries, t.Timeouts, t.Silent, t.Errors} {
+		cells = append(cells, strconv.Itoa(n))
+	}
+	s := t.Latency()
+	if s.Count == 0 {
+		return append(cells, "-", "-", "-")
+	}
+	return append(cells, report.Duration(s.P50), report.Duration(s.P99), report.Duration(s.Max))
+}
