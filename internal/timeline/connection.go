@@ -190,7 +190,7 @@ func (c *Connection) resends(from Role, m ib.CMMessage) int {
 			}
 		}
 	}
-	if m == ib.MsgREQ && c.ServerEnd != nil {
+	if m == ib.MsgREQ && from == Client && c.ServerEnd != nil {
 		repeats := 0
 		for i := range c.ServerEnd.Steps {
 			if c.ServerEnd.Steps[i].Trace == event.ICMSendDupReq {

@@ -43,7 +43,7 @@ type tracker struct {
 	source    *Source
 	order     uint32
 	showsIBCM bool
-	latest *End // that the last event belonged to
+	latest    *End // that the last event belonged to
 	ends      []*End
 	stray     []Step // errors that belong to no end
 

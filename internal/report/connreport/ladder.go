@@ -101,7 +101,9 @@ func arrow(r timeline.Rung, text string, width int) string {
 
 // facts are labelled lines about a connection's sides and settings.
 func facts(c *timeline.Connection) (facts [][2]string) {
-	add := func(label, format string, args ...any) { facts = append(facts, [2]string{label, fmt.Sprintf(format, args...)}) }
+	add := func(label, format string, args ...any) {
+		facts = append(facts, [2]string{label, fmt.Sprintf(format, args...)})
+	}
 	for _, side := range sides {
 		if e := c.End(side); e != nil {
 			add(side.String(), "%s", describeEnd(e))
@@ -139,10 +141,11 @@ func facts(c *timeline.Connection) (facts [][2]string) {
 }
 
 func timerText(exponent uint8) string {
-	if exponent == 0 {
+	d, finite := ib.AckTimeout(exponent).Duration()
+	if !finite {
 		return "0 (infinite)"
 	}
-	return fmt.Sprintf("%d (%s)", exponent, report.Duration(ib.AckTimeout(exponent).Duration()))
+	return fmt.Sprintf("%d (%s)", exponent, report.Duration(d))
 }
 
 func describeEnd(e *timeline.End) string {

@@ -37,7 +37,6 @@ type lineHeader struct {
 	Type   string `json:"type"`
 }
 
-
 func header(lineType string) lineHeader { return lineHeader{report.Schema, lineType} }
 
 // emit prints the line's JSON or its text, whichever the stream is of.
