@@ -2,10 +2,12 @@ package netdev
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"strings"
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
@@ -24,6 +26,12 @@ type State struct {
 
 // HardwareAddr is a link-layer address, written with colons.
 type HardwareAddr string
+
+// Bytes decodes it.
+func (a HardwareAddr) Bytes() []byte {
+	b, _ := hex.DecodeString(strings.ReplaceAll(string(a), ":", ""))
+	return b
+}
 
 // Interface is a netdev.
 type Interface struct {

@@ -206,7 +206,7 @@ func (l *lister) dumpPart() error {
 	} else if l.dump.done && l.broke == 0 && l.next > 0 && l.seen() != l.expected {
 		err = l.mendEnd()
 	}
-	return cmp.Or(err, l.pace(len(got)))
+	return cmp.Or(err, l.query.pace(l.ctx, len(got)))
 }
 
 func (l *lister) startDump() (err error) {
@@ -240,11 +240,12 @@ func (l *lister) appendObject(payload []byte) error {
 	return decodeObject(&l.objects[len(l.objects)-1], l.kind, payload)
 }
 
-func (l *lister) pace(objects int) error {
-	if l.query.Progress != nil {
-		l.query.Progress()
+// pace follows each answer of the kernel, with the number of objects that it queried.
+func (q Query) pace(ctx context.Context, objects int) error {
+	if q.Progress != nil {
+		q.Progress()
 	}
-	return l.query.Pacer.wait(l.ctx, objects, l.query.Progress)
+	return q.Pacer.wait(ctx, objects, q.Progress)
 }
 
 // settle orders the list, and drops repeats and what was not asked for.

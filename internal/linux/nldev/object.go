@@ -183,9 +183,9 @@ type QPRange struct {
 // DriverData is what a driver adds.
 type DriverData struct {
 	Subtype string       `json:"subtype,omitempty"`
-	Attrs   []DriverAttr `json:"attrs,omitempty"`
+	Attrs   []DriverAttr `json:"attrs,omitempty" redact:"drop"`
 	// Raw is the object's context as the hardware keeps it.
-	Raw []byte `json:"raw,omitempty"`
+	Raw []byte `json:"raw,omitempty" redact:"drop"`
 }
 
 // DriverAttr is a named text or number.

@@ -1,12 +1,8 @@
 package nldev
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -171,7 +167,7 @@ func (l *lister) fetch(keys []uint32) (hits int, err error) {
 			l.elsewhere = append(l.elsewhere, batch...)
 		}
 		hits += l.seen() - seen
-		if err := l.pace(len(l.objects) - queried); err != nil {
+		if err := l.query.pace(l.ctx, len(l.objects)-queried); err != nil {
 			return 0, err
 		}
 	}
@@ -219,96 +215,4 @@ func requestByNumber(device Device, kind Kind) func(port, key uint32) attrs {
 		}
 		return request
 	}
-}
-
-// ErrNoRaw is a driver's lack of raw contexts for a kind of object.
-var ErrNoRaw = errors.New("the driver gives no raw contexts")
-
-// AddRaw fills in the raw contexts of objects of one kind, which needs CAP_NET_ADMIN. It asks by number, because the
-// entries of the kernel's raw dump do not say whose they are; so a QP without a port gets none.
-// Of query it uses Pacer and Progress.
-func (c *Conn) AddRaw(ctx context.Context, device Device, objects []Object, query Query) error {
-	var askable []*Object
-	for i := range objects {
-		if o := &objects[i]; o.Kind.HasRaw() && o.Error == "" && (o.Port != 0 || !o.Kind.HasPort()) {
-			askable = append(askable, o)
-		}
-	}
-	l := lister{ctx: ctx, query: query}
-	var failed error
-	got := 0
-	for batch := range slices.Chunk(askable, query.Pacer.batch()) {
-		kind := batch[0].Kind
-		request := requestByNumber(device, kind)
-		err := c.exchange(kindABI[kind].getRaw, 0, len(batch),
-			func(i int) attrs { return request(batch[i].Port, batch[i].Key()) },
-			func(i int, reply message) (err error) {
-				if errno := reply.errno(); errno == 0 {
-					got++
-					batch[i].driver().Raw, err = decodeRaw(reply.payload)
-				} else if errno != unix.ENOENT {
-					failed = errno
-				}
-				return err
-			})
-		switch {
-		case err != nil:
-			return err
-		case got == 0 && (errors.Is(failed, unix.EINVAL) || errors.Is(failed, unix.EOPNOTSUPP)):
-			return ErrNoRaw
-		case errors.Is(failed, unix.EPERM):
-			return fmt.Errorf("raw contexts need CAP_NET_ADMIN: %w", failed)
-		}
-		if err := l.pace(len(batch)); err != nil {
-			return err
-		}
-	}
-	if failed != nil {
-		return fmt.Errorf("%d raw contexts could not be read: %w", len(askable)-got, failed)
-	}
-	return nil
-}
-
-// Pacer spreads queries over time. Listings may share one. The nil Pacer sets no limit.
-type Pacer struct {
-	perSecond int
-	mutex     sync.Mutex
-	free      time.Time // when the queries made so far are paid for
-}
-
-// NewPacer allows perSecond objects a second, or any number if that is 0.
-func NewPacer(perSecond int) *Pacer {
-	if perSecond <= 0 {
-		return nil
-	}
-	return &Pacer{perSecond: perSecond}
-}
-
-// batch is how many requests to send at once: a tenth of a second's worth at most.
-func (p *Pacer) batch() int {
-	if p == nil {
-		return batchSize
-	}
-	return min(batchSize, max(1, p.perSecond/10))
-}
-
-// wait pays for objects that were just queried. It calls alive meanwhile, as waiting is no hang.
-func (p *Pacer) wait(ctx context.Context, objects int, alive func()) error {
-	if p == nil {
-		return ctx.Err()
-	}
-	p.mutex.Lock()
-	if now := time.Now(); p.free.Before(now) {
-		p.free = now
-	}
-	p.free = p.free.Add(time.Duration(objects) * time.Second / time.Duration(p.perSecond))
-	until := p.free
-	p.mutex.Unlock()
-	for ctx.Err() == nil && time.Now().Before(until) {
-		time.Sleep(min(time.Until(until), 50*time.Millisecond))
-		if alive != nil {
-			alive()
-		}
-	}
-	return ctx.Err()
 }

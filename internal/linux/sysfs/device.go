@@ -30,15 +30,18 @@ type Device struct {
 	NodeType     ib.NodeType        `json:"node_type,omitempty"`
 	NodeGUID     opt.Value[ib.GUID] `json:"node_guid,omitzero"`
 	SysImageGUID opt.Value[ib.GUID] `json:"sys_image_guid,omitzero"`
-	Description  string             `json:"node_desc,omitempty"`
-	Firmware     string             `json:"firmware,omitempty"`
+	Description  string             `json:"node_desc,omitempty" redact:"drop"`
+	Firmware     string             `json:"firmware,omitempty" redact:"keep"`
 	BoardID      string             `json:"board_id,omitempty"`
 	Model        string             `json:"hca_type,omitempty"`
 	Revision     string             `json:"hw_rev,omitempty"`
 }
 
-// Soft reports whether the device is implemented in software, on top of a netdev.
-func (d Device) Soft() bool { return d.Driver == "rxe" || d.Driver == "siw" }
+// IsSoft reports whether a driver's devices are implemented in software, on top of a netdev.
+func IsSoft(driver string) bool { return driver == "rxe" || driver == "siw" }
+
+// Soft is IsSoft for the device's driver.
+func (d Device) Soft() bool { return IsSoft(d.Driver) }
 
 func (f FS) deviceDir(device string) pseudofs.Dir { return f.root.Sub("class/infiniband/" + device) }
 
@@ -74,11 +77,11 @@ func (f FS) Device(name string) (Device, error) {
 // Driver names a device's driver, or gives "" where the tree does not tell.
 func (f FS) Driver(device string) string {
 	dir := f.deviceDir(device)
-	// The soft drivers come first: where they have a parent, it is the network card.
+	// Where a soft device has a parent at all, that is the network card.
 	switch {
 	case dir.Has("parent"):
 		return "rxe"
-	case strings.HasPrefix(dir.TextOrEmpty("node_desc"), "Software iWARP"):
+	case strings.HasPrefix(dir.TextOrEmpty("node_desc"), "Software iWARP") && !dir.Has("board_id") && !dir.Has("hca_type"):
 		return "siw"
 	}
 	return dir.LinkBase("device/driver")
@@ -95,4 +98,10 @@ func numbered[T ~uint8](dir pseudofs.Dir, name string) opt.Value[T] {
 	number, _, _ := strings.Cut(dir.TextOrEmpty(name), ":")
 	n, err := strconv.ParseUint(number, 10, 8)
 	return opt.If(T(n), err)
+}
+
+// IsVirtual reports whether no hardware is behind a device. It reads nothing from the device.
+func (f FS) IsVirtual(device string) bool {
+	target, _ := f.root.Link("class/infiniband/" + device)
+	return strings.Contains(target, "/virtual/") || f.deviceDir(device).Has("parent")
 }

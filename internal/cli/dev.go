@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"rdmascope/internal/report/state"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/snapshot/collect"
+	"rdmascope/internal/snapshot/query"
+)
+
+func newDev() *cobra.Command {
+	var flags lookFlags
+	cmd := &cobra.Command{
+		Use:   "dev [show] [DEV]",
+		Short: "List RDMA devices",
+		Long: `List RDMA devices with their driver, firmware and GUID.
+
+A device whose removal is blocked is gone from "rdma dev". It is listed here, with the processes that hold it.`,
+		Example: `  rdmascope dev
+  rdmascope dev show mlx5_0 -d
+  rdmascope dev --from sosreport-node7/`,
+		RunE: lookAt(func(cmd *cobra.Command, args []string) error {
+			link, err := query.ParseLinkArgs(args)
+			if err != nil {
+				return err
+			}
+			s, err := flags.loadLink(cmd, link, collect.Options{Parts: collect.Attributes})
+			if err != nil {
+				return err
+			}
+			err = state.Devices(cmd.OutOrStdout(), flags.Format, link.Devices(s))
+			return cmp.Or(err, flags.warnRemoving(cmd, s, link), warnMissing(cmd, s, link, snapshot.SourceDevice))
+		}),
+	}
+	flags.register(cmd, "add each device's capabilities, board and device files")
+	return cmd
+}
+
+// warnRemoving names the holders of devices that are being removed. Only then is the search for them worth its cost.
+func (f *lookFlags) warnRemoving(cmd *cobra.Command, s *snapshot.Snapshot, link query.Link) (err error) {
+	removing := slices.DeleteFunc(link.Devices(s), func(d *snapshot.Device) bool { return d.Presence != snapshot.Removing })
+	if len(removing) > 0 && f.from == "" {
+		if s, err = f.load(cmd, collect.Options{Parts: collect.Processes}); err != nil {
+			return err
+		}
+	}
+	for _, device := range removing {
+		warnf(cmd, "the removal of %s waits for %s", device.Name, cmp.Or(state.Holders(s, device), "a holder that cannot be seen from here"))
+	}
+	return nil
+}
+
+// newQueryDevice is the child in which a device is opened for its maxima.
+func newQueryDevice() *cobra.Command {
+	return &cobra.Command{
+		Use:     collect.QueryCommand + " DEV",
+		Short:   "Print what only an open device tells",
+		Long:    "Open a device, print its maxima as JSON, and close it. Other commands run this in a child process.",
+		Example: "  rdmascope " + collect.QueryCommand + " mlx5_0",
+		Hidden:  true,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			answer, err := collect.QueryHere(args[0])
+			if err != nil {
+				return err
+			}
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(answer)
+		},
+	}
+}

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/report"
+	"rdmascope/internal/report/state"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/snapshot/collect"
+	"rdmascope/internal/snapshot/dumpfile"
+	"rdmascope/internal/snapshot/redact"
+)
+
+type dumpFlags struct {
+	lookFlags
+	output, redactKey              string
+	pid                            uint32
+	gap                            seconds
+	maxRate                        int
+	netdevs                        []string
+	firmware, queues, keys, redact bool
+}
+
+func newDump() *cobra.Command {
+	flags := dumpFlags{gap: seconds(time.Second)}
+	cmd := &cobra.Command{
+		Use:   "dump [-o FILE] [--pid PID]",
+		Short: "Save this host's RDMA state in one file",
+		Long: `Save objects, counters, addresses, processes, settings, hardware state and the kernel log in one
+compressed tar, which every command that takes --from can read. Two samples show what is moving.
+
+Nothing is changed and no process is stopped. A source that hangs is given up on, and the manifest says so.
+
+With --from, describe an existing dump; with -o as well, write it again, for instance with --redact.`,
+		Example: `  rdmascope dump
+  rdmascope dump --pid 4711 --queues -o stuck.tar.gz
+  rdmascope dump --from stuck.tar.gz --redact -o for-the-list.tar.gz`,
+		Args: cobra.NoArgs,
+		RunE: lookAt(func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) }),
+	}
+	flags.register(cmd, "list every source, and every queue")
+	set := cmd.Flags()
+	set.StringVarP(&flags.output, "output", "o", "", "write `FILE`, or standard output for - (default: rdmascope-HOST-TIME.tar.gz)")
+	set.Uint32Var(&flags.pid, "pid", 0, "of all processes, keep only `PID` and its objects")
+	set.Var(&flags.gap, "gap", "time between the two samples")
+	set.StringSliceVar(&flags.netdevs, "netdev", nil, "also read the adapter `NAME`, which carries no RDMA device")
+	set.BoolVar(&flags.firmware, "firmware", false, "add register, EEPROM and firmware dumps, and stored devlink dumps")
+	set.BoolVar(&flags.queues, "queues", false, "add how full the rings of rxe and siw processes are")
+	set.BoolVar(&flags.keys, "keys", false, "keep memory keys, and with --queues the rings' bytes")
+	set.BoolVar(&flags.redact, "redact", false, "replace host names, addresses and GUIDs, and leave out what could hide some")
+	set.StringVar(&flags.redactKey, "redact-key", "", "derive the replacements from `SECRET`, so that several hosts' dumps agree")
+	registerMaxRate(cmd, &flags.maxRate)
+	return cmd
+}
+
+func (f *dumpFlags) options() (collect.Options, error) {
+	options := collect.Options{
+		Parts: collect.Standard | collect.DriverQPs | collect.RawContexts, Kinds: nldev.Kinds,
+		Netdevs: f.netdevs, MaxRate: f.maxRate, Gap: time.Duration(f.gap),
+	}
+	for part, wanted := range map[collect.Parts]bool{
+		collect.Firmware: f.firmware && !f.redact, collect.Queues: f.queues, collect.QueueBytes: f.queues && f.keys && !f.redact,
+	} {
+		if wanted {
+			options.Parts |= part
+		}
+	}
+	switch {
+	case f.maxRate < 0:
+		return options, errNegativeRate
+	case f.from != "" && (f.pid != 0 || f.firmware || f.queues || f.netdevs != nil):
+		return options, errors.New("--pid, --firmware, --queues and --netdev are for this host, not for --from")
+	case f.from != "" && f.redact && f.output == "":
+		return options, errors.New("name the redacted copy with -o")
+	case f.pid != 0:
+		task, err := proc.New("/proc").Task(f.pid)
+		if err != nil {
+			return options, fmt.Errorf("--pid: there is no process %d", f.pid)
+		}
+		options.PID, options.OnlyPID = task.PID, true
+	}
+	return options, nil
+}
+
+func (f *dumpFlags) run(cmd *cobra.Command) error {
+	f.redact = f.redact || f.redactKey != ""
+	options, err := f.options()
+	if err != nil {
+		return err
+	}
+	if f.from != "" && f.output == "" {
+		s, err := f.load(cmd, options)
+		if err != nil {
+			return err
+		}
+		return state.Dump(cmd.OutOrStdout(), f.Format, f.from, s)
+	}
+	file, summary := cmp.Or(f.output, f.defaultName()), cmd.OutOrStdout()
+	save := func(s *snapshot.Snapshot) error { return dumpfile.Write(cmd.Context(), cmd.OutOrStdout(), s) }
+	if file != "-" {
+		output, err := dumpfile.Create(file)
+		if err != nil {
+			return err
+		}
+		defer output.Close()
+		save = func(s *snapshot.Snapshot) error { return output.Save(cmd.Context(), s) }
+	} else if summary = cmd.ErrOrStderr(); report.IsTerminal(cmd.OutOrStdout()) {
+		return errors.New("a dump is no text: redirect standard output, or name a file with -o")
+	}
+	debug.SetGCPercent(300)
+	s, err := f.loadSelection(cmd, options, dumpfile.Everything)
+	if err != nil {
+		return err
+	}
+	f.protect(cmd, s)
+	if err := save(s); err != nil {
+		return err
+	}
+	return state.Dump(summary, f.Format, file, s)
+}
+
+// protect takes out what the user has not asked to give away, and records in the manifest what was not asked for.
+func (f *dumpFlags) protect(cmd *cobra.Command, s *snapshot.Snapshot) {
+	if f.from == "" {
+		firmware := []snapshot.SourceName{snapshot.SourceRegisters, snapshot.SourceEEPROM, snapshot.SourceFirmwareDump, snapshot.SourceDevlinkDumps}
+		switch {
+		case !f.firmware:
+			s.MarkAbsent("not asked for: see --firmware", firmware...)
+		case f.redact:
+			s.MarkAbsent(redact.LeftOut, firmware...)
+			warnf(cmd, "firmware dumps are %s", redact.LeftOut)
+		}
+		if !f.queues {
+			s.MarkAbsent("not asked for: see --queues", snapshot.SourceQueues)
+		}
+	}
+	if !f.keys {
+		s.MaskKeys()
+	}
+	if f.redact && s.Scope.Redaction == "" {
+		redact.Snapshot(s, []byte(cmp.Or(f.redactKey, hostSecret())))
+	}
+}
+
+// hostSecret makes one host's redacted dumps comparable. A dump never holds it.
+func hostSecret() string {
+	host := pseudofs.At("/")
+	if id := host.TextOrEmpty("etc/machine-id"); len(id) == 32 {
+		return id
+	}
+	return cmp.Or(host.TextOrEmpty("proc/sys/kernel/random/boot_id"), rand.Text())
+}
+
+func (f *dumpFlags) defaultName() string {
+	host, err := os.Hostname()
+	if err != nil || f.redact {
+		host = "host"
+	}
+	return fmt.Sprintf("rdmascope-%s-%s.tar.gz", url.PathEscape(host), time.Now().UTC().Format("20060102T150405Z"))
+}

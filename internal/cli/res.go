@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/report"
+	"rdmascope/internal/report/state"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/snapshot/collect"
+	"rdmascope/internal/snapshot/query"
+)
+
+type resFlags struct {
+	lookFlags
+	query.Options
+	maxRate int
+}
+
+func newRes() *cobra.Command {
+	var flags resFlags
+	cmd := &cobra.Command{
+		Use:     "res [show] [qp|cm_id|cq|mr|pd|ctx|srq|tree|DEV] [FILTER VALUE]... [display FIELDS]",
+		Aliases: []string{"resource"},
+		Short:   "List RDMA objects, and who owns them",
+		Long: `Without a kind, show each device's counts beside its maxima. With one, list those objects.
+"tree" shows each process with its contexts and their objects.
+
+The grammar, filters and JSON are those of iproute2's "rdma res". A value is a list such as 1,4-9.
+
+  link DEV, DEV/PORT or DEV/- (no port yet)
+  any kind   pid process comm owner cgroup
+  qp         lqpn rqpn type state sq-psn rq-psn path-mig-state pdn cm-idn peer
+  cm_id      cm-idn lqpn qp-type state ps src-addr src-port dst-addr dst-port peer
+  cq         cqn cqe users poll-ctx polled-in ctxn
+  mr         mrn mrlen rkey lkey pdn
+  pd         pdn users ctxn
+  ctx        ctxn
+  srq        srqn type lqpn pdn cqn
+
+Each of these is also a field for display, --sort and --by. On hardware every QP listed costs a
+firmware command: link and lqpn ask for fewer, and --max-rate spreads them out.`,
+		Example: `  rdmascope res
+  rdmascope res qp -w state ERR
+  rdmascope res show qp link mlx5_0/1 lqpn 100-120 -d
+  rdmascope res --by owner
+  rdmascope res tree pid 4711 --from stuck.tar.gz`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			flags.Options.Details = flags.Format.Details
+			q, err := query.Parse(args, flags.Options)
+			if err != nil {
+				return err
+			}
+			run := func(cmd *cobra.Command, _ []string) error { return flags.answer(cmd, q) }
+			if q.View != query.Summary && !hasHardware() {
+				return run(cmd, args) // a soft device has no firmware to wait for
+			}
+			return lookAt(run)(cmd, args)
+		},
+	}
+	flags.register(cmd, "show more columns; twice, also the driver's own attributes and QPs")
+	cmd.Flags().BoolVarP(&flags.Wide, "wide", "w", false, "add the process and owner, and a QP's PD, cm_id and peer")
+	cmd.Flags().BoolVarP(&flags.Raw, "raw", "r", false, "add the driver's raw context")
+	cmd.Flags().StringVar(&flags.By, "by", "", "show totals by `FIELDS`, such as pid, comm, owner, peer or state")
+	cmd.Flags().StringVar(&flags.Sort, "sort", "", "sort by `FIELDS`; a leading - sorts downwards")
+	registerMaxRate(cmd, &flags.maxRate)
+	return cmd
+}
+
+func registerMaxRate(cmd *cobra.Command, rate *int) {
+	cmd.Flags().IntVar(rate, "max-rate", 0, "query at most `N` objects a second (default: no limit)")
+}
+
+var errNegativeRate = errors.New("--max-rate cannot be negative")
+
+func hasHardware() bool {
+	sys := sysfs.New("/sys")
+	names, _ := sys.DeviceNames()
+	return slices.ContainsFunc(names, func(name string) bool { return !sys.IsVirtual(name) })
+}
+
+func (f *resFlags) options(q *query.Query) collect.Options {
+	options := collect.Options{Kinds: q.Needs(), IDs: q.IDs(), MaxRate: f.maxRate}
+	if q.View == query.Summary {
+		if options.Parts = collect.Counts; !f.JSON || q.Details > 0 {
+			options.Parts |= collect.Maxima
+		}
+	}
+	if q.Details > 1 {
+		options.Parts |= collect.DriverQPs
+	}
+	if q.Raw {
+		options.Parts |= collect.RawContexts
+	}
+	return options
+}
+
+func (f *resFlags) answer(cmd *cobra.Command, q *query.Query) error {
+	if f.maxRate < 0 {
+		return errNegativeRate
+	}
+	debug.SetGCPercent(400) // nearly all that is allocated stays in use until the end
+	options := f.options(q)
+	s, err := f.loadLink(cmd, q.Link, options)
+	if err != nil {
+		return err
+	}
+	if s.Scope.Folder {
+		return fmt.Errorf("%s holds only sysfs, which has no objects: dev, link and stat can read it", f.from)
+	}
+	out := cmd.OutOrStdout()
+	if q.View == query.Summary {
+		sources := []snapshot.SourceName{snapshot.SourceCounts}
+		if options.Parts&collect.Maxima != 0 {
+			sources = append(sources, snapshot.SourceMaxima)
+		}
+		return cmp.Or(state.Summary(out, f.Format, s, q.Link.Devices(s)), warnMissing(cmd, s, q.Link, sources...))
+	}
+	if s.Scope.KeysMasked && q.FiltersOn(keyFields...) {
+		return errors.New("this dump's keys are masked: take one with --keys")
+	}
+	rows := q.Rows(s)
+	switch q.View {
+	case query.Tree:
+		err = state.Tree(out, f.Format, query.BuildTree(rows))
+	case query.Totals:
+		err = state.Totals(out, f.Format, q, q.Totals(rows))
+	default:
+		err = state.Objects(out, f.Format, s, q, rows)
+	}
+	warnHidden(cmd, s, q)
+	return cmp.Or(err, warnMissing(cmd, s, q.Link, sourcesOf(q)...))
+}
+
+var keyFields = []string{"rkey", "lkey", "local_dma_lkey", "unsafe_global_rkey"}
+
+func sourcesOf(q *query.Query) []snapshot.SourceName {
+	var sources []snapshot.SourceName
+	for _, kind := range q.Needs() {
+		if sources = append(sources, snapshot.ObjectSource(kind)); q.Raw && kind == q.Kind.V {
+			sources = append(sources, snapshot.RawSource(kind))
+		}
+	}
+	return sources
+}
+
+// warnHidden says what the kernel kept from us. It looks at all objects read, as a filter drops those that lack its field.
+func warnHidden(cmd *cobra.Command, s *snapshot.Snapshot, q *query.Query) {
+	var keyless, ownerless, nameless int
+	owners := s.Owners()
+	for _, device := range q.Link.Devices(s) {
+		for _, kind := range q.Kinds() {
+			objects := s.Latest().Device(device.Name).Objects[kind]
+			for i := range objects {
+				o := &objects[i]
+				if lacksKeys(o) {
+					keyless++
+				}
+				if owner := owners.Of(o); owner.Comm == "" && owner.PID != 0 {
+					nameless++
+				} else if owner.Comm == "" && o.Error == "" {
+					ownerless++
+				}
+			}
+		}
+	}
+	if s.Scope.PID != 0 {
+		warnf(cmd, "this dump holds only the objects of process %d", s.Scope.PID)
+	}
+	if keyless > 0 && !s.Scope.KeysMasked && q.Uses(keyFields...) {
+		warnf(cmd, "memory keys are hidden without CAP_NET_ADMIN; run as root")
+	}
+	if ownerless > 0 {
+		warnf(cmd, "no owner for %s: the thread that created each has ended, or is outside this PID namespace", report.Count(ownerless, "object"))
+	}
+	if nameless > 0 {
+		warnf(cmd, "no process name for %s: /proc hides the process, or it has just ended", report.Count(nameless, "object"))
+	}
+}
+
+func lacksKeys(o *nldev.Object) bool {
+	return o.MR != nil && !o.MR.LKey.OK || o.PD != nil && !o.PD.LocalDMALKey.OK
+}

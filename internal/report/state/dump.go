@@ -1,0 +1,108 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+)
+
+// Dump prints what a dump holds, and what in it deserves a look. With details it lists every source.
+func Dump(w io.Writer, format Format, file string, s *snapshot.Snapshot) error {
+	latest := s.Latest()
+	if format.JSON {
+		return report.WriteJSON(w, struct {
+			Schema  int               `json:"schema"`
+			File    string            `json:"file"`
+			Scope   snapshot.Scope    `json:"scope"`
+			Sources []snapshot.Source `json:"sources"`
+			Blocked []proc.Thread     `json:"blocked"`
+			Queues  []snapshot.Queue  `json:"queues"`
+		}{report.Schema, file, s.Scope, s.Sources, append([]proc.Thread{}, latest.Blocked...), append([]snapshot.Queue{}, latest.Queues...)})
+	}
+	sources, title := s.Sources, "Sources"
+	if format.Details == 0 {
+		title, sources = "Failed", slices.DeleteFunc(slices.Clone(sources), func(source snapshot.Source) bool { return source.Status != snapshot.Failed })
+	}
+	busy := slices.DeleteFunc(slices.Clone(latest.Queues), func(q snapshot.Queue) bool { return q.Outstanding == 0 && format.Details == 0 })
+	return cmp.Or(
+		writeDumpHead(w, file, s),
+		writeSection(w, title, []string{"SOURCE", "OF", "SAMPLE", "STATUS", "WHY"}, sources, func(source snapshot.Source) []string {
+			return []string{string(source.Name), orNone(source.Subject), show(known(source.Sample)), string(source.Status), source.Reason}
+		}),
+		writeSection(w, "Devices being removed", []string{"DEV", "HELD BY"}, removing(s), func(d *snapshot.Device) []string {
+			return []string{d.Name, orNone(Holders(s, d))}
+		}),
+		writeSection(w, "Blocked inside the RDMA stack", []string{"PID", "TID", "COMM", "IN"}, latest.Blocked, func(t proc.Thread) []string {
+			return []string{fmt.Sprint(t.PID), fmt.Sprint(t.TID), t.Comm, innermost(t)}
+		}),
+		writeSection(w, "Queues", []string{"PID", "DEV", "ROLE", "QP/CQ", "OUTSTANDING", "CAPACITY"}, busy, func(q snapshot.Queue) []string {
+			return []string{fmt.Sprint(q.PID), q.Device, string(q.Role), show(q.Object), fmt.Sprint(q.Outstanding), show(q.Capacity)}
+		}))
+}
+
+func writeDumpHead(w io.Writer, file string, s *snapshot.Snapshot) error {
+	objects, statuses := 0, map[snapshot.Status]int{}
+	for _, device := range s.Latest().Devices {
+		for _, list := range device.Objects {
+			objects += len(list)
+		}
+	}
+	for _, source := range s.Sources {
+		statuses[source.Status]++
+	}
+	host := strings.TrimSpace(s.Host.Name + " " + s.Host.Kernel)
+	if at := s.Latest().Time; !at.IsZero() {
+		host += " at " + at.UTC().Format(time.RFC3339)
+	}
+	holds := fmt.Sprintf("%s, %s, %d processes", report.Count(len(s.Devices), "device"), report.Count(objects, "object"), len(s.Processes))
+	if len(s.Processes) == 1 {
+		holds = strings.TrimSuffix(holds, "es")
+	}
+	if queues := len(s.Latest().Queues); queues > 0 {
+		holds += ", " + report.Count(queues, "queue")
+	}
+	private := "host names and addresses (see --redact); no memory keys"
+	if s.Scope.Redaction != "" {
+		private = "names and addresses replaced; no memory keys"
+	}
+	if !s.Scope.KeysMasked {
+		private = strings.Replace(private, "no memory keys", "MEMORY KEYS", 1)
+	}
+	var table report.Table
+	table.Add("file", file)
+	table.Add("host", orNone(host))
+	table.Add("holds", holds)
+	table.Add("sources", fmt.Sprintf("%d collected, %d absent, %d failed", statuses[snapshot.Collected], statuses[snapshot.Absent], statuses[snapshot.Failed]))
+	table.Add("private", private)
+	return table.Write(w, report.StyleFor(w))
+}
+
+func removing(s *snapshot.Snapshot) []*snapshot.Device {
+	return slices.DeleteFunc(slices.Clone(s.Devices), func(d *snapshot.Device) bool { return d.Presence != snapshot.Removing })
+}
+
+// Holders names the processes that hold a device open.
+func Holders(s *snapshot.Snapshot, device *snapshot.Device) string {
+	var names []string
+	for _, p := range s.Holders(device) {
+		names = append(names, ownerTitle(&snapshot.Owner{PID: p.PID, Comm: p.Comm, Group: proc.OwnerOf(p.Cgroup).String()}))
+	}
+	return strings.Join(names, ", ")
+}
+
+func innermost(t proc.Thread) string {
+	const frames = 3
+	var functions []string
+	for _, frame := range t.Stack[:min(frames, len(t.Stack))] {
+		function, _, _ := strings.Cut(frame, "+")
+		functions = append(functions, function)
+	}
+	return cmp.Or(strings.Join(functions, " < "), t.WaitChannel)
+}

@@ -1,0 +1,94 @@
+package state
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"rdmascope/internal/opt"
+	"rdmascope/internal/report"
+)
+
+// none stands where a field does not apply or is not known.
+const none = "---"
+
+func orNone[T ~string](s T) string {
+	if s == "" {
+		return none
+	}
+	return string(s)
+}
+
+func show[T any](v opt.Value[T]) string {
+	if !v.OK {
+		return none
+	}
+	return fmt.Sprint(v.V)
+}
+
+func colourOfState(_ int, cell string) report.Colour {
+	switch cell {
+	case "ERR", "SQE", "DOWN", "DEVICE_REMOVAL", unknownState:
+		return report.Red
+	case "RTS", "ACTIVE":
+		return report.Green
+	case none:
+		return report.Dim
+	}
+	return report.Plain
+}
+
+// inBytes writes a size with three significant digits, in the decimal units that link rates have.
+func inBytes(size float64) string {
+	unit := 0
+	for ; size >= 999.5 && unit < len("kMGTPE"); unit++ {
+		size /= 1000
+	}
+	if unit == 0 {
+		return strconv.FormatFloat(size, 'f', 0, 64) + " B"
+	}
+	return strconv.FormatFloat(size, 'g', 3, 64) + " " + "kMGTPE"[unit-1:unit] + "B"
+}
+
+// numberList writes numbers in runs, as a filter takes them: "4-9,12". It stops after a line's worth.
+func numberList(numbers []uint32) string {
+	const mostRuns = 8
+	var runs []string
+	for start := 0; start < len(numbers); {
+		if len(runs) == mostRuns {
+			return fmt.Sprintf("%s and %d more", strings.Join(runs, ","), len(numbers)-start)
+		}
+		end := start
+		for end+1 < len(numbers) && numbers[end+1] == numbers[end]+1 {
+			end++
+		}
+		run := fmt.Sprint(numbers[start])
+		if end > start {
+			run += fmt.Sprint("-", numbers[end])
+		}
+		runs, start = append(runs, run), end+1
+	}
+	return strings.Join(runs, ",")
+}
+
+// dropEmptyColumns adds rows to a table without the columns in which no row has a value.
+func dropEmptyColumns(table *report.Table, rows [][]string) {
+	keep := make([]bool, len(table.Header))
+	for _, row := range rows {
+		for i, cell := range row {
+			keep[i] = keep[i] || cell != none
+		}
+	}
+	kept := func(row []string) (cells []string) {
+		for i, cell := range row {
+			if keep[i] || len(rows) == 0 {
+				cells = append(cells, cell)
+			}
+		}
+		return cells
+	}
+	table.Header = kept(table.Header)
+	for _, row := range rows {
+		table.Add(kept(row)...)
+	}
+}

@@ -1,0 +1,106 @@
+package state
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"rdmascope/internal/opt"
+	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/snapshot/query"
+)
+
+// Tree prints each process with its contexts and their objects.
+func Tree(w io.Writer, format Format, branches []*query.Branch) error {
+	if format.JSON {
+		owners := make([]record, len(branches))
+		for i, branch := range branches {
+			r := &owners[i]
+			put(r, "pid", opt.Value[uint32]{V: branch.Owner.PID, OK: branch.Owner.PID != 0})
+			r.text("comm", branch.Owner.Comm)
+			r.text("owner", branch.Owner.Group)
+			r.text("cgroup", branch.Owner.Cgroup)
+			r.nodes(branch.Nodes)
+		}
+		return report.WriteJSON(w, struct {
+			Schema int      `json:"schema"`
+			Owners []record `json:"owners"`
+		}{report.Schema, owners})
+	}
+	out, style := bufio.NewWriter(w), report.StyleFor(w)
+	for _, branch := range branches {
+		out.WriteString(style.Paint(report.Bold, report.Printable(ownerTitle(branch.Owner))) + "\n")
+		writeNodes(out, style, "", branch.Nodes, branch.Owner, true)
+	}
+	return out.Flush()
+}
+
+func ownerTitle(owner *snapshot.Owner) string {
+	switch {
+	case owner.PID != 0 && owner.Group != "":
+		return fmt.Sprintf("%s (pid %d, %s)", orNone(owner.Comm), owner.PID, owner.Group)
+	case owner.PID != 0:
+		return fmt.Sprintf("%s (pid %d)", orNone(owner.Comm), owner.PID)
+	case owner.Comm != "":
+		return owner.Comm
+	}
+	return "(creator ended, or in another PID namespace)"
+}
+
+func writeNodes(out *bufio.Writer, style report.Style, indent string, nodes []*query.Node, above *snapshot.Owner, top bool) {
+	for i, node := range nodes {
+		twig, below := "├─ ", "│  "
+		if i == len(nodes)-1 {
+			twig, below = "└─ ", "   "
+		}
+		o := node.Object
+		words := []string{fmt.Sprint(o.Kind, " ", o.ID)}
+		if o.Port != 0 && (top || len(node.Device.Ports) > 1) {
+			words = append(words, report.Printable(node.Link))
+		} else if top {
+			words = append(words, report.Printable(node.Device.Name))
+		}
+		words = append(words, describe(style, &node.Row)...)
+		if node.Owner.PID != above.PID && node.Owner.PID != 0 {
+			words = append(words, "made by "+report.Printable(ownerTitle(node.Owner)))
+		}
+		out.WriteString(indent + twig + strings.Join(words, "  ") + "\n")
+		writeNodes(out, style, indent+below, node.Children, above, false)
+	}
+}
+
+func describe(style report.Style, row *query.Row) []string {
+	var words []string
+	for _, field := range query.Describe(row.Object.Kind) {
+		switch v := field.Get(row); {
+		case v.Form == query.Absent || field.Name == "rqpn" && v.Number == 0:
+		case field.Name == "state" || field.Name == "type" || field.Name == "src-addr":
+			words = append(words, style.Paint(colourOfState(0, v.Text), v.Text))
+		default:
+			words = append(words, field.Name+" "+v.String())
+		}
+	}
+	if row.Object.Error != "" {
+		words = append(words, report.Printable(row.Object.Error))
+	}
+	return words
+}
+
+func (r *record) nodes(nodes []*query.Node) {
+	records := make([]record, len(nodes))
+	for i, node := range nodes {
+		one := &records[i]
+		one.text("kind", node.Object.Kind.String())
+		one.number("id", uint64(node.Object.ID))
+		one.text("ifname", node.Device.Name)
+		put(one, "port", opt.Value[uint32]{V: node.Object.Port, OK: node.Object.Port != 0})
+		for _, field := range query.Describe(node.Object.Kind) {
+			one.value(field.Name, field.Get(&node.Row))
+		}
+		one.text("error", node.Object.Error)
+		one.nodes(node.Children)
+	}
+	put(r, "objects", opt.Value[[]record]{V: records, OK: len(records) > 0})
+}

@@ -1,0 +1,88 @@
+package collect
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/verbs"
+)
+
+// QueryCommand is the hidden command that prints a device's DeviceQuery as JSON.
+const QueryCommand = "query-device"
+
+// DeviceQuery is what only an open device tells.
+type DeviceQuery struct {
+	Max nldev.Counts `json:"max"`
+	// ActiveMTU is in bytes, by port.
+	ActiveMTU map[uint32]uint32 `json:"active_mtu"`
+}
+
+// QueryHere opens the device in this process, which is what QueryCommand does.
+func QueryHere(device string) (DeviceQuery, error) {
+	opened, err := verbs.OpenDevice(device)
+	if err != nil {
+		return DeviceQuery{}, err
+	}
+	defer opened.Close()
+	attr, err := opened.QueryDevice()
+	query := DeviceQuery{ActiveMTU: map[uint32]uint32{}, Max: nldev.Counts{
+		nldev.KindQP: uint64(attr.MaxQP), nldev.KindCQ: uint64(attr.MaxCQ), nldev.KindMR: uint64(attr.MaxMR),
+		nldev.KindPD: uint64(attr.MaxPD), nldev.KindSRQ: uint64(attr.MaxSRQ),
+	}}
+	ports, _ := sysfs.New("/sys").PortNumbers(device)
+	for _, port := range ports {
+		if mtu, err := opened.ActiveMTU(uint8(port)); err == nil {
+			query.ActiveMTU[port] = mtu
+		}
+	}
+	return query, err
+}
+
+// queryInChild opens the device in a process that ends at once: an open context can block the device's removal, and
+// a provider library can crash.
+func queryInChild(ctx context.Context, device string) (DeviceQuery, error) {
+	var query DeviceQuery
+	var complaint bytes.Buffer
+	child := exec.CommandContext(ctx, "/proc/self/exe", QueryCommand, "--", device)
+	child.Args[0], child.Stderr = "rdmascope", &complaint
+	child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	out, err := child.Output()
+	if err != nil {
+		lines := strings.Split(strings.TrimSpace(complaint.String()), "\n")
+		_, reason, _ := strings.Cut(lines[len(lines)-1], QueryCommand+": ")
+		return query, errors.New(cmp.Or(reason, "the query in a child process failed: "+err.Error()))
+	}
+	return query, json.Unmarshal(out, &query)
+}
+
+func (r *run) readMaxima(s *reading, t target) error {
+	switch {
+	case !r.live:
+		return errNotInFolder
+	case t.presence == snapshot.Removing || t.presence == snapshot.OtherNamespace:
+		return r.withDevice(t, nil)
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, r.options.Deadline+time.Second) // kills the child once it is given up on
+	defer cancel()
+	query, err := r.options.QueryDevice(ctx, t.name)
+	s.keep(func() {
+		t.device.Max = query.Max
+		for number, mtu := range query.ActiveMTU {
+			if port := t.device.Port(number); port != nil {
+				port.ActiveMTU = opt.Of(mtu)
+			}
+		}
+	})
+	return err
+}

@@ -1,0 +1,149 @@
+package collect
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"rdmascope/internal/snapshot"
+)
+
+// absentError says why a host does not have a source.
+type absentError string
+
+func (e absentError) Error() string { return string(e) }
+
+const errNotInFolder = absentError("a saved sysfs tree does not hold it")
+
+// reading is a source being read.
+type reading struct {
+	run       *run
+	progress  atomic.Int64 // when it last showed life, in nanoseconds after started
+	started   time.Time
+	abandoned bool // guarded by run.mutex
+}
+
+// alive puts the deadline off. A long listing is no hang.
+func (s *reading) alive() { s.progress.Store(int64(time.Since(s.started))) }
+
+// keep runs store, which writes to the snapshot, unless the source was given up on.
+func (s *reading) keep(store func()) {
+	s.alive()
+	s.run.mutex.Lock()
+	defer s.run.mutex.Unlock()
+	if !s.abandoned {
+		store()
+	}
+}
+
+type sourceKey struct {
+	name    snapshot.SourceName
+	subject string
+}
+
+// source reads something that is read once. It reports whether that came back in time.
+func (r *run) source(name snapshot.SourceName, subject string, read func(*reading) error) bool {
+	return r.attempt(snapshot.Source{Name: name, Subject: subject}, r.options.Deadline, read)
+}
+
+// liveSource is source for what only a running kernel has.
+func (r *run) liveSource(name snapshot.SourceName, subject string, read func(*reading) error) bool {
+	if !r.live {
+		read = func(*reading) error { return errNotInFolder }
+	}
+	return r.source(name, subject, read)
+}
+
+// attempt runs read in a goroutine that it can abandon, since no signal ends a read that is stuck in a driver.
+func (r *run) attempt(source snapshot.Source, deadline time.Duration, read func(*reading) error) bool {
+	key := sourceKey{source.Name, source.Subject}
+	s := &reading{run: r, started: time.Now()}
+	var err error
+	if _, stillHung := r.hung.Load(key); stillHung {
+		err, source.Hung = errors.New("an earlier read of it still hangs"), true
+	} else if r.ctx.Err() == nil {
+		done := make(chan error, 1)
+		go func() { done <- read(s) }()
+		if source.Hung, err = s.await(done, deadline); source.Hung {
+			r.hung.Store(key, true)
+			go func() {
+				<-done
+				r.hung.Delete(key)
+			}()
+		}
+	}
+	source.Took = time.Since(s.started)
+	r.mutex.Lock()
+	s.abandoned = true
+	r.mutex.Unlock()
+	r.record(source, err)
+	return !source.Hung
+}
+
+func (s *reading) await(done <-chan error, deadline time.Duration) (hung bool, err error) {
+	for left := deadline; left > 0; left = deadline + time.Duration(s.progress.Load()) - time.Since(s.started) {
+		select {
+		case err := <-done:
+			return false, err
+		case <-s.run.ctx.Done():
+			return false, s.run.ctx.Err()
+		case <-time.After(left):
+		}
+	}
+	return true, fmt.Errorf("no answer in %v", deadline)
+}
+
+func (r *run) record(source snapshot.Source, err error) {
+	_, absent := errors.AsType[absentError](err)
+	switch {
+	case err == nil:
+		source.Status = snapshot.Collected
+	case absent || errors.Is(err, fs.ErrNotExist):
+		source.Status, source.Reason = snapshot.Absent, err.Error()
+	case errors.Is(err, errors.ErrUnsupported):
+		source.Status, source.Reason = snapshot.Absent, "the driver or the kernel does not offer it"
+	case errors.Is(err, fs.ErrPermission):
+		source.Status, source.Reason = snapshot.Failed, err.Error()+"; run as root"
+	default:
+		source.Status, source.Reason = snapshot.Failed, err.Error()
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.snap.Sources = append(r.snap.Sources, source)
+}
+
+// step is one of a subject's sources.
+type step struct {
+	name snapshot.SourceName
+	read func(*reading) error
+}
+
+// inTurn reads a subject's sources one after another, so as not to crowd a device. After one that hangs, the rest
+// would only queue up behind it, and are not tried.
+func (r *run) inTurn(subject string, sample int, deadline time.Duration, steps []step) {
+	var hungAt snapshot.SourceName
+	for _, step := range steps {
+		source := snapshot.Source{Name: step.name, Subject: subject, Sample: sample}
+		if hungAt != "" {
+			r.record(source, fmt.Errorf("not tried, as %s hangs", hungAt))
+		} else if !r.attempt(source, deadline, step.read) {
+			hungAt = step.name
+		}
+	}
+}
+
+func together(jobs ...func()) {
+	forEach(jobs, func(job func()) { job() })
+}
+
+// forEach runs job on all items at once, so that those that hang share one deadline.
+func forEach[T any](items []T, job func(T)) {
+	var group sync.WaitGroup
+	for _, item := range items {
+		group.Go(func() { job(item) })
+	}
+	group.Wait()
+}

@@ -1,0 +1,297 @@
+package query
+
+import (
+	"cmp"
+	"encoding"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+	"sync"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
+)
+
+// Form is how a value is written.
+type Form uint8
+
+// The forms.
+const (
+	Absent Form = iota
+	Decimal
+	Hex
+	Text
+	Switch // on or off
+)
+
+// Value is one field of one row.
+type Value struct {
+	Form   Form
+	Number uint64
+	Text   string
+}
+
+func (v Value) String() string {
+	switch v.Form {
+	case Decimal:
+		return strconv.FormatUint(v.Number, 10)
+	case Hex:
+		return "0x" + strconv.FormatUint(v.Number, 16)
+	case Switch:
+		return [...]string{"off", "on"}[v.Number]
+	}
+	return v.Text
+}
+
+func (v Value) compare(w Value) int {
+	return cmp.Or(cmp.Compare(v.Form, w.Form), cmp.Compare(v.Number, w.Number), pseudofs.CompareNatural(v.Text, w.Text))
+}
+
+// Field is a column, a filter and a key to sort or total by. Its name is iproute2's, where that has one.
+type Field struct {
+	Name    string
+	Header  string
+	Numeric bool
+	Get     func(*Row) Value
+	// matcher compiles one item of a filter's list. Without it, numbers are matched by range, and texts in any case.
+	matcher func(item string) (func(*Row) bool, error)
+	// spell, if set, checks an item of a filter's list, and gives it as Get would.
+	spell func(item string) (string, error)
+}
+
+func decimal[T ~uint32 | ~uint64 | ~uint16](n T) Value {
+	return Value{Form: Decimal, Number: uint64(n)}
+}
+
+func optional[T ~uint32 | ~uint64](form Form, v opt.Value[T]) Value {
+	if !v.OK {
+		return Value{}
+	}
+	return Value{Form: form, Number: uint64(v.V)}
+}
+
+func nonZero(n uint32) Value { return optional(Decimal, opt.Value[uint32]{V: n, OK: n != 0}) }
+
+func text(s string) Value {
+	if s == "" {
+		return Value{}
+	}
+	return Value{Form: Text, Text: s}
+}
+
+func named[T fmt.Stringer](v opt.Value[T]) Value {
+	if !v.OK {
+		return Value{}
+	}
+	return text(v.V.String())
+}
+
+// spelling accepts the names of an enum.
+func spelling[T fmt.Stringer, P interface {
+	*T
+	encoding.TextUnmarshaler
+}](item string) (string, error) {
+	var value T
+	err := P(&value).UnmarshalText([]byte(item))
+	return value.String(), err
+}
+
+// ofPart makes a getter for a part that only objects of one kind have, and those only if their query succeeded.
+func ofPart[P any](part func(*nldev.Object) *P) func(get func(*P) Value) func(*Row) Value {
+	return func(get func(*P) Value) func(*Row) Value {
+		return func(r *Row) Value {
+			if p := part(r.Object); p != nil {
+				return get(p)
+			}
+			return Value{}
+		}
+	}
+}
+
+func numeric(name string, get func(*Row) Value) *Field {
+	return &Field{Name: name, Header: strings.ToUpper(name), Numeric: true, Get: get}
+}
+
+func textual(name string, get func(*Row) Value) *Field {
+	return &Field{Name: name, Header: strings.ToUpper(name), Get: get}
+}
+
+func enumerated(name string, spell func(string) (string, error), get func(*Row) Value) *Field {
+	field := textual(name, get)
+	field.spell = spell
+	return field
+}
+
+func (f *Field) headed(header string) *Field {
+	f.Header = header
+	return f
+}
+
+func (f *Field) matching(matcher func(string) (func(*Row) bool, error)) *Field {
+	f.matcher = matcher
+	return f
+}
+
+func objectID(r *Row) Value { return decimal(r.Object.ID) }
+func pdn(r *Row) Value      { return optional(Decimal, r.Object.PDN) }
+func ctxn(r *Row) Value     { return optional(Decimal, r.Object.CTXN) }
+func state(r *Row) Value    { return text(r.Object.State()) }
+
+func peer(r *Row) Value {
+	if address, ok := snapshot.PeerOf(r.CMID); ok {
+		return text(address.String())
+	}
+	return Value{}
+}
+
+// ownerFields are those that every kind has.
+var ownerFields = sync.OnceValue(func() []*Field {
+	return []*Field{
+		textual("link", func(r *Row) Value { return text(r.Link) }).headed("DEV/PORT"),
+		textual("dev", func(r *Row) Value { return text(r.Device.Name) }),
+		numeric("pid", func(r *Row) Value { return nonZero(r.Object.PID) }),
+		numeric("process", func(r *Row) Value { return nonZero(r.Owner.PID) }),
+		textual("comm", func(r *Row) Value { return text(r.Owner.Thread) }).matching(matchComm),
+		textual("owner", func(r *Row) Value { return text(r.Owner.Group) }).matching(matchOwner),
+		textual("cgroup", func(r *Row) Value { return text(r.Owner.Cgroup) }).matching(matchCgroup),
+	}
+})
+
+func qpFields() []*Field {
+	qp := ofPart(func(o *nldev.Object) *nldev.QP { return o.QP })
+	return []*Field{
+		numeric("lqpn", objectID),
+		enumerated("type", spelling[ib.QPType], qp(func(q *nldev.QP) Value { return text(q.Type.String()) })),
+		enumerated("state", spelling[ib.QPState], state),
+		numeric("rqpn", qp(func(q *nldev.QP) Value { return optional(Decimal, q.RQPN) })),
+		numeric("sq-psn", qp(func(q *nldev.QP) Value { return decimal(q.SQPSN) })),
+		numeric("rq-psn", qp(func(q *nldev.QP) Value { return optional(Decimal, q.RQPSN) })),
+		enumerated("path-mig-state", spelling[ib.PathMigration], qp(func(q *nldev.QP) Value { return named(q.PathMig) })).headed("PATH-MIG"),
+		numeric("pdn", pdn),
+		numeric("cm-idn", func(r *Row) Value {
+			if r.CMID == nil {
+				return Value{}
+			}
+			return decimal(r.CMID.ID)
+		}),
+		textual("peer", peer).matching(matchAddress(func(id *nldev.CMID) netip.AddrPort { return id.Dst })),
+	}
+}
+
+func cmIDFields() []*Field {
+	id := ofPart(func(o *nldev.Object) *nldev.CMID { return o.CMID })
+	fields := []*Field{
+		numeric("cm-idn", objectID),
+		numeric("lqpn", id(func(c *nldev.CMID) Value { return optional(Decimal, c.LQPN) })),
+		enumerated("qp-type", spelling[ib.QPType], id(func(c *nldev.CMID) Value { return named(c.QPType) })),
+		enumerated("state", spelling[ib.CMIDState], state),
+		enumerated("ps", spelling[ib.PortSpace], id(func(c *nldev.CMID) Value { return text(c.PortSpace.String()) })),
+		textual("peer", peer).matching(matchAddress(func(id *nldev.CMID) netip.AddrPort { return id.Dst })),
+		enumerated("dev-type", spelling[ib.NodeType], func(r *Row) Value { return text(r.Device.NodeType.String()) }),
+		textual("transport-type", transportType),
+	}
+	for _, end := range []struct {
+		name    string
+		address func(*nldev.CMID) netip.AddrPort
+	}{
+		{"src", func(c *nldev.CMID) netip.AddrPort { return c.Src }},
+		{"dst", func(c *nldev.CMID) netip.AddrPort { return c.Dst }},
+	} {
+		fields = append(fields,
+			textual(end.name+"-addr", id(func(c *nldev.CMID) Value {
+				return named(opt.Value[netip.AddrPort]{V: end.address(c), OK: end.address(c).IsValid()})
+			})).matching(matchAddress(end.address)),
+			numeric(end.name+"-port", id(func(c *nldev.CMID) Value {
+				return optional(Decimal, opt.Value[uint32]{V: uint32(end.address(c).Port()), OK: end.address(c).IsValid()})
+			})))
+	}
+	return fields
+}
+
+func transportType(r *Row) Value {
+	if r.Device.NodeType == ib.NodeRNIC {
+		return text("iWARP")
+	}
+	return text("IB")
+}
+
+// iproute2PollContexts is by the kernel's number. The kernel has renumbered its contexts, and iproute2 has not followed.
+var iproute2PollContexts = [...]string{"DIRECT", "SOFTIRQ", "WORKQUEUE", "UNBOUND_WORKQUEUE"}
+
+func cqFields() []*Field {
+	cq := ofPart(func(o *nldev.Object) *nldev.CQ { return o.CQ })
+	return []*Field{
+		numeric("cqn", objectID),
+		numeric("cqe", cq(func(c *nldev.CQ) Value { return decimal(c.Entries) })),
+		numeric("users", cq(func(c *nldev.CQ) Value { return decimal(c.Users) })),
+		enumerated("polled-in", spelling[ib.PollContext], cq(func(c *nldev.CQ) Value { return named(c.PollContext) })),
+		enumerated("poll-ctx", spelling[ib.PollContext], cq(func(c *nldev.CQ) Value {
+			if context, ok := c.PollContext.Get(); ok && int(context) < len(iproute2PollContexts) {
+				return text(iproute2PollContexts[context])
+			}
+			return named(c.PollContext)
+		})),
+		textual("adaptive-moderation", cq(func(c *nldev.CQ) Value { return OnOff(c.AdaptiveModeration) })),
+		numeric("ctxn", ctxn),
+	}
+}
+
+// OnOff gives a switch as a value.
+func OnOff(v opt.Value[bool]) Value {
+	switch {
+	case !v.OK:
+		return Value{}
+	case v.V:
+		return Value{Form: Switch, Number: 1}
+	}
+	return Value{Form: Switch}
+}
+
+func mrFields() []*Field {
+	mr := ofPart(func(o *nldev.Object) *nldev.MR { return o.MR })
+	return []*Field{
+		numeric("mrn", objectID),
+		numeric("rkey", mr(func(m *nldev.MR) Value { return optional(Hex, m.RKey) })),
+		numeric("lkey", mr(func(m *nldev.MR) Value { return optional(Hex, m.LKey) })),
+		numeric("iova", mr(func(m *nldev.MR) Value { return optional(Hex, m.IOVA) })),
+		numeric("mrlen", mr(func(m *nldev.MR) Value { return decimal(m.Length) })),
+		numeric("pdn", pdn),
+	}
+}
+
+func pdFields() []*Field {
+	pd := ofPart(func(o *nldev.Object) *nldev.PD { return o.PD })
+	return []*Field{
+		numeric("pdn", objectID),
+		numeric("users", pd(func(p *nldev.PD) Value { return decimal(p.Users) })),
+		numeric("local_dma_lkey", pd(func(p *nldev.PD) Value { return optional(Hex, p.LocalDMALKey) })),
+		numeric("unsafe_global_rkey", pd(func(p *nldev.PD) Value { return optional(Hex, p.UnsafeGlobalRKey) })),
+		numeric("ctxn", ctxn),
+	}
+}
+
+func srqFields() []*Field {
+	srq := ofPart(func(o *nldev.Object) *nldev.SRQ { return o.SRQ })
+	return []*Field{
+		numeric("srqn", objectID),
+		enumerated("type", spelling[ib.SRQType], srq(func(s *nldev.SRQ) Value { return text(s.Type.String()) })),
+		textual("lqpn", srq(func(s *nldev.SRQ) Value { return text(strings.Join(RangeTexts(s.QPs), ",")) })).matching(matchSRQMember),
+		numeric("pdn", pdn),
+		numeric("cqn", srq(func(s *nldev.SRQ) Value { return optional(Decimal, s.CQN) })),
+	}
+}
+
+// RangeTexts writes each run of QPs as "5" or "5-9".
+func RangeTexts(runs []nldev.QPRange) []string {
+	texts := make([]string, len(runs))
+	for i, run := range runs {
+		if texts[i] = decimal(run.First).String(); run.Last != run.First {
+			texts[i] += "-" + decimal(run.Last).String()
+		}
+	}
+	return texts
+}

@@ -1,0 +1,124 @@
+package snapshot
+
+import (
+	"net/netip"
+	"time"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/linux/ring"
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/opt"
+)
+
+// Sample is what moves, at one moment.
+type Sample struct {
+	Time    time.Time                `json:"time,omitzero"`
+	Devices map[string]*DeviceSample `json:"devices"`
+	// NetdevStatistics holds ethtool's, by Adapter.
+	NetdevStatistics map[string]map[string]uint64 `json:"netdev_statistics,omitempty"`
+	// Blocked holds the threads in uninterruptible sleep inside the RDMA stack. One that is in two samples with the
+	// same count of switches is stuck.
+	Blocked []proc.Thread `json:"blocked,omitempty"`
+	Queues  []Queue       `json:"queues,omitempty"`
+}
+
+// DeviceSample is one device's part of a sample.
+type DeviceSample struct {
+	// Counts leaves out the driver's own QPs, of which there are DriverQPs.
+	Counts    nldev.Counts `json:"counts,omitempty"`
+	DriverQPs uint64       `json:"driver_qps,omitempty"`
+	// Counters is by port, with those of the whole device under 0. They were read at CountedAt.
+	Counters  map[uint32]sysfs.Counters `json:"counters,omitempty"`
+	CountedAt time.Time                 `json:"counted_at,omitzero"`
+	// Objects has a key for each kind that was listed. A dump keeps them in files of their own.
+	Objects map[nldev.Kind][]nldev.Object `json:"-"`
+}
+
+// Device gives a device's part, which is empty if nothing was read.
+func (s *Sample) Device(name string) *DeviceSample {
+	if d := s.Devices[name]; d != nil {
+		return d
+	}
+	return &DeviceSample{}
+}
+
+// Queue is a ring of an rxe or siw process.
+type Queue struct {
+	ring.Ring
+	PID    uint32 `json:"pid"`
+	Device string `json:"device"`
+	// Object is the number of its QP or CQ, inferred from the order of creation where the counts agree.
+	Object opt.Value[uint32] `json:"object,omitzero"`
+	// Blob is the path of its bytes, if they were saved.
+	Blob string `json:"blob,omitempty"`
+}
+
+// CMIDsByQP maps QP numbers to the cm_ids that connect them. A cm_id keeps the number of a QP that is destroyed, so
+// where two claim one, the connected one counts.
+func (d *DeviceSample) CMIDsByQP() map[uint32]*nldev.Object {
+	byQP := map[uint32]*nldev.Object{}
+	ids := d.Objects[nldev.KindCMID]
+	for i := range ids {
+		if id := ids[i].CMID; id != nil && id.LQPN.OK {
+			if rival := byQP[id.LQPN.V]; rival == nil || rival.CMID.State != ib.CMIDConnect || id.State == ib.CMIDConnect {
+				byQP[id.LQPN.V] = &ids[i]
+			}
+		}
+	}
+	return byQP
+}
+
+// PeerOf gives a cm_id's remote address, if it has one.
+func PeerOf(cmID *nldev.Object) (netip.AddrPort, bool) {
+	if cmID == nil || cmID.CMID == nil {
+		return netip.AddrPort{}, false
+	}
+	dst := cmID.CMID.Dst
+	return dst, dst.IsValid() && !dst.Addr().IsUnspecified()
+}
+
+// MaskKeys removes memory keys, and what holds them: rings' bytes, an MR's raw context, and its driver's key attributes.
+func (s *Snapshot) MaskKeys() {
+	s.Scope.KeysMasked = true
+	for i, source := range s.Sources {
+		if source.Name == RawSource(nldev.KindMR) && source.Status == Collected {
+			s.Sources[i].Status, s.Sources[i].Reason = Absent, "masked, as they hold keys"
+		}
+	}
+	for _, sample := range s.Samples {
+		for i := range sample.Queues {
+			delete(s.Blobs, sample.Queues[i].Blob)
+			sample.Queues[i].Blob = ""
+		}
+		for _, device := range sample.Devices {
+			for i := range device.Objects[nldev.KindMR] {
+				maskMR(&device.Objects[nldev.KindMR][i])
+			}
+			for _, o := range device.Objects[nldev.KindPD] {
+				if o.PD != nil {
+					*o.PD = nldev.PD{Users: o.PD.Users}
+				}
+			}
+		}
+	}
+}
+
+func maskMR(o *nldev.Object) {
+	if o.MR != nil {
+		*o.MR = nldev.MR{Length: o.MR.Length, IOVA: o.MR.IOVA}
+	}
+	if o.Driver == nil {
+		return
+	}
+	o.Driver.Raw = nil
+	for i, attr := range o.Driver.Attrs {
+		if attr.Name == "key" || attr.Name == "idx" || attr.Name == "rkey" || attr.Name == "lkey" || attr.Name == "stag" {
+			o.Driver.Attrs[i] = nldev.DriverAttr{Name: attr.Name, Text: Masked}
+		}
+	}
+}
+
+// Masked stands where a key was.
+const Masked = "masked"

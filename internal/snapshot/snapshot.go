@@ -1,0 +1,112 @@
+// Package snapshot is the state of a host: one model, whether it was collected just now, read from a dump, or written
+// by a test. What could not be read is absent, and Sources says why.
+//
+// A field's redact tag tells package redact what its type does not: "drop" for what may hold any name, "keep" for what
+// only looks like an address, and "values" for settings that users may put any text in.
+package snapshot
+
+import (
+	"slices"
+	"time"
+
+	"rdmascope/internal/linux/kmsg"
+	"rdmascope/internal/linux/netdev"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/opt"
+)
+
+// Snapshot is a host's RDMA state. What stands still is read once; what moves is in Samples.
+type Snapshot struct {
+	Scope   Scope
+	Sources []Source
+
+	Host    Host
+	Devices []*Device
+	// Tasks says who owns objects, by the thread id that netlink gives.
+	Tasks map[uint32]proc.Task
+	// Processes holds those that have an RDMA device file open, and the one that Scope names.
+	Processes []*Process
+	Network   *netdev.State
+	Adapters  []*Adapter
+	// PCI holds the adapters, the GPUs, and every bridge above them.
+	PCI     []sysfs.PCIFunction
+	Devlink []*Devlink
+	Modules []proc.Module
+	// Settings holds sysctls, rdma_cm's configfs and drivers' ECN and traffic class knobs, by absolute path.
+	Settings   map[string]string `redact:"values"`
+	Userspace  *Userspace
+	Transports []Transport
+	KernelLog  []kmsg.Record `redact:"drop"`
+
+	// Samples are oldest first. There is always one.
+	Samples []*Sample
+	// Blobs holds firmware dumps and rings, by their path in the dump.
+	Blobs map[string][]byte `redact:"drop"`
+}
+
+// Scope says what was left out on purpose.
+type Scope struct {
+	// Folder is true for what was read from a saved sysfs tree, which has no time and no objects.
+	Folder   bool     `json:"folder,omitempty"`
+	Excluded []string `json:"excluded_devices,omitempty"`
+	// PID, if not 0, is the only process whose objects and details were kept.
+	PID        uint32 `json:"pid,omitempty"`
+	KeysMasked bool   `json:"keys_masked"`
+	// Redaction is set on a redacted snapshot. Two with the same value have the same replacements.
+	Redaction string `json:"redaction,omitempty" redact:"keep"`
+}
+
+// Host is the machine, and the view that the collector had of it.
+type Host struct {
+	Name    string `json:"name,omitempty"`
+	OS      string `json:"os,omitempty" redact:"keep"`
+	Kernel  string `json:"kernel,omitempty" redact:"keep"`
+	Build   string `json:"build,omitempty" redact:"drop"`
+	Cmdline string `json:"cmdline,omitempty" redact:"drop"`
+	// BootID tells whether two snapshots are of one boot.
+	BootID  string                   `json:"boot_id,omitempty"`
+	Uptime  opt.Value[time.Duration] `json:"uptime_ns,omitzero"`
+	Tainted opt.Value[uint64]        `json:"tainted,omitzero"`
+	RDMA    nldev.System             `json:"rdma"`
+	// DMABuf says whether the kernel can register dma-buf memory. It is looked up only on a host with a GPU.
+	DMABuf opt.Value[bool] `json:"dma_buf,omitzero"`
+	// Collector is the process that took the snapshot, without its threads.
+	Collector *proc.Process `json:"collector,omitempty"`
+}
+
+// Transport is the state of an NFS/RDMA or NVMe/RDMA endpoint.
+type Transport struct {
+	// Kind is nfs-mount, rpc-transport, nfs-server, nvme-controller or nvme-target-port.
+	Kind string `json:"kind"`
+	// Name is the kernel's own, such as nvme0. Identity is the user's: an export and mount point, or an NQN.
+	Name     string            `json:"name"`
+	Identity string            `json:"identity,omitempty" redact:"drop"`
+	Options  string            `json:"options,omitempty" redact:"drop"`
+	Address  string            `json:"address,omitempty"`
+	State    string            `json:"state,omitempty"`
+	Attrs    map[string]string `json:"attrs,omitempty"`
+}
+
+// Latest is the newest sample.
+func (s *Snapshot) Latest() *Sample { return s.Samples[len(s.Samples)-1] }
+
+// Device finds a device by name, or gives nil.
+func (s *Snapshot) Device(name string) *Device {
+	if i := slices.IndexFunc(s.Devices, func(d *Device) bool { return d.Name == name }); i >= 0 {
+		return s.Devices[i]
+	}
+	return nil
+}
+
+// Process finds a process by its id, or gives nil.
+func (s *Snapshot) Process(pid uint32) *Process {
+	if i := slices.IndexFunc(s.Processes, func(p *Process) bool { return p.PID == pid }); i >= 0 {
+		return s.Processes[i]
+	}
+	return nil
+}
+
+// ExclusiveNetns reports whether devices of other network namespaces are hidden.
+func (s *Snapshot) ExclusiveNetns() bool { return s.Host.RDMA.SharedNetns == opt.Of(false) }
