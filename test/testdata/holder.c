@@ -6,14 +6,23 @@
  *   sparse N  the same, with a wide gap in their numbers and three QPs in RESET; prints each number
  *   churn N   N lasting QPs, each after one that is then destroyed, while others come and go; prints the lasting
  *   queues    5 receives and 3 sends that never complete, and 2 completions that are never polled
+ *   rtnl      nothing; stalls inside an ethtool request, so that all who need the RTNL lock hang as on a stuck host
  */
+#define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <infiniband/verbs.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <linux/userfaultfd.h>
+#include <net/if.h>
 #include <pthread.h>
 #include <rdma/rdma_cma.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MUST(x) ({ __auto_type v = (x); if (!v) { perror(#x); exit(1); } v; })
@@ -186,12 +195,30 @@ static void churn(int count)
 	}
 }
 
+/* stall_rtnl has the kernel write its reply to a page that never arrives. */
+static void stall_rtnl(void)
+{
+	size_t page = getpagesize();
+	char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct uffdio_register missing = {.range = {(uintptr_t)pages + page, page}, .mode = UFFDIO_REGISTER_MODE_MISSING};
+	struct ifreq request = {.ifr_name = "lo", .ifr_data = pages + page - sizeof(uint32_t)};
+	int faults = syscall(SYS_userfaultfd, 0);
+
+	MUST(!ioctl(faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) && !ioctl(faults, UFFDIO_REGISTER, &missing));
+	*(uint32_t *)request.ifr_data = ETHTOOL_GLINK;
+	ready();
+	ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCETHTOOL, &request);
+	exit(1);
+}
+
 int main(int argc, char **argv)
 {
 	MUST(argc >= 3);
 	const char *mode = argv[2];
 	int count = argc > 3 ? atoi(argv[3]) : 0;
 
+	if (!strcmp(mode, "rtnl"))
+		stall_rtnl();
 	open_device(argv[1]);
 	if (!strcmp(mode, "all")) {
 		hold_all();

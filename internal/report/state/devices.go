@@ -127,39 +127,37 @@ func Links(w io.Writer, format Format, s *snapshot.Snapshot, link query.Link) er
 	return err
 }
 
-func fill[T sysfs.GID | sysfs.PKey](table *sysfs.Table[T]) string {
-	if table == nil {
-		return "not available"
-	}
-	return fmt.Sprintf("%d of %d entries filled", len(table.Entries), table.Size)
+func writePortDetails(w io.Writer, p devicePort) error {
+	return cmp.Or(
+		writeBlock(w, p.name(), [][2]string{
+			{"subnet prefix", show(p.SubnetPrefix)}, {"LMC", show(p.LMC)},
+			{"capabilities", strings.Join(capabilities(p.Capabilities, ib.PortCapabilities).V, " ")},
+		}),
+		writeTable(w, "GID", p.GIDs, []string{"INDEX", "GID", "TYPE", "NETDEV", "IPV4"}, func(gid sysfs.GID) []string {
+			ipv4 := opt.Value[fmt.Stringer]{V: gid.Addr.Unmap(), OK: gid.Addr.Is4In6()}
+			return []string{fmt.Sprint(gid.Index), gid.Addr.StringExpanded(), orNone(gid.Type), orNone(gid.Netdev), show(ipv4)}
+		}),
+		writeTable(w, "P_Key", p.PKeys, []string{"INDEX", "P_KEY", "MEMBERSHIP"}, func(key sysfs.PKey) []string {
+			membership := map[bool]string{true: "full", false: "limited"}[key.FullMember()]
+			return []string{fmt.Sprint(key.Index), fmt.Sprintf("0x%04x", key.Key), membership}
+		}))
 }
 
-func writePortDetails(w io.Writer, p devicePort) error {
-	err := writeBlock(w, p.name(), [][2]string{
-		{"subnet prefix", show(p.SubnetPrefix)}, {"LMC", show(p.LMC)},
-		{"capabilities", strings.Join(capabilities(p.Capabilities, ib.PortCapabilities).V, " ")},
-		{"GID table", fill(p.GIDs)}, {"P_Key table", fill(p.PKeys)},
-	})
-	if p.GIDs != nil && len(p.GIDs.Entries) > 0 {
-		table := report.Table{Header: []string{"INDEX", "GID", "TYPE", "NETDEV", "IPV4"}, RightAligned: map[int]bool{0: true}, Indent: "    "}
-		var rows [][]string
-		for _, gid := range p.GIDs.Entries {
-			rows = append(rows, []string{
-				fmt.Sprint(gid.Index), gid.Addr.StringExpanded(), orNone(gid.Type), orNone(gid.Netdev),
-				show(opt.Value[fmt.Stringer]{V: gid.Addr.Unmap(), OK: gid.Addr.Is4In6()}),
-			})
-		}
-		dropEmptyColumns(&table, rows)
-		err = cmp.Or(err, table.Write(w, report.StyleFor(w)))
+func writeTable[T sysfs.GID | sysfs.PKey](w io.Writer, name string, entries *sysfs.Table[T], header []string, cells func(T) []string) error {
+	if entries == nil {
+		_, err := fmt.Fprintf(w, "  %s table: not available\n", name)
+		return err
 	}
-	if p.PKeys != nil && len(p.PKeys.Entries) > 0 {
-		table := report.Table{Header: []string{"INDEX", "P_KEY", "MEMBERSHIP"}, RightAligned: map[int]bool{0: true}, Indent: "    "}
-		for _, key := range p.PKeys.Entries {
-			table.Add(fmt.Sprint(key.Index), fmt.Sprintf("0x%04x", key.Key), map[bool]string{true: "full", false: "limited"}[key.FullMember()])
-		}
-		err = cmp.Or(err, table.Write(w, report.StyleFor(w)))
+	if _, err := fmt.Fprintf(w, "  %s table: %d of %d filled\n", name, len(entries.Entries), entries.Size); err != nil || len(entries.Entries) == 0 {
+		return err
 	}
-	return err
+	table := report.Table{Header: header, RightAligned: map[int]bool{0: true}, Indent: "    "}
+	var rows [][]string
+	for _, entry := range entries.Entries {
+		rows = append(rows, cells(entry))
+	}
+	dropEmptyColumns(&table, rows)
+	return table.Write(w, report.StyleFor(w))
 }
 
 func (r *record) port(p devicePort, details bool) {

@@ -1,6 +1,9 @@
 package diff
 
 import (
+	"cmp"
+	"slices"
+
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
@@ -81,6 +84,7 @@ func (r *Result) compareObjects(a, b side) {
 			}
 		}
 	}
+	slices.SortStableFunc(r.Objects, func(x, y Turnover) int { return cmp.Or(cmp.Compare(x.PID, y.PID), cmp.Compare(x.Comm, y.Comm)) })
 }
 
 // listing knows that a device which is not there has no objects.
