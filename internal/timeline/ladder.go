@@ -101,6 +101,7 @@ func (c *Connection) notesAt(side Role, shift time.Duration) (rungs []Rung) {
 // isHarmless knows the errors that ib_cm traces in the normal course of things.
 func (c *Connection) isHarmless(s Step) bool {
 	return s.Trace == event.ICMSendDrepErr && s.State.V == ib.CMTimewait ||
+		s.Trace == event.ICMNoPrivErr || // a DREQ for an id that is gone, which ib_cm answers all the same
 		s.Trace == event.ICMNoListenerErr && c.Outcome != Rejected // a repeated REQ
 }
 

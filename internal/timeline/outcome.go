@@ -134,8 +134,7 @@ func (c *Connection) findRejection() bool {
 			continue
 		}
 		// Destroying an id sends a REJ after its own unanswered REQ. That refuses nobody.
-		if side == Client && c.shows(Client, ib.MsgREQ) && !c.shows(Server, ib.MsgREP) &&
-			c.ServerEnd.arrival(Server, ib.MsgREJ) == nil {
+		if side == Client && c.shows(Client, ib.MsgREQ) && !c.shows(Server, ib.MsgREP) {
 			return false
 		}
 		c.RejectedBy = side

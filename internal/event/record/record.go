@@ -138,6 +138,7 @@ func (r *Recorder) configure() error {
 
 func (r *Recorder) readFormats(fs tracefs.FS) (err error) {
 	h := &r.header
+	h.Clock = tracefs.MonotonicClock
 	if h.PageHeader, h.RecordHeader, err = fs.Headers(); err != nil {
 		return err
 	}

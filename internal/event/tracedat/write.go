@@ -15,6 +15,7 @@ type Header struct {
 	Geometry                 ring.Geometry
 	PageHeader, RecordHeader string
 	Formats                  map[string][]string // format files by system
+	Clock string
 	TaskNames                map[int32]string
 }
 
@@ -58,13 +59,18 @@ func Write(w io.Writer, h *Header, cpus []CPUData) error {
 	}
 	sized(string(names))
 
-	b = append(order.AppendUint32(b, uint32(len(cpus))), labelPages...)
-	start := roundUp(len(b)+16*len(cpus), pageSize)
+	// "trace-cmd convert" needs the clock, which is named in an option and again after the table of CPUs.
+	clock := "[" + h.Clock + "]"
+	b = append(order.AppendUint32(b, uint32(len(cpus))), labelOptions...)
+	b = append(order.AppendUint32(order.AppendUint16(b, optionClock), uint32(len(clock)+1)), clock+"\x00"...)
+	b = append(order.AppendUint16(b, optionDone), labelPages...)
+	start := roundUp(len(b)+16*len(cpus)+8+len(clock), pageSize)
 	offset := start
 	for _, cpu := range cpus {
 		b = order.AppendUint64(order.AppendUint64(b, uint64(offset)), uint64(cpu.Pages*pageSize))
 		offset += cpu.Pages * pageSize
 	}
+	sized(clock)
 
 	out := bufio.NewWriterSize(w, 1<<20)
 	out.Write(append(b, make([]byte, start-len(b))...))

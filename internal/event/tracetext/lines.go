@@ -77,10 +77,11 @@ func unquoted(line []byte) []byte { return bytes.TrimLeft(line, " \t>|") }
 
 func (l *lineReader) decodeQuotedPrintable(line []byte) []byte {
 	quoted, soft := bytes.HasPrefix(line, []byte(">")), false
+	line = bytes.TrimRight(line, " \t") // the encoding allows padding, even after a soft break
 	l.joined = append(l.joined[:0], line...)
 	for bytes.HasSuffix(line, []byte("=")) && len(l.joined) < maxLine && l.scanner.Scan() {
 		l.number++
-		line, soft = l.scanner.Bytes(), true
+		line, soft = bytes.TrimRight(l.scanner.Bytes(), " \t"), true
 		if quoted && bytes.HasPrefix(line, []byte(">")) { // someone quoted the encoded text
 			line = unquoted(line)
 		}

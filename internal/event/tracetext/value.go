@@ -147,15 +147,16 @@ func parseRaw(e *event.Event, text []byte) (found int) {
 	names := layout.RawFields()
 	var current event.RawField
 	known, addresses := false, 0
-	for len(text) > 0 {
-		value, rest, more := bytes.Cut(text, []byte("="))
+	for more := true; more; {
+		var value, rest []byte
+		value, rest, more = bytes.Cut(text, []byte("="))
 		var next event.RawField
 		nextKnown := false
 		if more {
 			value, next, nextKnown = cutName(value, names)
 		}
 		if known && storeRaw(e, current, value) {
-			found++
+			found += min(1, len(value))
 			if current.Field == event.Src || current.Field == event.Dst {
 				addresses++
 			}

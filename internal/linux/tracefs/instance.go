@@ -55,8 +55,11 @@ func (i *Instance) SetBufferSize(size int) error {
 	return i.write("buffer_size_kb", strconv.Itoa(max(1, size>>10)))
 }
 
+// MonotonicClock is the kernel's name for the clock of UseMonotonicClock.
+const MonotonicClock = "mono"
+
 // UseMonotonicClock stamps events with CLOCK_MONOTONIC, which unlike the default agrees between CPUs.
-func (i *Instance) UseMonotonicClock() error { return i.write("trace_clock", "mono") }
+func (i *Instance) UseMonotonicClock() error { return i.write("trace_clock", MonotonicClock) }
 
 // RecordProcesses makes the kernel note the process of each thread that traces.
 func (i *Instance) RecordProcesses() error { return i.write("options/record-tgid", "1") }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
@@ -110,7 +111,7 @@ func facts(c *timeline.Connection) (facts [][2]string) {
 		}
 	}
 	for _, w := range c.Wires {
-		add("capture", "%s, frames %d to %d", w.Source.Name, w.Packets[0].Frame, w.Packets[len(w.Packets)-1].Frame)
+		add("capture", "%s, frames %d to %d", filepath.Base(w.Source.Name), w.Packets[0].Frame, w.Packets[len(w.Packets)-1].Frame)
 	}
 	if offset, ok := c.ClockOffset().Get(); ok && offset != 0 {
 		add("clocks", "the server's is ahead by %s (inferred from the messages)", report.Duration(offset))
@@ -149,7 +150,7 @@ func timerText(exponent uint8) string {
 }
 
 func describeEnd(e *timeline.End) string {
-	parts := []string{"from " + e.Source.Name}
+	parts := []string{"from " + filepath.Base(e.Source.Name)}
 	if e.Device != "" {
 		parts = append(parts, e.Device)
 	}

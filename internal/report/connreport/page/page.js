@@ -4,7 +4,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const $ = id => document.getElementById(id);
 const text = index => data.texts[index];
 const SERVER = 1, MESSAGE = 2, LOST = 4, BAD = 8, INFERRED = 16;
-const ROW_HEIGHT = 26;
+const ROW_HEIGHT = 26, LINE_HEIGHT = 13;
 const phaseIndex = name => data.phases.findIndex(p => p[0] === name);
 const HANDSHAKE = phaseIndex("handshake"), FAILURE = phaseIndex("failure");
 
@@ -49,7 +49,9 @@ function toggle(name, value, attributes, ...children) {
 
 function drawSummary() {
   document.title = $("title").textContent = plural(all.length, "RDMA connection");
-  $("files").textContent = data.files.map(f => `${f.name} (${f.format}, ${plural(f.events, "event")})`).join(" · ");
+  const files = data.files.map(f => `${f.name} (${f.format}, ${plural(f.events, "event")})`);
+  $("files").append(files.length <= 2 ? files.join(" · ") :
+    html("details", {}, html("summary", {}, plural(files.length, "file")), html("ul", {}, ...files.map(f => html("li", {}, f)))));
   $("warnings").append(...data.warnings.map(w => html("p", { class: "warning" }, w)));
   for (const [outcome, members] of groupBy(c => c.outcome)) {
     const severity = text(outcome) === "established" ? 2 : members[0].severity;
@@ -67,7 +69,7 @@ function drawSummary() {
     if (all.some(c => c.phases[i] != null)) $("phase").append(html("option", { value: i, title: meaning }, name));
   });
   const widest = all.reduce((n, c) => Math.max(n, c.client.length, text(c.server).length), 8);
-  $("table").style.setProperty("--address", `${widest * 7.3 + 8}px`);
+  $("table").style.setProperty("--address", `${widest * 7.3}px`);
 }
 
 // The list. Only the rows in sight exist.
@@ -152,7 +154,8 @@ function drawDetail(c) {
 
 function ladder(c) {
   const CHARACTER = 6.7, TIME = 66, STEP = 20, LONG_WAIT = 1e6;
-  const widest = flags => Math.max(0, ...c.ladder.filter(r => (r[2] & (SERVER | MESSAGE)) === flags).map(r => text(r[1]).length)) * CHARACTER;
+  const widest = flags => Math.max(0, ...c.ladder.filter(r => (r[2] & (SERVER | MESSAGE)) === flags)
+    .flatMap(r => flags & MESSAGE ? [text(r[1])] : wrapped(text(r[1]))).map(line => line.length)) * CHARACTER;
   const names = [c.client, text(c.server)];
   const left = TIME + 18 + Math.max(widest(0), names[0].length * CHARACTER / 2 - 40, 60);
   const right = left + Math.max(170, widest(MESSAGE) + 20, widest(MESSAGE | SERVER) + 20, (names[0].length + names[1].length) * CHARACTER / 2 + 16);
@@ -171,6 +174,7 @@ function ladder(c) {
     const time = svg("text", { class: "time", x: TIME, y: y + 4, "text-anchor": "end" }, at < 0 ? "" : (at / 1e6).toFixed(at < 1e8 ? 6 : 3));
     rungs.push(svg("g", { class: `rung ${flags & BAD ? "bad" : ""} ${flags & INFERRED ? "inferred" : ""}` }, time,
       ...(flags & MESSAGE ? arrow(from, to, y, text(label), flags & LOST) : note(from, Math.sign(from - to), y, text(label)))));
+    if (!(flags & MESSAGE)) y += (wrapped(text(label)).length - 1) * LINE_HEIGHT;
   }
   const rails = [left, right].flatMap((x, i) => [
     svg("text", { class: "note", x, y: 11, "text-anchor": "middle" }, i ? "server" : "client"),
@@ -188,13 +192,16 @@ function arrow(from, to, y, label, lost) {
     svg("text", { x: (from + to) / 2, y: y - 6, "text-anchor": "middle" }, label)];
 }
 
+const wrapped = label => label.match(/\S.{0,19}(?= |$)|\S+/g);
+
 function note(x, outward, y, label) {
-  return [svg("circle", { cx: x, cy: y, r: 3 }), svg("text", { x: x + 9 * outward, y: y + 4, "text-anchor": outward > 0 ? "start" : "end" }, label)];
+  return [svg("circle", { cx: x, cy: y, r: 3 }), ...wrapped(label).map((line, i) =>
+    svg("text", { x: x + 9 * outward, y: y + 4 + i * LINE_HEIGHT, "text-anchor": outward > 0 ? "start" : "end" }, line))];
 }
 
 // The plots. Both have time along the bottom, and remember where they drew each connection.
 
-const MARGIN = { left: 50, right: 12, top: 8, bottom: 20 };
+const MARGIN = { left: 50, right: 12, top: 16, bottom: 20 };
 const plots = { timeline: {}, latency: {} };
 
 function beginPlot(id, [from, to]) {
@@ -251,7 +258,7 @@ function drawLatency(timed, range) {
   const plot = beginPlot("latency", range), phase = $("phase").value, valueOf = c => phase === "" ? c.took : c.phases[phase];
   const measured = timed.filter(c => valueOf(c) != null), values = Float64Array.from(measured, valueOf).sort();
   const rank = percent => duration(values[Math.ceil(values.length * percent / 100) - 1]);
-  $("percentiles").textContent = values.length ? `p50 ${rank(50)} · p99 ${rank(99)}` : "";
+  if (values.length) plot.label(`p50 ${rank(50)} · p90 ${rank(90)} · p99 ${rank(99)}`, plot.width - MARGIN.right, 10, "right");
   const decade = micros => Math.log10(Math.max(1, micros));
   const low = Math.floor(decade(values[0])), high = Math.max(low + 1, Math.ceil(decade(values.at(-1))));
   const y = level => plot.bottom - (level - low) / (high - low) * (plot.bottom - plot.top);
