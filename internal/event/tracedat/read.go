@@ -25,7 +25,7 @@ const (
 	optionDone       = 0
 	optionDate       = 1
 	optionBuffer     = 3
-	optionClock = 4
+	optionClock      = 4
 	optionOffset     = 7
 	optionHeaders    = 16
 	optionFormats    = 18

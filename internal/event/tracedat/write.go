@@ -15,7 +15,7 @@ type Header struct {
 	Geometry                 ring.Geometry
 	PageHeader, RecordHeader string
 	Formats                  map[string][]string // format files by system
-	Clock string
+	Clock                    string
 	TaskNames                map[int32]string
 }
 

@@ -135,7 +135,7 @@ func parsePrinted(e *event.Event, text []byte) (found int) {
 		used, ok := store(e, it, value)
 		switch text = text[used:]; {
 		case ok:
-			found++
+			found += min(1, used)
 		case !it.optional && it.field != event.DstPort:
 			return 0
 		}
