@@ -2,7 +2,6 @@ package test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -46,41 +45,47 @@ func TestPageInABrowser(t *testing.T) {
 	defer cancel()
 
 	var mutex sync.Mutex
-	var complaints []string
-	chromedp.ListenTarget(ctx, func(e any) {
+	var requests, exceptions []string
+	err := chromedp.Listen(ctx, func(e any) {
 		mutex.Lock()
 		defer mutex.Unlock()
 		switch e := e.(type) {
 		case *network.EventRequestWillBeSent:
-			if e.Request.URL != "file://"+path && !strings.HasPrefix(e.Request.URL, "data:") {
-				complaints = append(complaints, "request for "+e.Request.URL)
+			if !strings.HasPrefix(e.Request.URL, "data:") {
+				requests = append(requests, e.Request.URL)
 			}
 		case *runtime.EventExceptionThrown:
-			complaints = append(complaints, e.ExceptionDetails.Error())
+			exceptions = append(exceptions, fmt.Sprint(e.ExceptionDetails.Text, " at line ", e.ExceptionDetails.LineNumber))
 		}
 	})
-	step := func(action chromedp.Action, expression, want string) {
+	if err != nil {
+		t.Fatal(err)
+	}
+	type actions = []chromedp.Action[chromedp.Void]
+	step := func(do actions, expression, want string) {
 		t.Helper()
-		var got json.RawMessage
-		if err := chromedp.Run(ctx, action, chromedp.Evaluate(expression, &got)); err != nil || string(got) != want {
+		if err := chromedp.Do(ctx, do...); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := chromedp.Run(ctx, chromedp.Evaluate[string]("JSON.stringify("+expression+")")); err != nil || got != want {
 			t.Fatalf("%s is %s (%v), want %s", expression, got, err, want)
 		}
 	}
 	const shown = `$("shown").textContent`
-	click := func(selector string) chromedp.Action { return chromedp.Click(selector, chromedp.ByQuery) }
-	step(chromedp.Navigate("file://"+path), shown, `"10,000 of 10,000"`)
-	step(chromedp.Tasks{}, `[$("rows").children.length < 100, plots.timeline.marks.length, plots.latency.marks.length]`, "[true,10000,10000]")
-	step(chromedp.Tasks{}, `[$("detail").textContent.includes("script><img"), document.images.length]`, "[true,0]")
+	click := func(selector string) actions { return actions{chromedp.Click(chromedp.CSS(selector))} }
+	step(actions{chromedp.Navigate("file://" + path)}, shown, `"10,000 of 10,000"`)
+	step(nil, `[$("rows").children.length < 100, plots.timeline.marks.length, plots.latency.marks.length]`, "[true,10000,10000]")
+	step(nil, `[$("detail").textContent.includes("script><img"), document.images.length]`, "[true,0]")
 	step(click("#outcomes button"), shown, `"100 of 10,000"`)
 	step(click("#rows .row:nth-child(2)"), `$("detail").querySelector("h2").textContent + $("ladder").textContent.includes("REJ (reason 8)")`, `"Connection 200rejectedtrue"`)
 	step(click("#reset"), shown, `"10,000 of 10,000"`)
-	step(chromedp.Tasks{click("#columns :nth-child(1)"), click("#columns :nth-child(1)")}, `$("rows").firstChild.firstChild.textContent`, `"10000"`)
+	step(append(click("#columns :nth-child(1)"), click("#columns :nth-child(1)")...), `$("rows").firstChild.firstChild.textContent`, `"10000"`)
 	step(click("#timeline"), `Math.abs(state.selected.id - 4700) < 1000`, "true")
-	step(chromedp.SendKeys("#filter", ":24321", chromedp.ByQuery), shown+` + " " + state.selected.id`, `"1 of 10,000 4322"`)
+	step(actions{chromedp.SendKeys(chromedp.CSS("#filter"), ":24321")}, shown+` + " " + state.selected.id`, `"1 of 10,000 4322"`)
 
 	mutex.Lock()
 	defer mutex.Unlock()
-	if complaints != nil {
-		t.Error(complaints)
+	if len(requests) != 1 || requests[0] != "file://"+path || exceptions != nil {
+		t.Errorf("requests %q, exceptions %q", requests, exceptions)
 	}
 }

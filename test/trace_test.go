@@ -67,6 +67,11 @@ func TestTraceOfConcurrentOutcomes(t *testing.T) {
 			}
 			marks := fmt.Sprint(" inferred=false iwarp=", spec == labtest.DebugSiw)
 			want := map[string]int{"192.0.2.1:7401 established" + marks: 6, "[2001:db8::1]:7401 established" + marks: 2, "192.0.2.1:7402 rejected" + marks: 3}
+			totals := "11 connections: 8 established, 3 rejected"
+			if spec == labtest.DebugSiw { // it refuses within the call, and no event says so
+				delete(want, "192.0.2.1:7402 rejected"+marks)
+				want["192.0.2.1:7402 incomplete inferred=false iwarp=false"], totals = 3, "11 connections: 8 established, 3 incomplete"
+			}
 			path := filepath.Join(g.Dir, "mixed.dat")
 			if saved := countOutcomes(explained(t, path)); result.Status != 3 || !maps.Equal(countOutcomes(live), want) || !maps.Equal(saved, want) {
 				t.Errorf("live %v, saved %v\n%s", countOutcomes(live), saved, result)
@@ -75,7 +80,7 @@ func TestTraceOfConcurrentOutcomes(t *testing.T) {
 				t.Errorf("tracing settings were\n%s\nand are\n%s", before, after)
 			}
 			report, err := exec.Command(peerProgram(t, "trace-cmd"), "report", "-i", path).Output()
-			if got := inSamples(t, string(report), "explain", "-"); err != nil || got.Stderr != "" || !strings.Contains(got.Stdout, "11 connections: 8 established, 3 rejected") {
+			if got := inSamples(t, string(report), "explain", "-"); err != nil || got.Stderr != "" || !strings.Contains(got.Stdout, totals) {
 				t.Errorf("by way of trace-cmd report: %v\n%s", err, got)
 			}
 		})

@@ -19,7 +19,7 @@ func (c *Connection) rejectedCause() Cause {
 	byClient := c.RejectedBy == Client
 	switch {
 	case c.Status.V < 0:
-		cause.ID, cause.Summary, cause.Try = c.iwarpRejection()
+		cause.Summary, cause.Try = c.iwarpRejection()
 	case !known:
 		cause.Summary = fmt.Sprintf("the %s rejected the connection, for a reason that the trace does not show", c.RejectedBy)
 		cause.Try = []string{"record the rdma_cma and ib_cma events too, or capture the packets"}
@@ -27,7 +27,8 @@ func (c *Connection) rejectedCause() Cause {
 		cause.ID, cause.Summary = CauseNoListener, "nothing listens on that port (reject reason 8: no listener)"
 		cause.Try = []string{c.tryListener()}
 	case reason == ib.RejectConsumer:
-		cause.ID, cause.Summary, cause.Try = c.refusal()
+		cause.ID = CauseRefused
+		cause.Summary, cause.Try = c.refusal()
 	case reason == ib.RejectTimeout && byClient:
 		cause.ID, cause.Summary = CauseAbandoned, "the client gave up before the server accepted (reject reason 4)"
 		cause.Try = []string{"find out why the server is slow to accept, or give the client a longer timeout"}
@@ -54,19 +55,19 @@ func adviceFor(reason ib.RejectReason) string {
 	return `compare the connection's settings on both hosts; "rdmascope explain --connection ID" on a capture shows what was asked for`
 }
 
-func (c *Connection) refusal() (CauseID, string, []string) {
+func (c *Connection) refusal() (summary string, try []string) {
 	side := c.RejectedBy
 	if status, ok := c.NVMeStatus(); ok {
-		return CauseRefused, fmt.Sprintf("the NVMe/RDMA target refused: %s (reject reason 28, NVMe status %d)", status.Meaning(), status),
+		return fmt.Sprintf("the NVMe/RDMA target refused: %s (reject reason 28, NVMe status %d)", status.Meaning(), status),
 			[]string{"read the target's kernel log, and compare the queue settings of host and target"}
 	}
 	e := c.End(side)
 	destroy, built := e.traced(event.CMDestroy), e.message(StepBuilt, ib.MsgREJ)
 	if destroy != nil && built != nil && destroy.order < built.order {
-		return CauseRefused, fmt.Sprintf("the %s application exited or closed its id during the handshake, which refused the connection (reject reason 28)", side),
+		return fmt.Sprintf("the %s application exited or closed its id during the handshake, which refused the connection (reject reason 28)", side),
 			[]string{fmt.Sprintf("read the %s's log: it may have crashed, or failed to create its QP", side)}
 	}
-	return CauseRefused, fmt.Sprintf("the %s application refused the connection (reject reason 28)", side),
+	return fmt.Sprintf("the %s application refused the connection (reject reason 28)", side),
 		[]string{fmt.Sprintf("read the %s's log: the network and the port are fine", side)}
 }
 
@@ -87,12 +88,12 @@ func (c *Connection) NVMeStatus() (ib.NVMeRejectStatus, bool) {
 	return status, status.Known() && (looksLikeNVMe || c.Server.Port() == nvmePort)
 }
 
-func (c *Connection) iwarpRejection() (CauseID, string, []string) {
+func (c *Connection) iwarpRejection() (summary string, try []string) {
 	if c.hasStatus(syscall.ECONNREFUSED) {
-		return CauseRejected, "the server refused the iWARP connection: nothing listens on that port, or its application said no",
+		return "the server refused the iWARP connection: nothing listens on that port, or its application said no",
 			[]string{c.tryListener()}
 	}
-	return CauseRejected, "the iWARP connection was reset during the handshake", []string{"read the server's log: it may have refused or exited"}
+	return "the iWARP connection was reset during the handshake", []string{"read the server's log: it may have refused or exited"}
 }
 
 func (c *Connection) rejectionEvidence() []string {
@@ -198,7 +199,7 @@ func (c *Connection) incompleteCause() Cause {
 	switch {
 	case c.shows(Server, ib.MsgSIDRRep):
 		return Cause{ID: CauseUnknown, Summary: "a datagram service lookup was answered; the trace does not show how"}
-	case requested && (destroy != nil || c.shows(Client, ib.MsgREJ)):
+	case requested && destroy != nil, c.shows(Client, ib.MsgREJ):
 		cause := c.unansweredCause()
 		cause.Summary = "the client gave up; " + cause.Summary
 		if waited := between(request, destroy); waited.OK {
@@ -210,7 +211,10 @@ func (c *Connection) incompleteCause() Cause {
 	case destroy != nil && c.ClientEnd.event(ib.EventAddrResolved) != nil:
 		return Cause{
 			ID: CauseAbandoned, Summary: "the client resolved the address and destroyed its id; the trace shows no request",
-			Try: []string{"read the client's log: it may have failed to create its QP, or only wanted to find the device"},
+			Try: []string{
+				"read the client's log: it may have failed to create its QP, or only wanted to find the device",
+				"on iWARP, a connect that fails at once leaves no event, as with siw when nothing listens on the port",
+			},
 		}
 	case !requested && c.ClientEnd.event(ib.EventAddrResolved) == nil && c.ClientEnd.event(ib.EventRouteResolved) == nil:
 		return Cause{ID: CauseUnknown, Summary: "the trace does not show this connection's handshake", Try: []string{"start recording before the program connects"}}

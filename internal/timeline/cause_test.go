@@ -82,6 +82,16 @@ func TestALinkByTimingIsMarked(t *testing.T) {
 	}
 }
 
+func TestAServerThatNeverAnswersIsOneConnection(t *testing.T) {
+	events := scenario(t, "slow-accept.server.txt")
+	events = events[:slices.IndexFunc(events, func(e event.Event) bool { return e.Kind == event.CMSendRep })]
+	for _, events := range [][]event.Event{events, slices.DeleteFunc(slices.Clone(events), func(e event.Event) bool { return e.Kind.IsMAD() })} {
+		if got := digests(build(events)); got != "7474 incomplete 1 not-accepted" {
+			t.Errorf("%d events: %s", len(events), got)
+		}
+	}
+}
+
 func TestAPeerWithOtherTIDs(t *testing.T) {
 	events := scenario(t, "ok.server.txt")
 	for i := range events {

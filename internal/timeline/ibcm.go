@@ -270,8 +270,9 @@ func (t *tracker) sender(e *event.Event, m ib.CMMessage, origin uint32) *End {
 func (t *tracker) callerWithoutIBCM(th *thread, m ib.CMMessage, origin uint32) *End {
 	end := th.caller.current()
 	ending := m == ib.MsgDREQ || m == ib.MsgDREP
-	if end == nil || t.showsIBCM || callMessage(th.call) != m && !(th.call == event.CMDisconnect && ending) &&
-		(th.call != event.CMDestroy || !ending && m != ib.MsgREJ) {
+	follows := callMessage(th.call) == m || th.call == event.CMDisconnect && ending ||
+		th.call == event.CMDestroy && (ending || m == ib.MsgREJ)
+	if end == nil || t.showsIBCM || !follows {
 		return nil
 	}
 	th.caller = nil

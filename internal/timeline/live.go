@@ -64,6 +64,7 @@ func (l *Live) Advance(now time.Duration) {
 		return
 	}
 	t.source.Last, t.stray = max(t.source.Last, now), nil
+	t.claimRequestsByTime(func(server *End) bool { return server.destroyed || server.failed() != nil })
 	for _, end := range t.ends {
 		if end.fusedInto == nil && !end.forgotten && end.leads() {
 			l.review(end, now)

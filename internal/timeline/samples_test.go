@@ -163,7 +163,7 @@ func TestConcurrentOutcomesWithAnySystemMissing(t *testing.T) {
 
 func TestAMissingStepIsNeverFilledIn(t *testing.T) {
 	events := scenario(t, recordings[1])
-	rapid.Check(t, func(t *rapid.T) {
+	eventtest.Check(t, func(t *rapid.T) {
 		gone := rapid.IntRange(0, len(events)-1).Draw(t, "event")
 		type mark struct {
 			time time.Duration
@@ -191,7 +191,7 @@ func TestAnExcerptNeverContradictsTheWhole(t *testing.T) {
 	for _, c := range build(events).Connections {
 		whole[c.Client.String()] = c.Outcome
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	eventtest.Check(t, func(t *rapid.T) {
 		from := rapid.IntRange(0, len(events)).Draw(t, "from")
 		seen := map[string]bool{}
 		for _, c := range build(events[from:rapid.IntRange(from, len(events)).Draw(t, "to")]).Connections {
@@ -210,7 +210,7 @@ func TestAnExcerptNeverContradictsTheWhole(t *testing.T) {
 
 func TestBothEndsMergeWhateverTheirClocks(t *testing.T) {
 	client, server := scenario(t, "reply-lost.client.txt"), scenario(t, "reply-lost.server.txt")
-	rapid.Check(t, func(t *rapid.T) {
+	eventtest.Check(t, func(t *rapid.T) {
 		ahead, moved := time.Duration(rapid.Int64Range(-50e9, 1e15).Draw(t, "ahead")), slices.Clone(server)
 		for i := range moved {
 			moved[i].Time += ahead

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"rdmascope/internal/event"
-	"rdmascope/internal/ib"
 )
 
 // Timeline is all that some traces and captures say about connections.
@@ -88,7 +87,7 @@ func (t *tracker) finish() []*Connection {
 	for _, th := range t.threads {
 		t.settle(th)
 	}
-	t.claimRequestsByTime()
+	t.claimRequestsByTime(func(*End) bool { return true })
 	var connections []*Connection
 	for _, end := range t.ends {
 		if end.fusedInto == nil && end.leads() {
@@ -108,36 +107,6 @@ func (t *tracker) finish() []*Connection {
 
 // leads is true for one of the ends of each connection.
 func (e *End) leads() bool { return e.peer == nil || e.Steps[0].order < e.peer.Steps[0].order }
-
-// claimRequestsByTime gives the requests that a server never answered their REQs. Only the answer would prove the link.
-func (t *tracker) claimRequestsByTime() {
-	var requests, servers []*End
-	for _, end := range t.ends {
-		switch {
-		case end.fusedInto != nil || end.Role != Server || end.LocalID.OK:
-		case end.CMID.OK && !end.RemoteID.OK && end.event(ib.EventConnectRequest) != nil && !end.bareAttach:
-			servers = append(servers, end)
-		case !end.CMID.OK && end.Steps[0].Kind == StepReceived && end.traced(event.ICMIssueRej) == nil &&
-			(end.Steps[0].Message == ib.MsgREQ || end.Steps[0].Message == ib.MsgSIDRReq) &&
-			(end.peer == nil || !end.peer.CMID.OK):
-			requests = append(requests, end)
-		}
-	}
-	const maxDispatch = time.Second // from a REQ's arrival to its event
-	for _, server := range servers {
-		first := server.Steps[0]
-		for len(requests) > 0 && first.Time != event.NoTime && requests[0].Steps[0].Time < first.Time-maxDispatch {
-			requests = requests[1:]
-		}
-		if len(requests) > 0 && requests[0].Steps[0].order < first.order {
-			for i := range requests[0].Steps {
-				requests[0].Steps[i].Inferred = true
-			}
-			t.fuse(server, requests[0])
-			requests = requests[1:]
-		}
-	}
-}
 
 func (t *tracker) connectionOf(end *End) *Connection {
 	c := &Connection{}

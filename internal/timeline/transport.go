@@ -31,8 +31,8 @@ func (t *tracker) addRPC(e *event.Event) {
 			t.transports.waiting = map[netip.AddrPort][]Step{}
 		}
 		s.Status = e.Int(event.DelayJiffies)
-		waiting := append(t.transports.waiting[e.Dst], s)
-		t.transports.waiting[e.Dst] = waiting[max(0, len(waiting)-maxWaiting):]
+		waiting := t.transports.waiting[e.Dst]
+		t.transports.waiting[e.Dst] = append(waiting[max(0, len(waiting)-maxWaiting):], s)
 	case event.RPCConnect:
 	default:
 		end, several := t.transportEnd(e.Dst)

@@ -86,7 +86,7 @@ func TestSnapLengthHidesFieldsAndInventsNone(t *testing.T) {
 func TestCutFileGivesItsFirstPackets(t *testing.T) {
 	whole := eventtest.Bytes(t, "scenarios/all.client.pcap")
 	all, _, _ := read(whole)
-	rapid.Check(t, func(t *rapid.T) {
+	eventtest.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(24, len(whole)-1).Draw(t, "size")
 		lines, result, err := read(whole[:size])
 		_, longer, _ := read(whole[:size+1])

@@ -25,7 +25,7 @@ func streamOf(g Geometry, cpu int, pages ...[]byte) *Stream {
 }
 
 func TestPackedRecordsMergeBackInOrder(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	eventtest.Check(t, func(t *rapid.T) {
 		g := Geometry{rapid.Bool().Draw(t, "big-endian"), rapid.SampledFrom([]int{4, 8}).Draw(t, "long"), 512}
 		var want, got []Record
 		packers, pages, now := [3]Packer{{Geometry: g}, {Geometry: g}, {Geometry: g}}, [3][][]byte{}, time.Duration(0)

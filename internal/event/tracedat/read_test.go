@@ -37,7 +37,7 @@ func TestVersionsAgree(t *testing.T) {
 func TestCutFileIsNeverTakenForWhole(t *testing.T) {
 	whole := eventtest.Bytes(t, samples[0])
 	all, _, _ := read(whole)
-	rapid.Check(t, func(t *rapid.T) {
+	eventtest.Check(t, func(t *rapid.T) {
 		lines, result, err := read(whole[:rapid.IntRange(0, len(whole)-1).Draw(t, "size")])
 		if err == nil && result.Damage == nil {
 			t.Fatal("no error")

@@ -104,7 +104,7 @@ func TestMailDoesNotChangeEvents(t *testing.T) {
 		"scenarios/loopback.txt", "scenarios/umad-perfmgt.client.txt", "scenarios/black-hole.client.txt", "layouts/perf-script.txt",
 		"layouts/trace-cmd-report.txt", "layouts/no-prefix.txt",
 	}
-	rapid.Check(t, func(rt *rapid.T) {
+	eventtest.Check(t, func(rt *rapid.T) {
 		clean := string(eventtest.Bytes(t, rapid.SampledFrom(samples).Draw(rt, "sample")))
 		wraps := []func(string, int) []string{wrapWords, cutAt, func(line string, _ int) []string { return []string{line} }}
 		wrap, width := wraps[rapid.IntRange(0, 2).Draw(rt, "wrap")], rapid.IntRange(72, 132).Draw(rt, "width")
