@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
+	"sort"
 
 	"golang.org/x/sys/unix"
 
@@ -68,6 +70,7 @@ type lister struct {
 	// next is the key after the highest that the dump has given.
 	next  uint32
 	dump  *dump
+	parts int
 	broke unix.Errno
 }
 
@@ -81,6 +84,9 @@ func (c *Conn) Objects(ctx context.Context, device Device, kind Kind, query Quer
 	err := l.run()
 	if l.dump != nil {
 		l.dump.drop()
+	}
+	if err == nil {
+		err = l.addPortless()
 	}
 	if err == nil {
 		err = l.settle()
@@ -189,6 +195,7 @@ func (l *lister) dumpPart() error {
 		}
 	}
 	before := len(l.objects)
+	l.parts++
 	err := l.dump.part(l.appendTable)
 	if errno, ok := errors.AsType[unix.Errno](err); ok && l.dump.done {
 		l.broke, err = errno, nil
@@ -203,8 +210,8 @@ func (l *lister) dumpPart() error {
 		if seamStart > 0 && seamEnd > seamStart {
 			err = l.mend(seamStart, seamEnd)
 		}
-	} else if l.dump.done && l.broke == 0 && l.next > 0 && l.seen() != l.expected {
-		err = l.mendEnd()
+	} else if l.dump.done && l.broke == 0 && (l.parts > 2 || l.seen() != l.expected) {
+		err = l.mend(l.next, math.MaxUint32)
 	}
 	return cmp.Or(err, l.query.pace(l.ctx, len(got)))
 }
@@ -248,18 +255,34 @@ func (q Query) pace(ctx context.Context, objects int) error {
 	return q.Pacer.wait(ctx, objects, q.Progress)
 }
 
-// settle orders the list, and drops repeats and what was not asked for.
-func (l *lister) settle() error {
-	if l.broke != 0 && l.query.Port == 0 {
-		for _, key := range l.elsewhere {
-			l.objects = append(l.objects, Object{Kind: l.kind, ID: key, Error: "it has no port, so only a dump can show it"})
-		}
-	}
+// dropRepeats orders what was seen, and keeps each object once.
+func (l *lister) dropRepeats() {
 	l.objects = inOrder(l.objects)
-	found := len(l.objects)
-	if l.query.Port != 0 {
-		found += len(l.elsewhere)
+	slices.Sort(l.elsewhere)
+	l.elsewhere = slices.DeleteFunc(slices.Compact(l.elsewhere), func(key uint32) bool {
+		i := sort.Search(len(l.objects), func(i int) bool { return l.objects[i].Key() >= key })
+		return i < len(l.objects) && l.objects[i].Key() == key
+	})
+}
+
+// addPortless deals with the objects that had no port, and that the dump has not given. Most have one by now, or are gone.
+func (l *lister) addPortless() error {
+	if l.dropRepeats(); l.query.Port != 0 || len(l.elsewhere) == 0 {
+		return nil
 	}
+	keys := l.elsewhere
+	l.elsewhere = nil
+	_, err := l.fetch(keys)
+	for _, key := range l.elsewhere {
+		l.objects = append(l.objects, Object{Kind: l.kind, ID: key, Error: "it has no port, and the kernel's dump did not reach it"})
+	}
+	l.dropRepeats()
+	return err
+}
+
+// settle drops what was not asked for, and says whether the dump broke off.
+func (l *lister) settle() error {
+	missing := max(0, l.expected-l.seen())
 	if l.driverOwn > 0 {
 		for i := range l.objects {
 			if isDriverType(l.objects[i]) {
@@ -278,7 +301,7 @@ func (l *lister) settle() error {
 		})
 	}
 	if l.broke != 0 {
-		return &IncompleteError{Cause: l.broke, Missing: max(0, l.expected-l.driverOwn-found)}
+		return &IncompleteError{Cause: l.broke, Missing: missing}
 	}
 	return nil
 }

@@ -102,7 +102,7 @@ type Object struct {
 // Key is unique among a device's objects of one kind, and gives the kernel's order. It differs from ID for QP 0 and
 // QP 1, which each port has.
 func (o *Object) Key() uint32 {
-	if o.QP != nil && o.QP.Type <= ib.QPTypeGSI && !o.QP.DriverOwn {
+	if o.Kind == KindQP && o.ID <= 1 && (o.QP == nil || o.QP.Type <= ib.QPTypeGSI) {
 		return o.ID | o.Port<<qpnBits
 	}
 	return o.ID

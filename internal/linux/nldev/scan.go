@@ -2,6 +2,7 @@ package nldev
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -33,7 +34,7 @@ func (l *lister) seen() int { return len(l.objects) + len(l.elsewhere) }
 // managementKeys gives the keys of each port's QP 0 and QP 1, which come after all others.
 func (l *lister) managementKeys() []uint32 {
 	var keys []uint32
-	for _, port := range l.ports() {
+	for _, port := range l.device.Ports() {
 		if l.kind == KindQP && port != 0 {
 			keys = append(keys, port<<qpnBits, port<<qpnBits|1)
 		}
@@ -67,20 +68,13 @@ func (l *lister) scan(from uint32, misses int) (complete bool, err error) {
 			return false, err
 		}
 	}
-	if err := l.scanUp(from, misses, &complete); err != nil {
-		return false, err
-	}
-	return complete && l.byNumber, nil
-}
-
-func (l *lister) scanUp(from uint32, misses int, complete *bool) error {
 	var keys []uint32
 	quiet, askedManagement := 0, false
 	for ; misses > 0 && l.byNumber && from+batchSize > from; from += batchSize {
 		keys = keyRange(keys[:0], from, from+batchSize)
 		hits, err := l.fetch(keys)
 		if err != nil {
-			return err
+			return false, err
 		}
 		misses -= batchSize - hits
 		if quiet += batchSize; hits > 0 {
@@ -91,15 +85,15 @@ func (l *lister) scanUp(from uint32, misses int, complete *bool) error {
 		}
 		if !askedManagement {
 			if _, err := l.fetch(l.managementKeys()); err != nil {
-				return err
+				return false, err
 			}
 			askedManagement = true
 		}
-		if *complete, err = l.accountedFor(); *complete || err != nil {
-			return err
+		if complete, err = l.accountedFor(); complete || err != nil {
+			return complete, err
 		}
 	}
-	return nil
+	return false, nil
 }
 
 // accountedFor holds what was seen against the kernel's count, both from before and now, as objects come and go.
@@ -107,9 +101,7 @@ func (l *lister) accountedFor() (bool, error) {
 	if l.seen() < l.expected {
 		return false, nil
 	}
-	l.objects = inOrder(l.objects)
-	slices.Sort(l.elsewhere)
-	l.elsewhere = slices.Compact(l.elsewhere)
+	l.dropRepeats()
 	now, err := l.conn.counts(l.device, true)
 	return l.seen() >= max(l.expected, int(now[l.kind])), err
 }
@@ -133,7 +125,11 @@ func (l *lister) fetchUnseenBelow(limit uint32, misses *int) error {
 
 // mend asks for the numbers between two parts of a dump, which skips as many objects there as have gone before it.
 func (l *lister) mend(from, to uint32) error {
-	keys := keyRange(nil, from, min(to, from+seamWidth))
+	keys := slices.DeleteFunc(l.managementKeys(), func(key uint32) bool { return key < from || key >= to })
+	if l.kind == KindQP && to > 1<<qpnBits || to == math.MaxUint32 {
+		to = min(from+seamWidth, max(from, l.highestKey()))
+	}
+	keys = keyRange(keys, from, min(to, from+seamWidth))
 	if to-from > seamWidth {
 		keys = keyRange(keys, max(from+seamWidth, to-seamWidth), to)
 	}
@@ -141,13 +137,11 @@ func (l *lister) mend(from, to uint32) error {
 	return err
 }
 
-// mendEnd is mend for the gap after the last part.
-func (l *lister) mendEnd() error {
-	if l.kind == KindQP && l.next>>qpnBits != 0 {
-		return nil
+func (l *lister) highestKey() uint32 {
+	if l.kind == KindQP {
+		return 1 << qpnBits
 	}
-	_, err := l.fetch(append(keyRange(nil, l.next, l.next+seamWidth), l.managementKeys()...))
-	return err
+	return math.MaxUint32
 }
 
 // fetch asks for objects by key, and returns how many of them exist.
@@ -191,7 +185,7 @@ func (l *lister) fetchOnPort(keys []uint32, port uint32) (elsewhere []uint32, er
 				if errno == unix.EINVAL {
 					refused++
 				}
-				l.objects = append(l.objects, Object{Kind: l.kind, ID: keys[i], Port: port, Error: "its query failed: " + errno.Error()})
+				l.objects = append(l.objects, failedObject(l.kind, keys[i], port, errno))
 			}
 			return nil
 		})
@@ -215,4 +209,10 @@ func requestByNumber(device Device, kind Kind) func(port, key uint32) attrs {
 		}
 		return request
 	}
+}
+func failedObject(kind Kind, key, port uint32, errno unix.Errno) Object {
+	if kind == KindQP {
+		key &= 1<<qpnBits - 1
+	}
+	return Object{Kind: kind, ID: key, Port: port, Error: "its query failed: " + errno.Error()}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -132,7 +133,8 @@ func (r *run) addSysfsDevices(s *reading, netlinkAnswered bool) error {
 		device := &snapshot.Device{Device: sysfs.Device{Name: name}}
 		numbers, _ := r.sys.PortNumbers(name)
 		addPorts(device, numbers)
-		hasNodes := len(r.sys.CharDevices()[name]) > 0
+		// A removal that is blocked has taken the uverbs node away already.
+		hasNodes := slices.ContainsFunc(r.sys.CharDevices()[name], func(c sysfs.CharDevice) bool { return strings.HasPrefix(c.Name, "uverbs") })
 		s.keep(func() {
 			if netlinkAnswered {
 				if device.Presence = snapshot.Removing; hasNodes && r.snap.ExclusiveNetns() {
