@@ -78,6 +78,14 @@ func TestDumpGivesTheAnswersThatWereGivenLive(t *testing.T) {
 	}
 }
 
+func TestDumpWithoutRootSaysWhatIsHidden(t *testing.T) {
+	g := labtest.Guest(t, labtest.Linux612)
+	startHolder(t, g, "", "rxe0 qps 2")
+	out := g.MustRun(t, `setpriv --reuid 65534 rdmascope dump --gap 0.1 -o /tmp/nobody.tgz
+		rdmascope res qp --by comm --from /tmp/nobody.tgz; rm /tmp/nobody.tgz`)
+	wantLines(t, out, "are hidden: permission denied; run as root", "holder 2")
+}
+
 func TestDumpCountsOutstandingWork(t *testing.T) {
 	for device, spec := range map[string]labtest.Spec{"rxe0": labtest.Linux61, "siw0": labtest.DebugSiw} {
 		t.Run(device, func(t *testing.T) {
@@ -113,8 +121,7 @@ func TestDumpReadsDevlinkHealthWithoutCreatingADump(t *testing.T) {
 	g.MustRun(t, "echo 77 1 >/sys/bus/netdevsim/new_device")
 	defer g.MustRun(t, "echo 77 >/sys/bus/netdevsim/del_device")
 	netdev := strings.TrimSpace(g.MustRun(t, "ls /sys/bus/netdevsim/devices/netdevsim77/net"))
-	out := g.MustRun(t, `echo Y >/sys/kernel/debug/netdevsim/netdevsim77/ports/0/ethtool/pause/report_stats_rx
-		ethtool -A `+netdev+` rx on tx off
+	out := g.MustRun(t, `ethtool -A `+netdev+` rx on tx off
 		echo broken-on-purpose >/sys/kernel/debug/netdevsim/netdevsim77/health/break_health
 		rdmascope dump --gap 0.1 --firmware --netdev `+netdev+` -o health.tgz >/dev/null
 		devlink health show netdevsim/netdevsim77 reporter empty`)

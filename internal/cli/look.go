@@ -106,7 +106,7 @@ func warnMissing(cmd *cobra.Command, s *snapshot.Snapshot, link query.Link, name
 		if s.Device(source.Subject) == nil || link.Device != "" && source.Subject != link.Device {
 			continue
 		}
-		if source.Status == snapshot.Failed && source.Name != snapshot.SourceMaxima {
+		if source.Status == snapshot.Failed && !source.Partial && source.Name != snapshot.SourceMaxima {
 			status = exitTrouble
 		}
 		if subjects[source.Reason] == nil {

@@ -78,6 +78,8 @@ type Source struct {
 	Sample int    `json:"sample,omitempty"`
 	Status Status `json:"status"`
 	Reason string `json:"reason,omitempty"`
+	// Partial marks a failure that cost only a part.
+	Partial bool `json:"partial,omitempty"`
 	// Hung means that it passed its deadline, and was abandoned.
 	Hung bool          `json:"hung,omitempty"`
 	Took time.Duration `json:"took_ns"`

@@ -23,7 +23,7 @@ func Diff(w io.Writer, format Format, result *diff.Result) error {
 	if result.Differs() {
 		headline = "Differences"
 	}
-	if elapsed, ok := result.Elapsed.Get(); ok {
+	if elapsed, ok := result.Elapsed.Get(); ok && elapsed != 0 {
 		headline += " over " + report.Duration(elapsed)
 	}
 	_, err := fmt.Fprintln(w, headline)

@@ -46,7 +46,7 @@ func ownerTitle(owner *snapshot.Owner) string {
 	case owner.Comm != "":
 		return owner.Comm
 	}
-	return "(creator ended, or in another PID namespace)"
+	return "(owner unknown)"
 }
 
 func writeNodes(out *bufio.Writer, style report.Style, indent string, nodes []*query.Node, above *snapshot.Owner, top bool) {

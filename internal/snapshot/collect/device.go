@@ -227,7 +227,7 @@ func readTables[T sysfs.GID | sysfs.PKey](s *reading, t target, what string,
 		default:
 			s.keep(func() { store(t.device.Port(number), table) })
 			if len(table.Unreadable) > 0 {
-				failed = fmt.Errorf("%d entries of port %d could not be read", len(table.Unreadable), number)
+				failed = partialError(fmt.Sprintf("%d entries of port %d could not be read", len(table.Unreadable), number))
 			}
 		}
 	}

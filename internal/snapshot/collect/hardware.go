@@ -125,7 +125,7 @@ func (r *run) readPCI(s *reading) error {
 	case len(done) == 1:
 		return absentError("no adapter or GPU is on a PCI bus")
 	case hidden > 0 && r.live:
-		return fmt.Errorf("the ACS settings of %d functions could not be read, which needs CAP_SYS_ADMIN", hidden)
+		return partialError(fmt.Sprintf("the ACS settings of %d functions could not be read, which needs CAP_SYS_ADMIN", hidden))
 	}
 	return nil
 }

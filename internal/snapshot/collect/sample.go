@@ -93,7 +93,7 @@ func (m sampling) readObjects(s *reading, t target, kind nldev.Kind, into *snaps
 		}
 		s.keep(func() { into.Objects[kind] = objects })
 		if err != nil {
-			return errors.New(err.Error()) // its errno is one object's, and must not be taken for the source's
+			return partialError(err.Error())
 		}
 		return nil
 	})

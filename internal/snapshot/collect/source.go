@@ -16,6 +16,11 @@ type absentError string
 
 func (e absentError) Error() string { return string(e) }
 
+// partialError says what part of a source could not be read.
+type partialError string
+
+func (e partialError) Error() string { return string(e) }
+
 const errNotInFolder = absentError("a saved sysfs tree does not hold it")
 
 // reading is a source being read.
@@ -98,6 +103,7 @@ func (s *reading) await(done <-chan error, deadline time.Duration) (hung bool, e
 
 func (r *run) record(source snapshot.Source, err error) {
 	_, absent := errors.AsType[absentError](err)
+	_, source.Partial = errors.AsType[partialError](err)
 	switch {
 	case err == nil:
 		source.Status = snapshot.Collected
