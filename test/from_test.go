@@ -71,24 +71,28 @@ func TestPublicSysfsTrees(t *testing.T) {
 					t.Errorf("%s: status %d: %s", args, status, out)
 				}
 			}
-			ports, _, _ := lookIn(t, dir, "link -j --from .")
-			for _, port := range decodeAs[jsonRows](t, ports) {
-				for key, file := range map[string]string{"state": "state", "lid": "lid", "rate": "rate"} {
-					_, err := os.Stat(fmt.Sprintf("%s/sys/class/infiniband/%v/ports/%v/%s", dir, port["ifname"], port["port"], file))
-					if errors.Is(err, fs.ErrNotExist) && port[key] != nil {
-						t.Errorf("%s is invented in %v", key, port)
-					}
-				}
-			}
-			counters, _, _ := lookIn(t, dir, "stat -j --from .")
-			for _, port := range decodeAs[jsonRows](t, counters) {
-				files, _ := os.ReadDir(fmt.Sprintf("%s/sys/class/infiniband/%v/ports/%v/counters", dir, port["ifname"], port["port"]))
-				shown, _ := port["counters"].(map[string]any)
-				unreadable, _ := port["unreadable"].(map[string]any)
-				if port["port"] != nil && len(shown)+len(unreadable) != len(files) {
-					t.Errorf("%d counter files, but %v", len(files), port)
-				}
-			}
+			wantOnlyWhatTheTreeHolds(t, dir)
 		})
+	}
+}
+
+func wantOnlyWhatTheTreeHolds(t *testing.T, dir string) {
+	ports, _, _ := lookIn(t, dir, "link -j --from .")
+	for _, port := range decodeAs[jsonRows](t, ports) {
+		for key, file := range map[string]string{"state": "state", "lid": "lid", "rate": "rate"} {
+			_, err := os.Stat(fmt.Sprintf("%s/sys/class/infiniband/%v/ports/%v/%s", dir, port["ifname"], port["port"], file))
+			if errors.Is(err, fs.ErrNotExist) && port[key] != nil {
+				t.Errorf("%s is invented in %v", key, port)
+			}
+		}
+	}
+	counters, _, _ := lookIn(t, dir, "stat -j --from .")
+	for _, port := range decodeAs[jsonRows](t, counters) {
+		files, _ := os.ReadDir(fmt.Sprintf("%s/sys/class/infiniband/%v/ports/%v/counters", dir, port["ifname"], port["port"]))
+		shown, _ := port["counters"].(map[string]any)
+		unreadable, _ := port["unreadable"].(map[string]any)
+		if port["port"] != nil && len(shown)+len(unreadable) != len(files) {
+			t.Errorf("%d counter files, but %v", len(files), port)
+		}
 	}
 }

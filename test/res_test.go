@@ -114,7 +114,7 @@ func TestResJoinsObjectsWithTheirOwners(t *testing.T) {
 	}
 }
 
-func listedQPs(t *testing.T, listing string) map[string]bool {
+func listedNumbers(t *testing.T, listing string) map[string]bool {
 	t.Helper()
 	listed := map[string]bool{}
 	for _, number := range strings.Fields(listing)[1:] {
@@ -129,7 +129,7 @@ func listedQPs(t *testing.T, listing string) map[string]bool {
 func TestResIsCompleteWithSparseNumbersAndQPsInReset(t *testing.T) {
 	g := labtest.Guest(t, labtest.Linux612)
 	h := startHolder(t, g, "", "rxe0 sparse 12500")
-	listed := slices.Sorted(maps.Keys(listedQPs(t, g.MustRun(t, "rdmascope res qp pid "+h.pid+" display lqpn"))))
+	listed := slices.Sorted(maps.Keys(listedNumbers(t, g.MustRun(t, "rdmascope res qp pid "+h.pid+" display lqpn"))))
 	if slices.Sort(h.printed); !slices.Equal(listed, h.printed) {
 		t.Errorf("%d QPs are listed, of %d", len(listed), len(h.printed))
 	}
@@ -139,7 +139,7 @@ func TestResNeitherRepeatsNorSkipsUnderChurn(t *testing.T) {
 	g := labtest.Guest(t, labtest.Linux612)
 	h := startHolder(t, g, "", "rxe0 churn 1500")
 	for _, listing := range runEach(t, g, slices.Repeat([]string{"rdmascope res qp display lqpn"}, 4)...) {
-		listed := listedQPs(t, listing)
+		listed := listedNumbers(t, listing)
 		if missed := slices.DeleteFunc(slices.Clone(h.printed), func(number string) bool { return listed[number] }); len(missed) > 0 {
 			t.Errorf("lasting QPs are missing: %v", missed)
 		}

@@ -67,7 +67,7 @@ With --from, describe an existing dump; with -o as well, write it again, for ins
 
 func (f *dumpFlags) options() (collect.Options, error) {
 	options := collect.Options{
-		Parts: collect.Standard | collect.DriverQPs | collect.RawContexts, Kinds: nldev.Kinds,
+		Parts: collect.Standard | collect.DriverOwn | collect.RawContexts, Kinds: nldev.Kinds,
 		Netdevs: f.netdevs, MaxRate: f.maxRate, Gap: time.Duration(f.gap),
 	}
 	for part, wanted := range map[collect.Parts]bool{

@@ -20,8 +20,8 @@ import (
 
 type resFlags struct {
 	lookFlags
-	query.Options
-	maxRate int
+	question query.Options
+	maxRate  int
 }
 
 func newRes() *cobra.Command {
@@ -53,8 +53,8 @@ firmware command: link and lqpn ask for fewer, and --max-rate spreads them out.`
   rdmascope res --by owner
   rdmascope res tree pid 4711 --from stuck.tar.gz`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			flags.Options.Details = flags.Format.Details
-			q, err := query.Parse(args, flags.Options)
+			flags.question.Details = flags.Details
+			q, err := query.Parse(args, flags.question)
 			if err != nil {
 				return err
 			}
@@ -66,10 +66,10 @@ firmware command: link and lqpn ask for fewer, and --max-rate spreads them out.`
 		},
 	}
 	flags.register(cmd, "show more columns; twice, also the driver's own attributes and QPs")
-	cmd.Flags().BoolVarP(&flags.Wide, "wide", "w", false, "add the process and owner, and a QP's PD, cm_id and peer")
-	cmd.Flags().BoolVarP(&flags.Raw, "raw", "r", false, "add the driver's raw context")
-	cmd.Flags().StringVar(&flags.By, "by", "", "show totals by `FIELDS`, such as pid, comm, owner, peer or state")
-	cmd.Flags().StringVar(&flags.Sort, "sort", "", "sort by `FIELDS`; a leading - sorts downwards")
+	cmd.Flags().BoolVarP(&flags.question.Wide, "wide", "w", false, "add the process and owner, and a QP's PD, cm_id and peer")
+	cmd.Flags().BoolVarP(&flags.question.Raw, "raw", "r", false, "add the driver's raw context")
+	cmd.Flags().StringVar(&flags.question.By, "by", "", "show totals by `FIELDS`, such as pid, comm, owner, peer or state")
+	cmd.Flags().StringVar(&flags.question.Sort, "sort", "", "sort by `FIELDS`; a leading - sorts downwards")
 	registerMaxRate(cmd, &flags.maxRate)
 	return cmd
 }
@@ -94,7 +94,7 @@ func (f *resFlags) options(q *query.Query) collect.Options {
 		}
 	}
 	if q.Details > 1 {
-		options.Parts |= collect.DriverQPs
+		options.Parts |= collect.DriverOwn
 	}
 	if q.Raw {
 		options.Parts |= collect.RawContexts

@@ -83,8 +83,8 @@ func serveAsWorker(cmd *cobra.Command, work func() error) error {
 	}()
 
 	err := work()
-	status, isStatus := errors.AsType[exitStatus](err)
-	if err != nil && !isStatus {
+	status := exitOK
+	if err != nil && !errors.As(err, &status) {
 		status = exitTrouble
 		cmd.PrintErrf("%s: %s\n", cmd.CommandPath(), report.PrintableLines(err.Error()))
 	}

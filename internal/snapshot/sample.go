@@ -26,9 +26,9 @@ type Sample struct {
 
 // DeviceSample is one device's part of a sample.
 type DeviceSample struct {
-	// Counts leaves out the driver's own QPs, of which there are DriverQPs.
+	// Counts leaves out the driver's own QPs, of which there are DriverOwn.
 	Counts    nldev.Counts `json:"counts,omitempty"`
-	DriverQPs uint64       `json:"driver_qps,omitempty"`
+	DriverOwn uint64       `json:"driver_qps,omitempty"`
 	// Counters is by port, with those of the whole device under 0. They were read at CountedAt.
 	Counters  map[uint32]sysfs.Counters `json:"counters,omitempty"`
 	CountedAt time.Time                 `json:"counted_at,omitzero"`

@@ -190,7 +190,7 @@ func (srq *SRQ) decode(d *decoder) {
 					run.Last = field.u32()
 				}
 			})
-			srq.QPs = append(srq.QPs, run)
+			srq.Members = append(srq.Members, run)
 		})
 	}
 }

@@ -165,12 +165,12 @@ type Counts map[Kind]uint64
 // It leaves out the driver's own QPs where the kernel tells them apart.
 func (c *Conn) Counts(device Device) (Counts, error) { return c.counts(device, false) }
 
-// CountsWithDriverQPs is Counts with those QPs.
-func (c *Conn) CountsWithDriverQPs(device Device) (Counts, error) { return c.counts(device, true) }
+// CountsWithDriverOwn is Counts with those QPs.
+func (c *Conn) CountsWithDriverOwn(device Device) (Counts, error) { return c.counts(device, true) }
 
-func (c *Conn) counts(device Device, driverQPs bool) (Counts, error) {
+func (c *Conn) counts(device Device, driverOwn bool) (Counts, error) {
 	request := onDevice(device.Index)
-	if driverQPs {
+	if driverOwn {
 		request = request.add(attrDriverDetails, []byte{1})
 	}
 	payload, err := c.call(cmdResGet, 0, request)

@@ -21,8 +21,8 @@ type Query struct {
 	Port uint32
 	// IDs, if not nil, are asked for one by one, and no others are returned.
 	IDs []uint32
-	// DriverQPs adds the QPs that the driver keeps for itself.
-	DriverQPs bool
+	// DriverOwn adds the QPs that the driver keeps for itself.
+	DriverOwn bool
 	// Pacer, if set, limits the rate.
 	Pacer *Pacer
 	// Progress, if set, is called whenever the kernel has answered.
@@ -157,7 +157,10 @@ func isDriverType(o Object) bool { return o.QP != nil && o.QP.Type == ib.QPTypeD
 
 func (l *lister) count() error {
 	all, err := l.conn.counts(l.device, true)
-	l.expected = int(all[l.kind])
+	count, tracked := all[l.kind]
+	if l.expected = int(count); err == nil && !tracked {
+		return fmt.Errorf("this kernel does not track them: %w", errors.ErrUnsupported)
+	}
 	if err != nil || l.kind != KindQP {
 		return err
 	}
@@ -221,7 +224,7 @@ func (l *lister) startDump() (err error) {
 	if l.query.Port != 0 {
 		request = request.u32(attrPortIndex, l.query.Port)
 	}
-	if l.query.DriverQPs {
+	if l.query.DriverOwn {
 		request = request.add(attrDriverDetails, []byte{1})
 	}
 	size := partSize
@@ -289,7 +292,7 @@ func (l *lister) settle() error {
 				l.objects[i].QP.DriverOwn = true
 			}
 		}
-		if !l.query.DriverQPs {
+		if !l.query.DriverOwn {
 			l.objects = slices.DeleteFunc(l.objects, isDriverType)
 		}
 	}

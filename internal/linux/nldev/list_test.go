@@ -23,7 +23,7 @@ func dense(count int) *fakeKernel {
 func (k *fakeKernel) keys(query Query) []uint32 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(k.qps)), func(key uint32) bool {
 		qp := k.qps[key]
-		return qp.driver && !query.DriverQPs || query.Port != 0 && qp.port != query.Port
+		return qp.driver && !query.DriverOwn || query.Port != 0 && qp.port != query.Port
 	})
 }
 
@@ -45,7 +45,7 @@ func drawKernel(t *rapid.T, failures bool) (*fakeKernel, Query) {
 			delete(k.qps, key)
 		}
 	}
-	return k, Query{Port: rapid.Uint32Range(0, 2).Draw(t, "wanted port"), DriverQPs: rapid.Bool().Draw(t, "driver QPs")}
+	return k, Query{Port: rapid.Uint32Range(0, 2).Draw(t, "wanted port"), DriverOwn: rapid.Bool().Draw(t, "driver QPs")}
 }
 
 func TestEveryQPIsListedOnceWhateverFails(t *testing.T) {

@@ -169,9 +169,9 @@ type PD struct {
 
 // SRQ is a shared receive queue.
 type SRQ struct {
-	Type ib.SRQType        `json:"type"`
-	CQN  opt.Value[uint32] `json:"cqn,omitzero"`
-	QPs  []QPRange         `json:"qps,omitempty"`
+	Type    ib.SRQType        `json:"type"`
+	CQN     opt.Value[uint32] `json:"cqn,omitzero"`
+	Members []QPRange         `json:"qps,omitempty"`
 }
 
 // QPRange is a run of QP numbers, both ends included.

@@ -63,7 +63,7 @@ func keyRange(keys []uint32, from, to uint32) []uint32 {
 // scan asks for one number after another until every object is accounted for, or it has missed too often.
 func (l *lister) scan(from uint32, misses int) (complete bool, err error) {
 	// The dump passed over the driver's QPs and other ports' objects in silence, but they are in the count.
-	if l.query.Port != 0 || l.driverOwn > 0 && !l.query.DriverQPs || l.broke != 0 {
+	if l.query.Port != 0 || l.driverOwn > 0 && !l.query.DriverOwn || l.broke != 0 {
 		if err := l.fetchUnseenBelow(from, &misses); err != nil {
 			return false, err
 		}

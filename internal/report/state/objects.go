@@ -189,7 +189,7 @@ func (r *record) object(q *query.Query, row *query.Row, keys []*query.Field, cho
 		case o.CMID != nil && strings.HasSuffix(field.Name, "-addr"):
 			r.text(field.Name, unbracket(v.Text))
 		case o.SRQ != nil && field.Name == "lqpn":
-			put(r, field.Name, opt.Value[[]string]{V: query.RangeTexts(o.SRQ.QPs), OK: len(o.SRQ.QPs) > 0})
+			put(r, field.Name, opt.Value[[]string]{V: query.RangeTexts(o.SRQ.Members), OK: len(o.SRQ.Members) > 0})
 		default:
 			r.value(field.Name, v)
 		}

@@ -22,7 +22,7 @@ func Summary(w io.Writer, format Format, s *snapshot.Snapshot, devices []*snapsh
 		if sample := s.Latest().Device(device.Name); sample.Counts != nil {
 			counted, counts[device] = append(counted, device), maps.Clone(sample.Counts)
 			if format.Details > 1 {
-				counts[device][nldev.KindQP] += sample.DriverQPs
+				counts[device][nldev.KindQP] += sample.DriverOwn
 			}
 		}
 	}

@@ -27,7 +27,7 @@ const (
 	Maxima
 	Counts
 	Counters
-	DriverQPs
+	DriverOwn
 	RawContexts
 	Processes // holders of devices, and blocked tasks
 	Network

@@ -58,7 +58,7 @@ func (r *run) withDevice(t target, use func(*nldev.Conn) error) error {
 func (r *run) findDevices() {
 	var listed []nldev.Device
 	answered := false
-	r.liveSource(snapshot.SourceNetlink, "", func(s *reading) error {
+	r.liveSource(snapshot.SourceNetlink, func(s *reading) error {
 		return withNetlink(func(conn *nldev.Conn) error {
 			devices, err := r.listDevices(conn)
 			system, _ := conn.System() // a kernel before 5.2 has no settings to give

@@ -57,7 +57,7 @@ func (r *run) adapterNames() []string {
 
 func (r *run) readNetwork() {
 	if r.wants(Network) {
-		r.liveSource(snapshot.SourceNetwork, "", func(s *reading) error {
+		r.liveSource(snapshot.SourceNetwork, func(s *reading) error {
 			state, err := netdev.ReadState(0)
 			s.keep(func() { r.snap.Network = state })
 			return err

@@ -26,7 +26,7 @@ func (r *run) findHolders() {
 	if !r.wants(Processes | Queues) {
 		return
 	}
-	r.liveSource(snapshot.SourceHolders, "", func(s *reading) error {
+	r.liveSource(snapshot.SourceHolders, func(s *reading) error {
 		pids, err := []uint32{r.options.PID}, error(nil)
 		if !r.options.OnlyPID {
 			pids, err = r.proc.PIDs()

@@ -36,8 +36,8 @@ func (r *run) sample(last bool) {
 	m.readQueues()
 }
 
-func (m sampling) source(name snapshot.SourceName, subject string, read func(*reading) error) bool {
-	return m.attempt(snapshot.Source{Name: name, Subject: subject, Sample: m.number}, m.options.Deadline, read)
+func (m sampling) source(name snapshot.SourceName, subject string, read func(*reading) error) {
+	m.attempt(snapshot.Source{Name: name, Subject: subject, Sample: m.number}, m.options.Deadline, read)
 }
 
 // readDevice keeps two lines of reading apart. Counts and all objects but QPs come from the kernel's memory, and
@@ -70,11 +70,11 @@ func (m sampling) readCounts(s *reading, t target, into *snapshot.DeviceSample) 
 	return m.withDevice(t, func(conn *nldev.Conn) error {
 		counts, err := conn.Counts(t.handle)
 		s.keep(func() { into.Counts = counts })
-		if err != nil || !m.wants(DriverQPs) {
+		if err != nil || !m.wants(DriverOwn) {
 			return err
 		}
-		all, err := conn.CountsWithDriverQPs(t.handle)
-		s.keep(func() { into.DriverQPs = all[nldev.KindQP] - min(all[nldev.KindQP], counts[nldev.KindQP]) })
+		all, err := conn.CountsWithDriverOwn(t.handle)
+		s.keep(func() { into.DriverOwn = all[nldev.KindQP] - min(all[nldev.KindQP], counts[nldev.KindQP]) })
 		return err
 	})
 }
@@ -82,7 +82,7 @@ func (m sampling) readCounts(s *reading, t target, into *snapshot.DeviceSample) 
 func (m sampling) readObjects(s *reading, t target, kind nldev.Kind, into *snapshot.DeviceSample) error {
 	return m.withDevice(t, func(conn *nldev.Conn) error {
 		objects, err := conn.Objects(m.ctx, t.handle, kind, nldev.Query{
-			Port: m.options.Port, IDs: m.options.IDs[kind], DriverQPs: m.wants(DriverQPs), Pacer: m.pacer, Progress: s.alive,
+			Port: m.options.Port, IDs: m.options.IDs[kind], DriverOwn: m.wants(DriverOwn), Pacer: m.pacer, Progress: s.alive,
 		})
 		if _, partial := errors.AsType[*nldev.IncompleteError](err); err != nil && !partial {
 			return err

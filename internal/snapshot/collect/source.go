@@ -55,11 +55,11 @@ func (r *run) source(name snapshot.SourceName, subject string, read func(*readin
 }
 
 // liveSource is source for what only a running kernel has.
-func (r *run) liveSource(name snapshot.SourceName, subject string, read func(*reading) error) bool {
+func (r *run) liveSource(name snapshot.SourceName, read func(*reading) error) {
 	if !r.live {
 		read = func(*reading) error { return errNotInFolder }
 	}
-	return r.source(name, subject, read)
+	r.source(name, "", read)
 }
 
 // attempt runs read in a goroutine that it can abandon, since no signal ends a read that is stuck in a driver.
@@ -102,12 +102,11 @@ func (s *reading) await(done <-chan error, deadline time.Duration) (hung bool, e
 }
 
 func (r *run) record(source snapshot.Source, err error) {
-	_, absent := errors.AsType[absentError](err)
-	_, source.Partial = errors.AsType[partialError](err)
+	source.Partial = errors.As(err, new(partialError))
 	switch {
 	case err == nil:
 		source.Status = snapshot.Collected
-	case absent || errors.Is(err, fs.ErrNotExist):
+	case errors.As(err, new(absentError)) || errors.Is(err, fs.ErrNotExist):
 		source.Status, source.Reason = snapshot.Absent, err.Error()
 	case errors.Is(err, errors.ErrUnsupported):
 		source.Status, source.Reason = snapshot.Absent, "the driver or the kernel does not offer it"

@@ -66,7 +66,7 @@ func (r *run) readHost(s *reading) error {
 
 func (r *run) readKernelLog() {
 	if r.wants(KernelLog) {
-		r.liveSource(snapshot.SourceKernelLog, "", func(s *reading) error {
+		r.liveSource(snapshot.SourceKernelLog, func(s *reading) error {
 			records, err := kmsg.ReadAll()
 			s.keep(func() { r.snap.KernelLog = records })
 			return err

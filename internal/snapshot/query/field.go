@@ -279,7 +279,7 @@ func srqFields() []*Field {
 	return []*Field{
 		numeric("srqn", objectID),
 		enumerated("type", spelling[ib.SRQType], srq(func(s *nldev.SRQ) Value { return text(s.Type.String()) })),
-		textual("lqpn", srq(func(s *nldev.SRQ) Value { return text(strings.Join(RangeTexts(s.QPs), ",")) })).matching(matchSRQMember),
+		textual("lqpn", srq(func(s *nldev.SRQ) Value { return text(strings.Join(RangeTexts(s.Members), ",")) })).matching(matchSRQMember),
 		numeric("pdn", pdn),
 		numeric("cqn", srq(func(s *nldev.SRQ) Value { return optional(Decimal, s.CQN) })),
 	}

@@ -91,7 +91,7 @@ func parseNumber(word string) (uint64, error) {
 
 func matchSRQMember(item string) (func(*Row) bool, error) {
 	s, err := parseSpan(item)
-	return func(r *Row) bool { return r.Object.SRQ != nil && len(within(r.Object.SRQ.QPs, []span{s})) > 0 }, err
+	return func(r *Row) bool { return r.Object.SRQ != nil && len(within(r.Object.SRQ.Members, []span{s})) > 0 }, err
 }
 
 // within cuts runs of QPs down to what lies in the spans.

@@ -52,7 +52,7 @@ func ParseLinkArgs(words []string) (Link, error) {
 
 // withoutShow drops the verb, which iproute2 lets one shorten.
 func withoutShow(words []string) []string {
-	if len(words) > 0 && words[0] != "" && (strings.HasPrefix("show", words[0]) || words[0] == "list") {
+	if len(words) > 0 && slices.Contains([]string{"s", "sh", "sho", "show", "list"}, words[0]) {
 		return words[1:]
 	}
 	return words

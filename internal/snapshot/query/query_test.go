@@ -57,7 +57,7 @@ func TestMistakesAreNamed(t *testing.T) {
 
 func TestOnlyWhatTheAnswerNeedsIsRead(t *testing.T) {
 	for words, want := range map[string]string{"qp": "[qp] map[]", "qp peer ::1 lqpn 3,7-8": "[qp cm_id] map[qp:[3 7 8]]", "qp lqpn 0-9999999": "[qp] map[]", "": "[] map[]"} {
-		if q, _ := Parse(strings.Fields(words), Options{}); fmt.Sprint(q.Needs(), q.IDs()) != want {
+		if q, _ := Parse(strings.Fields(words), Options{}); fmt.Sprintf("%v %v", q.Needs(), q.IDs()) != want {
 			t.Errorf("%s: needs %v, %v", words, q.Needs(), q.IDs())
 		}
 	}

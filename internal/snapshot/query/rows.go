@@ -83,7 +83,7 @@ func (q *Query) keeps(row *Row) bool {
 		// Like iproute2, show only those of an SRQ's QPs that were asked about.
 		if row.Object.SRQ != nil && f.field.Name == "lqpn" {
 			object, srq := *row.Object, *row.Object.SRQ
-			srq.QPs = within(srq.QPs, f.spans)
+			srq.Members = within(srq.Members, f.spans)
 			object.SRQ, row.Object = &srq, &object
 		}
 	}

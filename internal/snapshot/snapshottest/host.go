@@ -87,7 +87,7 @@ func sample(second uint32) *snapshot.Sample {
 	}
 	qps[1].Driver = &nldev.DriverData{Raw: []byte{0xde, 0xad}, Attrs: []nldev.DriverAttr{{Name: "flags", Number: opt.Of[uint64](255), Hex: true}}}
 	return &snapshot.Sample{Time: at, Devices: map[string]*snapshot.DeviceSample{"mlx5_4": {
-		Counts: nldev.Counts{nldev.KindQP: 6, nldev.KindCMID: 1, nldev.KindMR: 1}, DriverQPs: 1, CountedAt: at,
+		Counts: nldev.Counts{nldev.KindQP: 6, nldev.KindCMID: 1, nldev.KindMR: 1}, DriverOwn: 1, CountedAt: at,
 		Counters: map[uint32]sysfs.Counters{1: {
 			{Group: "counters", Name: "port_xmit_data", Value: opt.Of(uint64(1000 + 250_000*second))},
 			{Group: "counters", Name: "symbol_error", Reason: `reads "N/A (no PMA)"`},
