@@ -3,5 +3,5 @@ package cli
 import "github.com/spf13/cobra"
 
 func testCommands() []*cobra.Command {
-	return []*cobra.Command{newPingCommand(), newLabCommand()}
+	return []*cobra.Command{newCheckCommand(), newPingCommand(), newLabCommand(), newCleanupCommand()}
 }

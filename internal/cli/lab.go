@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,7 @@ import (
 // What "git bisect run" makes of an exit status: 1 is bad, and 128 or more stops it.
 const (
 	exitUntestable  exitStatus = 125
+	exitStopBisect  exitStatus = 128
 	exitInterrupted exitStatus = 130
 )
 
@@ -33,7 +35,7 @@ and the current folder is writable. It needs no root, and has no network to the 
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newLabRunCommand(), newLabShellCommand(), newLabKernelCommand())
+	cmd.AddCommand(newLabCheckCommand(), newLabRunCommand(), newLabShellCommand(), newLabKernelCommand())
 	return cmd
 }
 
@@ -63,6 +65,10 @@ func addLabFlags(cmd *cobra.Command) *labFlags {
 	flags.Var(oneOf(&l.config.SpareAdapter, lab.E1000), "nic", "add an emulated adapter that is connected to nothing")
 	flags.BoolVar(&l.console, "console", false, "copy the guest's console to standard error")
 	flags.BoolVar(&l.bisect, "bisect", false, `exit as "git bisect run" expects: 0 good, 1 bad, 125 could not test`)
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		l.bisect = slices.Contains(os.Args, "--bisect") // parsing may have stopped before it
+		return l.refuse(cmd, cmd.Root().FlagErrorFunc()(cmd, err))
+	})
 	return l
 }
 
@@ -71,8 +77,17 @@ type guestRun struct {
 	args []string
 	// interactive hands Ctrl-C to the guest.
 	interactive bool
-	// troubleIsTwo is for our own commands, whose exit status 2 says nothing of the kernel.
-	troubleIsTwo bool
+	// ours is for our own commands, which read no input, and whose exit status 2 says nothing of the kernel.
+	ours bool
+}
+
+// refuse reports wrong usage. Under --bisect that must stop the bisection, not mark every commit as bad.
+func (l *labFlags) refuse(cmd *cobra.Command, err error) error {
+	if !l.bisect {
+		return err
+	}
+	cmd.PrintErrf("%s: %s\n", cmd.CommandPath(), report.PrintableLines(err.Error()))
+	return exitStopBisect
 }
 
 // run boots a guest, runs a command in it and gives the exit status as an error.
@@ -85,7 +100,7 @@ func (l *labFlags) run(cmd *cobra.Command, run guestRun) error {
 		return exitInterrupted
 	case errors.As(err, &failure):
 		result = exitFound
-	case err != nil, run.troubleIsTwo && result == exitTrouble:
+	case err != nil, run.ours && result == exitTrouble:
 		result, untestable = exitTrouble, true
 	}
 	if err != nil {
@@ -134,6 +149,9 @@ func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (int, error) {
 	command := wire.Command{Args: run.args}
 	stdio, restore := lab.AttachStdio(&command, run.interactive)
 	defer restore()
+	if run.ours {
+		stdio.In = nil
+	}
 	return guest.Run(ctx, command, stdio)
 }
 

@@ -38,6 +38,7 @@ It prints the path of the image.`,
 	}
 	build.Flags().StringVar(&recipe.Source, "source", "", "your own source `tree` (default: the distribution's source)")
 	build.Flags().BoolVar(&recipe.Sanitize, "sanitize", false, "add KASAN and lockdep")
+	build.Flags().BoolVar(&recipe.Detach, "rxe-detach", false, "give the build of your tree the parameter rdma_rxe.detach, which the standard debug kernel has")
 
 	cmd := &cobra.Command{
 		Use:     "kernel",

@@ -13,6 +13,7 @@ import (
 
 	"rdmascope/internal/lab/guest"
 	"rdmascope/internal/report"
+	"rdmascope/internal/workload/agent"
 )
 
 // exitStatus ends a command that has already said all there is to say.
@@ -31,6 +32,10 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 func Main() int {
 	if guest.IsInit() {
 		guest.Main()
+	}
+	if agent.IsAgent() {
+		agent.Main()
+		return int(exitOK)
 	}
 	ctx, stop := interruptible()
 	defer stop()
@@ -67,6 +72,7 @@ func newRoot() *cobra.Command {
 	addGroup(root, "look", "Look at this host, or at a dump (read-only):", lookCommands())
 	addGroup(root, "explain", "Record and explain:", explainCommands())
 	addGroup(root, "test", "Test (drives the stack):", testCommands())
+	acceptLeadingFlags(root)
 	return root
 }
 

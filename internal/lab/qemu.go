@@ -43,8 +43,8 @@ const (
 )
 
 func qemuArgs(config Config, accelerator Accelerator, setup wire.Setup) []string {
-	// Five-level paging slows emulation down.
-	cpu := map[Accelerator]string{KVM: "host", Emulation: "max,la57=off"}[accelerator]
+	// Nehalem runs what distributions build, and has none of the later features that slow emulation down.
+	cpu := map[Accelerator]string{KVM: "host", Emulation: "Nehalem"}[accelerator]
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
 		"-accel", string(accelerator), "-cpu", cpu, "-smp", strconv.Itoa(config.CPUs), "-m", strconv.Itoa(config.MemoryMiB),
@@ -66,7 +66,7 @@ func qemuArgs(config Config, accelerator Accelerator, setup wire.Setup) []string
 
 // commandLine leaves out what makes an emulated boot slow. The user's arguments come last, and so win.
 func (c Config) commandLine() string {
-	return "console=ttyS0 loglevel=5 panic=-1 edd=off no_timer_check tsc=reliable mitigations=off cryptomgr.notests norandmaps " +
+	return "console=ttyS0 loglevel=5 panic=-1 edd=off no_timer_check tsc=reliable mitigations=off cryptomgr.notests norandmaps rcupdate.rcu_expedited=1 " +
 		"dummy.numdummies=0 log_buf_len=4M LD_LIBRARY_PATH=" + libraryDir + " " + c.Append
 }
 

@@ -60,6 +60,9 @@ func Open(dir string) (*Journal, error) {
 	return &Journal{file: file, path: draft + journalSuffix}, nil
 }
 
+// InMemory starts a journal that ends with the process, for a user who can change nothing that outlasts it.
+func InMemory() *Journal { return &Journal{} }
+
 // Record notes how to reverse a change that is about to be made. revert reverses it early; once that has worked,
 // calling it again does nothing.
 func (j *Journal) Record(action Action) (revert func() error, err error) {
@@ -79,6 +82,9 @@ func (j *Journal) Record(action Action) (revert func() error, err error) {
 }
 
 func (j *Journal) append(entry line) error {
+	if j.file == nil {
+		return nil
+	}
 	if err := json.NewEncoder(j.file).Encode(entry); err != nil {
 		return fmt.Errorf("write the undo journal: %w", err)
 	}
@@ -114,6 +120,9 @@ func (j *Journal) finish() (done []Action, err error) {
 		} else {
 			done = append(done, *entry.Action)
 		}
+	}
+	if j.file == nil {
+		return done, err
 	}
 	if err == nil {
 		err = os.Remove(j.path)

@@ -15,19 +15,19 @@ type End func(run func(Observer))
 func Plain(run func(Observer)) { run(nil) }
 
 // Loopback makes one connection with both ends in this process, on the address options.Source. It tells the client's
-// story, with the failure of whichever end failed first.
+// story, with the failure of whichever end was the cause.
 func Loopback(ctx context.Context, options Options, client, server End) Connection {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var serverFailure *Failure
 	listening, served := make(chan netip.AddrPort, 1), make(chan struct{})
 	go func(options Options) {
 		defer close(served)
 		defer close(listening)
-		var failure *Failure
-		server(func(observer Observer) { failure = serveOne(ctx, options, observer, listening) })
-		if failure != nil {
-			failure.Text = "on the server: " + failure.Text
-			fail(failure)
+		server(func(observer Observer) { serverFailure = serveOne(ctx, options, observer, listening) })
+		if serverFailure != nil {
+			serverFailure.Text = "on the server: " + serverFailure.Text
+			stop()
 		}
 	}(options)
 	var story Connection
@@ -35,16 +35,27 @@ func Loopback(ctx context.Context, options Options, client, server End) Connecti
 		options.Server = address
 		client(func(observer Observer) { story = Connect(ctx, options, Hooks{Observer: observer}) })
 		if story.Failure != nil {
-			fail(story.Failure)
+			stop()
 		}
 	}
 	<-served
-	if first, ok := context.Cause(ctx).(*Failure); ok { //nolint:errorlint // it is never wrapped
-		story.Failure = first
-	} else if story.Failure == nil && ctx.Err() != nil {
-		story.Failure = AsFailure("", context.Canceled)
+	if blame(serverFailure) > blame(story.Failure) {
+		story.Failure = serverFailure
 	}
 	return story
+}
+
+// blame ranks a cause above its consequences at the other end.
+func blame(f *Failure) int {
+	switch {
+	case f == nil:
+		return 0
+	case f.Cause == Stopped:
+		return 1
+	case f.Cause == UnwantedEvent || f.Completion == ib.WCFlushed:
+		return 2
+	}
+	return 3
 }
 
 func serveOne(ctx context.Context, options Options, observer Observer, listening chan<- netip.AddrPort) *Failure {

@@ -96,7 +96,7 @@ func offerModules(setup wire.Setup) error {
 	if setup.ModuleRoot == "" || setup.ModuleRoot == "/" {
 		return nil
 	}
-	const root, wrapper = wire.StateDir + "/kernel", binDir + "/modprobe"
+	const root, wrapper = wire.KernelDir, binDir + "/modprobe"
 	script := "#!/bin/sh\nexec /sbin/modprobe -d " + root + " \"$@\"\n"
 	_ = unix.Mount(setup.ModuleRoot+"/lib/modules", "/lib/modules", "", unix.MS_BIND, "") // a container has no such folder
 	return errors.Join(os.Symlink(setup.ModuleRoot, root),

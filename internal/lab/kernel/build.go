@@ -30,6 +30,8 @@ type Recipe struct {
 	// Source is the user's tree. Empty means the distribution's source.
 	Source   string
 	Sanitize bool
+	// Detach asks for detachEdits in the user's tree. The distribution's source always gets them.
+	Detach bool
 	// Variant names a build with Edits or more Config, which is kept apart from the others.
 	Variant string
 	Edits   []Edit
@@ -55,6 +57,13 @@ func (r Recipe) fragment() string {
 		return debugConfig + sanitizeConfig + r.Config
 	}
 	return debugConfig + r.Config
+}
+
+func (r Recipe) edits() []Edit {
+	if r.Source == "" || r.Detach {
+		return slices.Concat(detachEdits, r.Edits)
+	}
+	return r.Edits
 }
 
 func (r Recipe) origin() string {
@@ -117,7 +126,7 @@ func (s Store) Build(ctx context.Context, recipe Recipe) (Kernel, error) {
 	defer unlock()
 
 	dir := filepath.Join(s.Dir, "kernels", "debug-"+recipe.name())
-	stamp := digest(recipe.fragment(), fmt.Sprint(recipe.Edits))
+	stamp := digest(recipe.fragment(), fmt.Sprint(recipe.edits()))
 	if old, _ := os.ReadFile(filepath.Join(dir, stampFile)); string(old) == stamp && recipe.Source == "" {
 		return builtKernel(dir)
 	}
@@ -143,7 +152,7 @@ func (s Store) compile(ctx context.Context, recipe Recipe, workspace string) (er
 	}
 	source := recipe.Source
 	if source == "" {
-		if source, err = s.debianSource(ctx); err != nil {
+		if source, err = s.DistributionSource(ctx); err != nil {
 			return err
 		}
 	}
@@ -151,7 +160,7 @@ func (s Store) compile(ctx context.Context, recipe Recipe, workspace string) (er
 		return err
 	}
 	s.sayf("copying what changed in %s", source)
-	if err := mirror(ctx, source, workspace, recipe.Edits); err != nil {
+	if err := mirror(ctx, source, workspace, recipe.edits()); err != nil {
 		return err
 	}
 	s.sayf("configuring")

@@ -99,8 +99,8 @@ func unpacked(dir, origin string) (Kernel, error) {
 	return Kernel{}, fmt.Errorf("%s holds no boot/vmlinuz: give a linux-image package with a version in its name", origin)
 }
 
-// debianSource returns the unpacked source that the debug kernel is built from: 6.12 where offered, else the newest.
-func (s Store) debianSource(ctx context.Context) (string, error) {
+// DistributionSource returns the unpacked source that the debug kernel is built from: 6.12 where offered, else the newest.
+func (s Store) DistributionSource(ctx context.Context) (string, error) {
 	return s.cached(ctx, "source/debian", func(dir string) error {
 		apt, err := s.openApt(ctx)
 		if err != nil {

@@ -20,7 +20,7 @@ type buildProgress struct {
 }
 
 func newBuildProgress(out io.Writer) *buildProgress {
-	fmt.Fprintln(out, "lab: building; from nothing that is some 2000 steps")
+	fmt.Fprintln(out, "lab: building; a whole kernel is some 2400 steps")
 	return &buildProgress{out: out, onTerminal: report.IsTerminal(out), start: time.Now(), shown: time.Now()}
 }
 

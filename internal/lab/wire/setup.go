@@ -1,6 +1,9 @@
 package wire
 
-import "net/netip"
+import (
+	"net/netip"
+	"os"
+)
 
 // Places in a guest.
 const (
@@ -42,3 +45,12 @@ type Module struct{ Path, Parameters string }
 
 // Share is a host's folder that appears under the same path in the guest.
 type Share struct{ Tag, Path string }
+
+// KernelDir, in a guest, is the root of the running kernel's package, if it came as one.
+const KernelDir = StateDir + "/kernel"
+
+// InGuest reports whether this process runs in the lab, where nothing else can come to harm.
+func InGuest() bool {
+	_, err := os.Stat(StateDir)
+	return err == nil
+}

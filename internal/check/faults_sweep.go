@@ -1,0 +1,210 @@
+package check
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"time"
+
+	"rdmascope/internal/linux/failslab"
+	"rdmascope/internal/workload/agent"
+	"rdmascope/internal/workload/process"
+)
+
+// Far above the points that a connection has, these only keep a sweep from going on for ever.
+const (
+	mostPoints       = 5000
+	mostWorkerPoints = 300
+)
+
+// sweeper fails each allocation of the built-in workload in turn.
+type sweeper struct {
+	*trial
+	*injector
+	child    *agent.Child
+	route    route
+	patience time.Duration
+}
+
+func (t *trial) sweep(in *injector, routes []route) error {
+	if err := t.hasRDMACM(); err != nil {
+		return err
+	}
+	s := &sweeper{trial: t, injector: in}
+	var err error
+	for _, s.route = range routes {
+		if err = s.sweepRoute(); err != nil || t.Options.Faults.Nth > 0 {
+			break
+		}
+	}
+	if s.child != nil {
+		err = cmp.Or(err, t.endAgent(s.child))
+	}
+	if t.Options.Faults.Nth > 0 {
+		t.log.Poll()
+		t.save("faults.kernel.log", logText(t.log.Records))
+	}
+	return err
+}
+
+func (s *sweeper) sweepRoute() error {
+	if err := s.ready(); err != nil {
+		return err
+	}
+	places := faultPlaces()
+	if replay := s.Options.Faults; replay.Nth > 0 {
+		places = []string{replay.In}
+	}
+	for _, side := range []agent.Side{agent.Client, agent.Server} {
+		if !slices.Contains(places, string(side)) {
+			continue
+		}
+		if side == agent.Server && s.route.peer.IsValid() {
+			s.detailf("the server was not failed, since it is the peer's")
+		} else if err := s.sweepSide(side); err != nil {
+			return err
+		}
+	}
+	if places = slices.DeleteFunc(places, func(p string) bool { return !slices.Contains(workerFunctions, p) }); len(places) == 0 {
+		return nil
+	}
+	for _, worker := range s.workers(s.injector, places) {
+		if err := s.sweepWorker(worker); err != nil {
+			return err
+		}
+	}
+	return s.everywhere()
+}
+
+func (s *sweeper) everywhere() error {
+	if !failslab.HasStackFilter() {
+		return nil
+	}
+	return s.set(append(failslab.Anywhere.Settings(), failslab.Range{}.Spared()...)...)
+}
+
+// ready has a child that has connected twice: once to load its libraries, and once to show how long a connection takes.
+func (s *sweeper) ready() (err error) {
+	if s.child == nil {
+		if s.child, err = agent.Start(); err != nil {
+			return err
+		}
+	}
+	for range 2 {
+		began := time.Now()
+		if _, err := s.connect(s.child, s.route); err != nil {
+			return err
+		}
+		s.patience = min(max(time.Since(began), 10*time.Millisecond), time.Second)
+	}
+	return nil
+}
+
+func (s *sweeper) sweepSide(side agent.Side) error {
+	s.noteSettings("for client and server: fail-nth=1,2,... ignore-gfp-wait=N cache-filter=N probability=0")
+	first, last := 1, mostPoints
+	if nth := s.Options.Faults.Nth; nth > 0 {
+		first, last = nth, nth
+	}
+	// The number of points varies a little, with what the kernel has cached.
+	const missesAtEnd = 2
+	for nth, misses := first, 0; nth <= last && misses < missesAtEnd; nth++ {
+		attempt, died := s.try(agent.Fault{Side: side, Nth: nth})
+		if err := s.survey(string(side), nth, attempt, died); err != nil {
+			return err
+		}
+		if attempt.FiredIn != "" || died != nil {
+			misses = 0
+			continue
+		}
+		misses++
+		if failure := attempt.Connection.Failure; failure != nil {
+			return expect(fmt.Sprintf("a connection %s that no fault reaches succeeds (before it: %s)", s.route, replay(string(side), nth-1)), failure)
+		}
+	}
+	return nil
+}
+
+// sweepWorker cannot use fail-nth, as any worker thread may do the work. Instead "space" lets so many bytes be allocated
+// under the function before one allocation fails. What is then left of it tells where that allocation began, which is
+// where the one before it ends: so the sweep goes from the last to the first.
+func (s *sweeper) sweepWorker(worker failslab.Function) error {
+	s.noteSettings("for kernel workers: probability=100 times=1 task-filter=N require-start,require-end=FUNCTION space=BYTES")
+	countsOnlyFiltered, err := s.spaceFollowsFilter()
+	if err = cmp.Or(err, s.aimAt(s.injector, worker)); err != nil {
+		return err
+	}
+	space, points := int64(math.MaxInt32), mostWorkerPoints
+	if nth := s.Options.Faults.Nth; nth > 0 {
+		space, points = int64(nth), 1
+	} else if !countsOnlyFiltered {
+		s.warnf("this kernel's failslab can fail only the first allocation of each kernel worker")
+		space, points = 1, 1
+	}
+	for ; space > 0 && points > 0; points-- {
+		if err := s.set(failslab.Times.To(1), failslab.Space.To(space)); err != nil {
+			return err
+		}
+		var attempt agent.Attempt
+		var died error
+		if err := s.during(100, func() { attempt, died = s.try(agent.Fault{Side: agent.Kernel}) }); err != nil {
+			return err
+		}
+		left, err := failslab.Space.Number()
+		if err = cmp.Or(err, s.survey(worker.Name, int(space), attempt, died)); err != nil {
+			return err
+		}
+		space -= max(left, 1)
+	}
+	return nil
+}
+
+// spaceFollowsFilter probes for the older failslab in which every allocation uses up space, wherever it is made.
+func (s *sweeper) spaceFollowsFilter() (bool, error) {
+	nowhere := failslab.Range{Start: 1, End: 2}
+	if err := s.set(append(nowhere.Settings(), failslab.TaskFilter.To(0), failslab.Times.To(1), failslab.Space.To(math.MaxInt32))...); err != nil {
+		return false, err
+	}
+	err := s.during(100, func() { _, _ = os.ReadFile("/proc/self/comm") }) // anything that allocates
+	left, unreadable := failslab.Space.Number()
+	return left == math.MaxInt32, cmp.Or(err, unreadable)
+}
+
+func (s *sweeper) try(fault agent.Fault) (agent.Attempt, error) {
+	fault.Patience = s.patience
+	return s.attempt(s.child, agent.Connect{Options: s.connectOptions(s.route), Fault: fault})
+}
+
+func replay(place string, nth int) string {
+	return fmt.Sprintf("rdmascope check faults --fault-in %s --nth %d", place, nth)
+}
+
+// survey counts a fault and looks at the damage. The connection may fail as it likes, and the libraries may even crash.
+func (s *sweeper) survey(place string, nth int, attempt agent.Attempt, died error) error {
+	if attempt.FiredIn != "" {
+		s.faults.add(place, attempt.FiredIn, 1)
+		if attempt.Connection.Failure == nil {
+			s.faults.Survived++
+		}
+	}
+	again := fmt.Sprintf("replay it with %q", replay(place, nth))
+	if troubles := s.log.Poll(); len(troubles) > 0 {
+		return Problem{Expected: "the kernel survives each fault", Seen: fmt.Sprintf("it logged a report at fault %d in %s, during %s; %s", nth, place, cmp.Or(attempt.FiredIn, "some step"), again)}
+	}
+	var hang *process.HangError
+	switch {
+	case died == nil || s.ctx.Err() != nil:
+		return s.ctx.Err()
+	case errors.As(died, &hang) && (hang.Unkillable || hang.Stacks != ""):
+		return Problem{Expected: "no fault leaves the workload stuck in the kernel", Seen: fmt.Sprintf("at fault %d in %s, %v\n%s", nth, place, hang, again)}
+	case hang == nil && !errors.As(died, new(*process.ExitError)):
+		return died
+	}
+	s.warnf("the workload's process did not get through fault %d in %s; %s", nth, place, again)
+	_ = s.endAgent(s.child) // it has ended, as just noted
+	s.child = nil
+	return s.ready()
+}

@@ -1,0 +1,99 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"rdmascope/internal/check/watch"
+	"rdmascope/internal/report"
+)
+
+// leakCheck ends a run where kmemleak is on. It cannot be part of each check, as a leak takes seconds to show.
+const leakCheck Name = "kmemleak"
+
+// leakWatch remembers when each check began, to say in which one a leak was allocated.
+type leakWatch struct {
+	starts []checkStart
+	err    error
+}
+
+type checkStart struct {
+	at    watch.Jiffies
+	name  Name
+	round int
+}
+
+func (w *leakWatch) begin(name Name, round int) {
+	if w == nil {
+		return
+	}
+	if now, err := watch.Now(); err != nil {
+		w.err = err
+	} else {
+		w.starts = append(w.starts, checkStart{now, name, round})
+	}
+}
+
+func (w *leakWatch) during(at watch.Jiffies) checkStart {
+	i := slices.IndexFunc(w.starts, func(s checkStart) bool { return s.at > at })
+	if i < 0 {
+		i = len(w.starts)
+	}
+	return w.starts[max(i-1, 0)]
+}
+
+func (r *runner) checkLeaks(t *trial) error {
+	if i := slices.IndexFunc(r.report.NotWatched, func(b watch.Blind) bool { return b.Detector == watch.Kmemleak }); i >= 0 {
+		return skip(r.report.NotWatched[i].Reason)
+	}
+	if r.report.Status == Skip {
+		return skip("no check has run, so nothing can have leaked")
+	}
+	if r.leaks.err != nil {
+		return r.leaks.err
+	}
+	// Scanning a large host takes minutes, and is not a hang.
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	scanned := make(chan struct{})
+	defer close(scanned)
+	go func() {
+		for {
+			select {
+			case <-ticker.C:
+				t.beat()
+			case <-scanned:
+				return
+			}
+		}
+	}()
+	leaks, err := watch.Leaks(t.ctx, r.leaks.starts[0].at)
+	if err != nil {
+		return err
+	}
+	t.Summary = "no memory allocated during the run is lost"
+	var reports, places []string
+	alike := map[string][]watch.Leak{}
+	for _, leak := range leaks {
+		place := strings.Join(leak.Stack[:min(len(leak.Stack), 5)], " < ")
+		if alike[place] == nil {
+			places = append(places, place)
+		}
+		alike[place], reports = append(alike[place], leak), append(reports, leak.Report)
+	}
+	for _, place := range places {
+		first := alike[place][0]
+		start := r.leaks.during(first.Allocated)
+		when := string(start.name)
+		if r.Repeats() {
+			when += fmt.Sprint(" in round ", start.round)
+		}
+		t.failf("no kernel memory leaks", "%s of %d bytes, the first during %s, allocated in %s", report.Count(len(alike[place]), "object"), first.Size, when, place)
+	}
+	if len(leaks) > 0 {
+		t.save("kmemleak.txt", lines(reports))
+	}
+	return nil
+}

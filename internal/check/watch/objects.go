@@ -1,0 +1,121 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/pseudofs"
+)
+
+// settleTime covers the destruction that the kernel defers to its workers.
+const settleTime = 3 * time.Second
+
+// ObjectKey identifies an object while it exists.
+type ObjectKey struct {
+	Device string
+	Kind   nldev.Kind
+	Key    uint32
+}
+
+// Unowned holds the objects that no live process owns. Other programs' objects come and go as they please, and so are
+// never among them.
+type Unowned map[ObjectKey]nldev.Object
+
+// ListUnowned looks at the named devices.
+func ListUnowned(ctx context.Context, devices []string) (Unowned, error) {
+	conn, err := nldev.Dial()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	found, err := conn.DevicesWhere(func(name string) bool { return slices.Contains(devices, name) })
+	unowned := Unowned{}
+	for _, device := range found {
+		objects, failure := listObjects(ctx, conn, device)
+		err = errors.Join(err, failure)
+		for _, object := range withoutOwner(objects, isAlive) {
+			unowned[ObjectKey{device.Name, object.Kind, object.Key()}] = object
+		}
+	}
+	return unowned, err
+}
+
+func listObjects(ctx context.Context, conn *nldev.Conn, device nldev.Device) ([]nldev.Object, error) {
+	counts, err := conn.Counts(device)
+	var all []nldev.Object
+	for _, kind := range nldev.Kinds {
+		if counts[kind] > 0 {
+			objects, failure := conn.Objects(ctx, device, kind, nldev.Query{})
+			all, err = append(all, objects...), errors.Join(err, failure)
+		}
+	}
+	return all, err
+}
+
+func isAlive(tid uint32) bool { return tid != 0 && pseudofs.At("/proc").Has(strconv.Itoa(int(tid))) }
+
+// withoutOwner goes by the thread that created an object. As that may have ended while its process lives on, an object
+// also has the owner of its PD or its context, and a cm_id that of its QP.
+func withoutOwner(objects []nldev.Object, alive func(tid uint32) bool) []nldev.Object {
+	type id struct {
+		kind   nldev.Kind
+		number uint32
+	}
+	owned := map[id]bool{}
+	for _, kind := range []nldev.Kind{nldev.KindContext, nldev.KindPD, nldev.KindCQ, nldev.KindMR, nldev.KindSRQ, nldev.KindQP, nldev.KindCMID} {
+		for _, o := range objects {
+			if o.Kind == kind {
+				owned[id{kind, o.ID}] = o.CTXN.OK && owned[id{nldev.KindContext, o.CTXN.V}] || o.PDN.OK && owned[id{nldev.KindPD, o.PDN.V}] ||
+					o.CMID != nil && o.CMID.LQPN.OK && owned[id{nldev.KindQP, o.CMID.LQPN.V}] || alive(o.PID)
+			}
+		}
+	}
+	return slices.DeleteFunc(objects, func(o nldev.Object) bool { return owned[id{o.Kind, o.ID}] })
+}
+
+// LeftBehind describes the objects that have appeared since before, and stay. ours are those of ended processes and of
+// the RDMA core; others are those of kernel consumers, which may well be in use.
+func LeftBehind(ctx context.Context, devices []string, before Unowned) (ours, others []string, err error) {
+	left, err := ListUnowned(ctx, devices)
+	maps.DeleteFunc(left, func(key ObjectKey, _ nldev.Object) bool { _, old := before[key]; return old })
+	for deadline := time.Now().Add(settleTime); len(left) > 0 && err == nil && time.Now().Before(deadline); {
+		time.Sleep(50 * time.Millisecond)
+		var now Unowned
+		now, err = ListUnowned(ctx, devices)
+		maps.DeleteFunc(left, func(key ObjectKey, _ nldev.Object) bool { _, still := now[key]; return !still })
+	}
+	for key, object := range left {
+		if isConsumers(object) {
+			others = append(others, describe(key.Device, object))
+		} else {
+			ours = append(ours, describe(key.Device, object))
+		}
+	}
+	slices.Sort(ours)
+	slices.Sort(others)
+	return ours, others, err
+}
+
+func isConsumers(o nldev.Object) bool {
+	if o.Kernel == "ib_core" {
+		return o.Kind == nldev.KindCQ // a pool that it keeps for consumers
+	}
+	return !slices.Contains([]string{"", "ib_cm", "iw_cm", "rdma_cm", "rdma_ucm", "ib_uverbs", "rdma_rxe", "siw"}, o.Kernel)
+}
+
+func describe(device string, o nldev.Object) string {
+	text := fmt.Sprintf("%s %d on %s", o.Kind, o.ID, device)
+	if state := o.State(); state != "" {
+		text += " in " + state
+	}
+	if o.Kernel != "" {
+		return text + ", of [" + o.Kernel + "]"
+	}
+	return text + ", whose process has ended"
+}

@@ -1,0 +1,102 @@
+// Package failslab drives the kernel's fault injection: lib/fault-inject.c and mm/failslab.c.
+package failslab
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+)
+
+const debugDir = "/sys/kernel/debug/"
+
+// Knob is a setting of failslab.
+type Knob string
+
+// The knobs.
+const (
+	Probability   Knob = "probability"
+	Interval      Knob = "interval"
+	Times         Knob = "times"
+	Space         Knob = "space"
+	TaskFilter    Knob = "task-filter"
+	IgnoreGFPWait Knob = "ignore-gfp-wait"
+	CacheFilter   Knob = "cache-filter"
+	Verbose       Knob = "verbose"
+	RequireStart  Knob = "require-start"
+	RequireEnd    Knob = "require-end"
+	RejectStart   Knob = "reject-start"
+	RejectEnd     Knob = "reject-end"
+	StackDepth    Knob = "stacktrace-depth"
+)
+
+// Path is the knob's file.
+func (k Knob) Path() string { return debugDir + "failslab/" + string(k) }
+
+// Number reads a numeric knob.
+func (k Knob) Number() (int64, error) {
+	text, err := os.ReadFile(k.Path())
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(strings.TrimSpace(string(text)), 0, 64)
+}
+
+// Available says why failslab cannot be used, with the fix.
+func Available() error {
+	_, err := os.Stat(Probability.Path())
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if entries, err := os.ReadDir(debugDir); err == nil && len(entries) == 0 {
+		return errors.New("debugfs is not mounted: run \"mount -t debugfs none /sys/kernel/debug\"")
+	}
+	return errors.New("this kernel has no failslab: it needs CONFIG_FAILSLAB and CONFIG_FAULT_INJECTION_DEBUG_FS, as \"rdmascope lab check --kernel debug\" has")
+}
+
+// HasStackFilter reports whether allocations can be chosen by their callers.
+func HasStackFilter() bool {
+	_, err := os.Stat(RequireStart.Path())
+	return err == nil
+}
+
+// OtherVerbosity lists the verbose knobs of the other kinds of fault that fail-nth reaches.
+func OtherVerbosity() (paths []string) {
+	for _, kind := range []string{"fail_usercopy", "fail_page_alloc", "fail_futex"} {
+		path := debugDir + kind + "/verbose"
+		if _, err := os.Stat(path); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// Setting is a value for a knob.
+type Setting struct {
+	Knob  Knob
+	Value string
+}
+
+func (s Setting) String() string { return string(s.Knob) + "=" + s.Value }
+
+// To gives the knob a number. Boolean knobs take 0 and 1.
+func (k Knob) To(value int64) Setting { return Setting{k, strconv.FormatInt(value, 10)} }
+
+// Range is kernel code, from Start up to End.
+type Range struct{ Start, End uint64 }
+
+// Anywhere turns the stack filter off.
+var Anywhere = Range{0, math.MaxUint64}
+
+// Spared keeps allocations with this code on their stack from failing. The zero Range spares none.
+func (r Range) Spared() []Setting {
+	return []Setting{{RejectStart, fmt.Sprintf("%#x", r.Start)}, {RejectEnd, fmt.Sprintf("%#x", r.End)}}
+}
+
+// Settings lets only allocations with this code on their stack fail.
+func (r Range) Settings() []Setting {
+	return []Setting{{RequireStart, fmt.Sprintf("%#x", r.Start)}, {RequireEnd, fmt.Sprintf("%#x", r.End)}}
+}

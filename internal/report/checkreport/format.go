@@ -1,0 +1,106 @@
+// Package checkreport renders the results of the checks.
+package checkreport
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"rdmascope/internal/check"
+	"rdmascope/internal/report"
+)
+
+// Format is a form of output.
+type Format string
+
+// The formats.
+const (
+	Text  Format = "text"
+	KTAP  Format = "ktap"
+	JUnit Format = "junit"
+	JSON  Format = "json"
+)
+
+// Printer shows results as they come, as far as its format allows, and the rest at the End.
+type Printer interface {
+	check.Listener
+	End(*check.Report) error
+}
+
+// New returns the printer of a format. Formats that make one document keep people informed on progress.
+func New(format Format, out, progress io.Writer, repeats bool) Printer {
+	switch format {
+	case KTAP:
+		return &ktap{out: out, repeats: repeats}
+	case JUnit:
+		return document{newText(progress, repeats, true), out, writeJUnit}
+	case JSON:
+		return document{newText(progress, repeats, true), out, writeJSON}
+	}
+	return newText(out, repeats, false)
+}
+
+type document struct {
+	check.Listener
+	out   io.Writer
+	write func(io.Writer, *check.Report) error
+}
+
+func (d document) End(r *check.Report) error { return d.write(d.out, r) }
+
+func writeJSON(w io.Writer, r *check.Report) error {
+	return report.WriteJSON(w, struct {
+		Schema int `json:"schema"`
+		*check.Report
+	}{report.Schema, r})
+}
+
+// Save writes the report into its folder, in every format for machines.
+func Save(r *check.Report) (err error) {
+	for name, write := range map[string]func(io.Writer, *check.Report) error{"results.json": writeJSON, "results.xml": writeJUnit, "results.ktap": writeKTAP} {
+		var content bytes.Buffer
+		err = errors.Join(err, write(&content, r), os.WriteFile(filepath.Join(r.Out, name), content.Bytes(), 0o644))
+	}
+	return err
+}
+
+// body is all that there is to say of a result beyond its summary, in printable lines.
+func body(r check.Result) (lines []string) {
+	add := func(label, text string) {
+		for i, line := range strings.Split(report.PrintableLines(text), "\n") {
+			if i > 0 {
+				label = strings.Repeat(" ", len(label))
+			}
+			lines = append(lines, label+line)
+		}
+	}
+	for _, p := range r.Problems {
+		add("expected: ", p.Expected)
+		add("seen:     ", p.Seen)
+	}
+	for _, warning := range r.Warnings {
+		add("warning: ", warning)
+	}
+	for _, detail := range r.Details {
+		add("", detail)
+	}
+	if r.Status == check.Fail && len(r.Evidence) > 0 {
+		add("evidence: ", strings.Join(r.Evidence, "\n"))
+	}
+	return lines
+}
+
+func notWatched(r *check.Report) (lines []string) {
+	for i := 0; i < len(r.NotWatched); {
+		var detectors []string
+		reason := r.NotWatched[i].Reason
+		for ; i < len(r.NotWatched) && r.NotWatched[i].Reason == reason; i++ {
+			detectors = append(detectors, string(r.NotWatched[i].Detector))
+		}
+		lines = append(lines, report.Printable("not watched: "+strings.Join(detectors, ", ")+": "+reason))
+	}
+	return lines
+}

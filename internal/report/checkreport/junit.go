@@ -1,0 +1,78 @@
+package checkreport
+
+import (
+	"encoding/xml"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"rdmascope/internal/check"
+	"rdmascope/internal/report"
+)
+
+type junitSuite struct {
+	Name       string          `xml:"name,attr"`
+	Tests      int             `xml:"tests,attr"`
+	Failures   int             `xml:"failures,attr"`
+	Errors     int             `xml:"errors,attr"`
+	Skipped    int             `xml:"skipped,attr"`
+	Time       string          `xml:"time,attr"`
+	Timestamp  string          `xml:"timestamp,attr"`
+	Hostname   string          `xml:"hostname,attr"`
+	Properties []junitProperty `xml:"properties>property"`
+	Cases      []junitCase     `xml:"testcase"`
+}
+
+type junitProperty struct {
+	Name  string `xml:"name,attr"`
+	Value string `xml:"value,attr"`
+}
+
+type junitCase struct {
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	Time    string        `xml:"time,attr"`
+	Failure *junitMessage `xml:"failure"`
+	Skipped *junitMessage `xml:"skipped"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitMessage struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+func writeJUnit(w io.Writer, r *check.Report) error {
+	const name = "rdmascope"
+	suite := junitSuite{
+		Name: name, Tests: len(r.Checks), Failures: r.Count(check.Fail), Skipped: r.Count(check.Skip),
+		Time: fmt.Sprintf("%.3f", r.Seconds), Timestamp: r.Started.UTC().Format("2006-01-02T15:04:05"), Hostname: r.Hostname,
+		Properties: []junitProperty{{"kernel", r.Kernel}},
+	}
+	for _, blind := range r.NotWatched {
+		suite.Properties = append(suite.Properties, junitProperty{"not_watched." + string(blind.Detector), blind.Reason})
+	}
+	for _, t := range r.Checks {
+		c := junitCase{Name: string(t.Name), Class: name, Time: fmt.Sprintf("%.3f", t.Seconds)}
+		summary := report.Printable(t.Summary)
+		text := strings.Join(slices.Concat([]string{summary}, overRounds(t), body(t.Result)), "\n")
+		switch t.Status {
+		case check.Fail:
+			c.Failure = &junitMessage{Message: summary, Text: text}
+		case check.Skip:
+			c.Skipped = &junitMessage{Message: summary}
+		case check.Pass:
+			c.Output = text
+		}
+		suite.Cases = append(suite.Cases, c)
+	}
+	text, err := xml.MarshalIndent(struct {
+		XMLName xml.Name   `xml:"testsuites"`
+		Suite   junitSuite `xml:"testsuite"`
+	}{Suite: suite}, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
+	}
+	return err
+}

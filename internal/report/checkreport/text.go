@@ -1,0 +1,118 @@
+package checkreport
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"rdmascope/internal/check"
+	"rdmascope/internal/report"
+)
+
+const flaky = "FLAKY"
+
+var colours = map[string]report.Colour{"PASS": report.Green, "FAIL": report.Red, "SKIP": report.Yellow, flaky: report.Red}
+
+type text struct {
+	out     io.Writer
+	style   report.Style
+	repeats bool
+	// brief keeps to one line for each result.
+	brief     bool
+	nameWidth int
+	round     int
+}
+
+func newText(out io.Writer, repeats, brief bool) *text {
+	return &text{out: out, style: report.StyleFor(out), repeats: repeats, brief: brief}
+}
+
+func (t *text) Begin(r *check.Report) {
+	for _, name := range r.Planned {
+		t.nameWidth = max(t.nameWidth, len(name))
+	}
+	if !t.brief {
+		fmt.Fprintln(t.out, report.Printable(fmt.Sprintf("Linux %s, %s", r.Kernel, cmp.Or(strings.Join(r.Ports, ", "), "no RDMA device"))))
+	}
+}
+
+func (t *text) Result(r check.Result) {
+	if t.repeats && r.Round != t.round {
+		fmt.Fprintln(t.out, t.style.Paint(report.Bold, "round "+strconv.Itoa(r.Round)))
+	}
+	t.round = r.Round
+	word := strings.ToUpper(string(r.Status))
+	summary, _, _ := strings.Cut(r.Summary, "\n")
+	if r.Status == check.Fail && !t.brief {
+		summary = "" // the first problem follows in full
+	}
+	line := fmt.Sprintf("%s  %-*s  %7s  %s", t.style.Paint(colours[word], word), t.nameWidth, r.Name, report.Duration(r.Duration()), report.Printable(summary))
+	fmt.Fprintln(t.out, strings.TrimRight(line, " "))
+	if t.brief || r.Round > 1 && r.Status != check.Fail {
+		return
+	}
+	for _, line := range body(r) {
+		fmt.Fprintln(t.out, "      "+line)
+	}
+}
+
+func (t *text) End(r *check.Report) error {
+	fmt.Fprintln(t.out)
+	if t.repeats {
+		if err := t.writeTable(r); err != nil {
+			return err
+		}
+	}
+	for _, line := range notWatched(r) {
+		fmt.Fprintln(t.out, t.style.Paint(report.Dim, line))
+	}
+	line := fmt.Sprintf("%d passed, %d failed, %d skipped", r.Count(check.Pass), r.Count(check.Fail), r.Count(check.Skip))
+	if t.repeats {
+		line += " over " + report.Count(r.Rounds, "round")
+	}
+	line += " in " + report.Duration(time.Duration(r.Seconds*float64(time.Second)))
+	if r.Interrupted {
+		line = "interrupted after " + line
+	}
+	_, err := fmt.Fprintf(t.out, "%s; results are in %s\n", t.style.Paint(colours[strings.ToUpper(string(r.Status))], line), report.Printable(r.Out))
+	return err
+}
+
+func (t *text) writeTable(r *check.Report) error {
+	table := report.Table{
+		Header: []string{"CHECK", "RESULT", "PASS", "FAIL", "SKIP", "FAILED IN ROUND"}, RightAligned: map[int]bool{2: true, 3: true, 4: true},
+		ColourOf: func(_ int, cell string) report.Colour { return colours[cell] },
+	}
+	for _, c := range r.Checks {
+		word := strings.ToUpper(string(c.Status))
+		if c.Flaky {
+			word = flaky
+		}
+		table.Add(string(c.Name), word, strconv.Itoa(c.Passed), strconv.Itoa(c.Failed), strconv.Itoa(c.Skipped), someRounds(c.FailedRounds))
+	}
+	return table.Write(t.out, t.style)
+}
+
+func someRounds(rounds []int) string {
+	const most = 10
+	text := strings.Trim(fmt.Sprint(rounds[:min(len(rounds), most)]), "[]")
+	if len(rounds) > most {
+		text += " ..."
+	}
+	return text
+}
+
+// overRounds says how a check fared, if it ran more than once.
+func overRounds(t check.Tally) []string {
+	if t.Passed+t.Failed+t.Skipped == 1 {
+		return nil
+	}
+	line := fmt.Sprintf("rounds: %d passed, %d failed, %d skipped", t.Passed, t.Failed, t.Skipped)
+	if t.Flaky {
+		line = "flaky; " + line
+	}
+	return []string{line}
+}

@@ -1,0 +1,74 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/verbs"
+	"rdmascope/internal/workload"
+)
+
+// shortAckTimeout keeps TIMEWAIT short, where the path takes its lifetime from it.
+const shortAckTimeout = 10
+
+func clientDisconnects(s *stage) {
+	listener, client := s.listener(verbs.Connected), s.endpoint(verbs.Connected)
+	s.must("the ACK timeout can be set", client.ID.Set(verbs.AckTimeout, shortAckTimeout))
+	p := s.accept(s.requestFrom(s.prepare(client, listener.ID.Source()), listener, usualTerms), usualTerms)
+	s.disconnect(p.client, "client", p.server, "server")
+	if s.IWARP {
+		return
+	}
+	const longestTimewait = 20 * time.Second // a subnet manager's usual packet lifetime gives a few seconds
+	for who, e := range map[string]*workload.Endpoint{"client": p.client, "server": p.server} {
+		e.Timeout += longestTimewait
+		s.expect(e, who, ib.EventTimewaitExit)
+	}
+}
+
+func serverDisconnects(s *stage) {
+	p := s.connected()
+	s.disconnect(p.server, "server", p.client, "client")
+}
+
+func (s *stage) disconnect(leaver *workload.Endpoint, leaverName string, other *workload.Endpoint, otherName string) {
+	const receiveID = 7
+	for _, e := range []*workload.Endpoint{leaver, other} {
+		s.must("a receive can be posted", e.QP.PostRecv(receiveID, e.Buffer(0, bufferSize)))
+	}
+	s.must("rdma_disconnect succeeds", leaver.ID.Disconnect())
+	s.expect(other, otherName, ib.EventDisconnected)
+	s.disconnectToo(other)
+	s.expect(leaver, leaverName, ib.EventDisconnected)
+	for who, e := range map[string]*workload.Endpoint{leaverName: leaver, otherName: other} {
+		expected := fmt.Sprintf("the %s's posted receive is flushed", who)
+		completion, err := e.NextCompletion(false)
+		s.must(expected, err)
+		if completion.Status != ib.WCFlushed || completion.ID != receiveID {
+			s.failf(expected, "request %d completed with %s", completion.ID, completion.Status)
+		}
+		if !s.IWARP {
+			equal(s, "the state of the "+who+"'s QP", s.query(e).State, verbs.InError)
+		}
+	}
+}
+
+// disconnectToo allows for an iWARP connection that is gone already.
+func (s *stage) disconnectToo(e *workload.Endpoint) {
+	if err := e.ID.Disconnect(); !s.IWARP || !errors.Is(err, unix.EINVAL) {
+		s.must("rdma_disconnect succeeds on the other side too", err)
+	}
+}
+
+func bothDisconnect(s *stage) {
+	p := s.connected()
+	s.must("rdma_disconnect succeeds", p.client.ID.Disconnect())
+	s.disconnectToo(p.server)
+	// If the server's call came in before the client's DREQ, each takes the other's DREQ for its answer.
+	s.expect(p.client, "client", ib.EventDisconnected)
+	s.expect(p.server, "server", ib.EventDisconnected)
+}

@@ -1,0 +1,145 @@
+package test
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"rdmascope/internal/lab/labtest"
+)
+
+// hostCommand prepares rdmascope in dir, or in a new folder.
+func hostCommand(t testing.TB, dir string, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.Command(labtest.Binary(t), args...)
+	if cmd.Dir = dir; dir == "" {
+		cmd.Dir = t.TempDir()
+	}
+	return cmd
+}
+
+func finish(t testing.TB, cmd *exec.Cmd) labtest.Result {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return labtest.Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}
+}
+
+func onHost(t testing.TB, dir string, args ...string) labtest.Result {
+	t.Helper()
+	return finish(t, hostCommand(t, dir, args...))
+}
+
+func debugImage(t testing.TB) string { return labtest.Kernel(t, labtest.Debug).Image }
+
+func TestLabRunAsAnOrdinaryUser(t *testing.T) {
+	// A comma is special to QEMU.
+	dir := filepath.Join(filepath.Dir(labtest.Binary(t)), "a b,c")
+	image, err := os.ReadFile(debugImage(t))
+	if err = errors.Join(err, os.Mkdir(dir, 0o755), os.Chmod(dir, 0o777), os.WriteFile(dir+"/bzImage", image, 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	const script = `cat >result; echo "$GREETING"; ls /sys/class/infiniband /sys/class/net; ip route get 198.51.100.1; touch /etc/x; exit 7`
+	cmd := hostCommand(t, dir, "lab", "run", "--kernel", "bzImage", "--memory", "512", "--", "sh", "-c", script)
+	cmd.Stdin, cmd.Env = strings.NewReader("from the host"), append(os.Environ(), "GREETING=hello")
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	}
+	result := finish(t, cmd)
+	wantText(t, result.Stdout, "hello\n", "rxe0\n", "lab0\nlo\n")
+	wantText(t, result.Stderr, "Read-only file system", "Network is unreachable")
+	if written, _ := os.ReadFile(dir + "/result"); result.Status != 7 || string(written) != "from the host" {
+		t.Errorf("the file holds %q after %s", written, result)
+	}
+}
+
+func TestLabCheckLeavesResultsOnTheHost(t *testing.T) {
+	out := filepath.Join(t.TempDir(), "elsewhere")
+	tree := filepath.Join(labtest.Store(t).Dir, "build/standard")
+	debugImage(t)
+	result := onHost(t, "", "lab", "check", "counters", "baseline", "--kernel", tree, "--device", "siw", "--require", "counters,baseline", "--format", "ktap", "--out", out, "--bisect")
+	if _, err := os.Stat(out + "/env.txt"); err != nil || result.Status != 1 || !strings.HasPrefix(result.Stdout, "KTAP version 1\n") {
+		t.Errorf("%v after %s", err, result)
+	}
+	wantText(t, result.Stdout, "\nnot ok 1 counters\n", "\nok 2 baseline\n")
+}
+
+func TestPanicAndHangAreFailures(t *testing.T) {
+	for _, c := range []struct{ timeout, script, says string }{
+		{"3m", "echo c >/proc/sysrq-trigger", "the guest's kernel panicked (sysrq triggered crash)"},
+		{"8s", "sleep 600", "its time ran out"},
+	} {
+		result := onHost(t, "", "lab", "run", "--kernel", debugImage(t), "--timeout", c.timeout, "--bisect", "sh", "-c", c.script)
+		if wantText(t, result.Stderr, c.says, "console"); result.Status != 1 {
+			t.Errorf("got %s", result)
+		}
+	}
+}
+
+func TestALabThatCannotStartSaysWhy(t *testing.T) {
+	labtest.Kernel(t, labtest.Linux61)
+	for args, says := range map[string]string{
+		"--kernel 6.1 --device siw": "CONFIG_RDMA_SIW=y",
+		"--kernel /etc/passwd":      "is not an x86 bzImage",
+		"--kernel /usr":             "has no arch/x86/boot/bzImage",
+		"--kernel absent":           "--kernel takes a version",
+	} {
+		for flag, status := range map[string]int{"--bisect=false": 2, "--bisect": 125} {
+			result := onHost(t, "", append([]string{"lab", "check", flag}, strings.Fields(args)...)...)
+			if wantText(t, result.Stderr, says); result.Status != status {
+				t.Errorf("%s %s: got %s", flag, args, result)
+			}
+		}
+	}
+	cmd := hostCommand(t, "", "lab", "shell")
+	cmd.Env = append(os.Environ(), "PATH=/absent")
+	wantText(t, finish(t, cmd).Stderr, "apt-get install qemu-system-x86")
+	if result := onHost(t, "", "lab", "check", "--bisect", "nosuch"); result.Status != 128 {
+		t.Errorf("wrong usage must stop a bisection, got %s", result)
+	}
+}
+
+func TestNoQEMUIsLeftBehind(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		cmd := hostCommand(t, "", "lab", "run", "--kernel", debugImage(t), "sh", "-c", "echo up; sleep 600")
+		output, err := cmd.StdoutPipe()
+		if err = errors.Join(err, cmd.Start()); err != nil {
+			t.Fatal(err)
+		}
+		// The line arrives while the command is still running.
+		if line, err := bufio.NewReader(output).ReadString('\n'); line != "up\n" {
+			t.Fatalf("got %q, %v", line, err)
+		}
+		if !runsQEMUIn(cmd.Dir) {
+			t.Fatal("QEMU was not found")
+		}
+		if err := cmd.Process.Signal(signal); err != nil || cmd.Wait() == nil {
+			t.Fatalf("after %v: %v, %v", signal, err, cmd.ProcessState)
+		}
+		for deadline := time.Now().Add(10 * time.Second); runsQEMUIn(cmd.Dir); time.Sleep(20 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("QEMU outlived %v", signal)
+			}
+		}
+	}
+}
+
+func runsQEMUIn(dir string) bool {
+	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	return slices.ContainsFunc(files, func(file string) bool {
+		args, _ := os.ReadFile(file)
+		return bytes.Contains(args, fmt.Appendf(nil, "path=%s\x00", dir))
+	})
+}

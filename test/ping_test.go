@@ -1,0 +1,54 @@
+package test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"rdmascope/internal/lab/labtest"
+)
+
+func TestPing(t *testing.T) {
+	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.DebugSiw} {
+		t.Run(spec.String(), func(t *testing.T) {
+			g := labtest.Guest(t, spec)
+			listen(t, g)
+			wantText(t, g.MustRun(t, "rdmascope ping 192.0.2.1 --size 1"), ": ok, 1 exchange", "resolve-address", "connect", "write", "send", "read", "disconnect")
+
+			var summary struct {
+				Succeeded, Failed, Exchanges int
+				Connections                  []struct {
+					AckTimeout int `json:"ack_timeout"`
+				}
+			}
+			out := g.MustRun(t, "rdmascope ping [2001:db8::1]:7471 --count 2 --size 100K --parallel 3 --repeat 2 --ack-timeout 18 --json")
+			if err := json.Unmarshal([]byte(out), &summary); err != nil || summary.Succeeded != 6 || summary.Failed != 0 || summary.Exchanges != 12 {
+				t.Fatalf("%v: %s", err, out)
+			}
+			if got := summary.Connections[0].AckTimeout; spec != labtest.DebugSiw && got != 18 {
+				t.Errorf("the QP's ACK timeout is %d", got)
+			}
+			for command, says := range map[string]string{
+				"rdmascope ping 192.0.2.1:9":                "nothing listens on that port",
+				"rdmascope ping 192.0.2.77 --timeout 500ms": "no answer within 500 ms",
+				"rdmascope ping 198.51.100.1":               "network is unreachable",
+			} {
+				if result := g.Run(t, command); result.Status != 1 {
+					t.Errorf("%s: %s", command, result)
+				} else {
+					wantText(t, result.Stdout, says)
+				}
+			}
+			wantText(t, g.MustRun(t, "rdmascope ping 192.0.2.1 --count 0 -i 10ms & sleep 2; kill $!; wait $!"), "1 connection, 0 failed")
+			wantText(t, g.Run(t, "rdmascope ping --listen").Stderr, "another program has that port")
+		})
+	}
+}
+
+func TestOnlyTheWorkloadNeedsTheLibraries(t *testing.T) {
+	const withoutLibraries = `unshare -m sh -c 'for l in /usr/lib/*/librdmacm.so.1 /usr/lib/*/libibverbs.so.1; do mount --bind /dev/null $l; done
+		rdmascope check baseline >/dev/null && rdmascope ping 192.0.2.1'`
+	result := labtest.Guest(t, labtest.Debug).Run(t, withoutLibraries)
+	if wantText(t, result.Stderr, "apt-get install librdmacm1"); result.Status != 2 {
+		t.Errorf("got %s", result)
+	}
+}
