@@ -48,6 +48,7 @@ func TestExplainOutput(t *testing.T) {
 		"events.txt":         "explain --events --port 7175 loopback.txt",
 		"mad.txt":            "mad umad-perfmgt.client.txt slow-accept.server.txt",
 		"mad.json":           "mad --json --failed black-hole.client.txt",
+		"mad-events.txt":     "mad --events umad-perfmgt.client.txt",
 	} {
 		result := inSamples(t, "", strings.Fields(args)...)
 		if result.Status != 0 || result.Stderr != "" {

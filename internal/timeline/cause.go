@@ -146,7 +146,7 @@ func (c *Connection) serverHost() string {
 
 func (c *Connection) serverPort() string {
 	if !c.Server.IsValid() {
-		return "the port"
+		return "that port"
 	}
 	return fmt.Sprint("port ", c.Server.Port())
 }

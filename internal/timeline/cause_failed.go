@@ -40,7 +40,7 @@ func (c *Connection) rejectedCause() Cause {
 }
 
 func (c *Connection) tryListener() string {
-	return fmt.Sprintf(`start the server, or compare its address with %s: "rdmascope res cm_id" on the server lists its listeners`, c.serverPort())
+	return fmt.Sprintf(`start the server, or check that it listens on %s and on that address: "rdmascope res cm_id" on the server lists its listeners`, c.serverPort())
 }
 
 func adviceFor(reason ib.RejectReason) string {

@@ -95,7 +95,7 @@ function drawRows() {
   $("rows").replaceChildren(...visible.slice(first, first + most).map((c, i) => html("div", {
     class: `row severity${c.severity}`, style: `top:${(first + i) * ROW_HEIGHT}px`, role: "option",
     "aria-selected": c === state.selected, onclick: () => select(c),
-  }, ...columns.map(([name, value, show = value]) => html("span", name === "Outcome" ? { class: "toned" } : {}, show(c))))));
+  }, ...columns.map(([name, value, show = value]) => html("span", name === "Outcome" ? { class: "toned" } : { title: show(c) }, show(c))))));
 }
 
 function matcher() {
@@ -185,7 +185,7 @@ function ladder(c) {
 }
 
 function arrow(from, to, y, label, lost) {
-  const way = Math.sign(to - from), tip = lost ? from + (to - from) * 0.7 : to - 2 * way;
+  const way = Math.sign(to - from), tip = lost ? from + (to - from) * 0.88 : to - 2 * way;
   return [
     svg("path", { class: "shaft", d: `M${from} ${y}H${tip}` }),
     svg("path", { d: lost ? `M${tip - 4} ${y - 4}l8 8m0 -8l-8 8` : `M${tip - 7 * way} ${y - 4}L${tip} ${y}l${-7 * way} 4` }),
