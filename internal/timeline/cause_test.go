@@ -92,6 +92,33 @@ func TestAServerThatNeverAnswersIsOneConnection(t *testing.T) {
 	}
 }
 
+func TestAnyExcerptOfOneEndIsAtMostOneConnection(t *testing.T) {
+	for _, name := range []string{"black-hole.client.txt", "rejected.client.txt", "rejected.server.txt", "ok.client.txt", "ok.server.txt", "slow-accept.server.txt"} {
+		events := scenario(t, name)
+		for from := range events {
+			for to := from; to <= len(events); to++ {
+				timeline := build(events[from:to])
+				// Until ib_cm has looked at it, a repeated REQ could be anyone's first.
+				loneRequest := func(c *Connection) bool { return c.ServerEnd != nil && !c.ServerEnd.CMID.OK && len(c.ServerEnd.Steps) == 1 }
+				if len(timeline.Connections) > 1 && !loneRequest(timeline.Connections[1]) {
+					t.Fatalf("%s, events %d to %d: %s", name, from, to, digests(timeline))
+				}
+			}
+		}
+	}
+}
+
+func TestOverlappingCallsWithoutThreads(t *testing.T) {
+	const second = "cm_send_req: cm.id=2 src=192.0.2.2:40001 dst=192.0.2.1:7471 tos=0"
+	events := written(t, "cm_send_req", second, "icm_send_req: local_id=5 remote_id=0", "icm_send_req: local_id=6 remote_id=0")
+	for i := range events {
+		events[i].Task.PID = event.Unknown
+	}
+	if got := build(events).Connections; len(got) != 2 || got[0].ClientEnd.LocalID.V != 5 || !got[0].Inferred() {
+		t.Errorf("%d connections, the first with id %v", len(got), got[0].ClientEnd.LocalID)
+	}
+}
+
 func TestAPeerWithOtherTIDs(t *testing.T) {
 	events := scenario(t, "ok.server.txt")
 	for i := range events {

@@ -142,7 +142,10 @@ func (t *tracker) ownerOf(th *thread, e *event.Event, s *Step) *End {
 	if known != nil && (e.Kind == event.ICMSendReq || e.Kind == event.ICMSendSIDRReq) {
 		known = nil // the id has come round again
 	}
-	end := takeCaller(th, e.Kind, local, known)
+	end := t.takeEarlierCaller(th, e.Kind, known)
+	if end == nil {
+		end = takeCaller(th, e.Kind, local, known)
+	}
 	switch {
 	case end != nil:
 		s.Inferred = e.Task.PID == event.Unknown && !end.LocalID.OK
@@ -237,7 +240,9 @@ func (t *tracker) receiver(m ib.CMMessage, origin uint32) *End {
 	atOrigin := !fromOrigin(m)
 	if other := t.byRemote[origin]; eitherWay(m) && other != nil {
 		own := t.byLocal[origin]
-		atOrigin = own != nil && own.count(StepSent, m) <= other.count(StepReceived, m)
+		atOrigin = own != nil && own.count(StepSent, m) <= other.count(StepReceived, m) ||
+			// The trace began after this host's own REQ.
+			own == nil && m == ib.MsgREJ && !other.CMID.OK && (other.departure(m) != nil || other.Steps[0].Kind == StepError)
 	}
 	return t.endAt(origin, atOrigin, m)
 }
@@ -307,7 +312,7 @@ func (t *tracker) endAt(origin uint32, atOrigin bool, m ib.CMMessage) *End {
 	}
 	end := ends[origin]
 	if end == nil {
-		if m == ib.MsgDREQ || m == ib.MsgDREP {
+		if m == ib.MsgDREQ || m == ib.MsgDREP || eitherWay(m) {
 			role = RoleUnknown
 		}
 		end = t.newEnd(role)

@@ -163,7 +163,7 @@ func (c *Connection) exhaustedOnWire() bool {
 func (c *Connection) countRetries() opt.Value[int] {
 	n := c.resends(Client, ib.MsgREQ) + c.resends(Server, ib.MsgREP) + c.resends(Client, ib.MsgSIDRReq)
 	handshakeMAD, _ := c.first(func(s *Step) bool {
-		return (s.Kind == StepSent || s.Kind == StepReceived) && s.Message != ib.MsgDREQ && s.Message != ib.MsgDREP
+		return (s.Kind == StepSent || s.Kind == StepReceived) && (s.Message == ib.MsgREQ || s.Message == ib.MsgSIDRReq)
 	})
 	if n > 0 || handshakeMAD != nil || c.request() != nil || c.Outcome == AddrError || c.Outcome == RouteError || c.IsIWARP() {
 		return opt.Of(n)

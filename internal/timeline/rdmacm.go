@@ -59,6 +59,9 @@ func (t *tracker) addCall(th *thread, end *End, e *event.Event) {
 		delete(t.byIdentity, identity{end.CMID.V, addressPair{end.Local, end.Remote}})
 	}
 	if leadsToIBCM(e.Kind) && (e.Kind != event.CMSendMRA || e.Task.PID != event.Unknown) {
+		if th.caller != nil && th.call != event.CMDestroy {
+			th.earlier = append(th.earlier[max(0, len(th.earlier)-maxOverlappingCalls):], th.caller)
+		}
 		th.call, th.caller = e.Kind, end
 	}
 }

@@ -88,6 +88,7 @@ func (t *tracker) finish() []*Connection {
 		t.settle(th)
 	}
 	t.claimRequestsByTime(func(*End) bool { return true })
+	t.claimCausesByTime()
 	var connections []*Connection
 	for _, end := range t.ends {
 		if end.fusedInto == nil && end.leads() {

@@ -73,7 +73,7 @@ func (l *lineReader) next() (line []byte, width int, ok bool) {
 	return unquoted(line), len(line), true
 }
 
-func unquoted(line []byte) []byte { return bytes.TrimLeft(line, " \t>|") }
+func unquoted(line []byte) []byte { return bytes.TrimLeft(line, " \t>|#+") }
 
 func (l *lineReader) decodeQuotedPrintable(line []byte) []byte {
 	quoted, soft := bytes.HasPrefix(line, []byte(">")), false

@@ -108,7 +108,7 @@ func TestMailDoesNotChangeEvents(t *testing.T) {
 		clean := string(eventtest.Bytes(t, rapid.SampledFrom(samples).Draw(rt, "sample")))
 		wraps := []func(string, int) []string{wrapWords, cutAt, func(line string, _ int) []string { return []string{line} }}
 		wrap, width := wraps[rapid.IntRange(0, 2).Draw(rt, "wrap")], rapid.IntRange(72, 132).Draw(rt, "width")
-		quote := rapid.SampledFrom([]string{"", "> ", ">> ", "> > ", "    ", "| "}).Draw(rt, "quote")
+		quote := rapid.SampledFrom([]string{"", "> ", ">> ", "> > ", "    ", "| ", "# "}).Draw(rt, "quote")
 		ending := rapid.SampledFrom([]string{"\n", "\r\n", "\r", "\n\n"}).Draw(rt, "ending")
 		parts := []string{"It fails, see 3 lines below:", "```"}
 		for line := range strings.Lines(clean) {
