@@ -92,17 +92,12 @@ func TestAServerThatNeverAnswersIsOneConnection(t *testing.T) {
 	}
 }
 
-func TestAnyExcerptOfOneEndIsAtMostOneConnection(t *testing.T) {
+func TestATraceThatStartsOrEndsAnywhereIsOneConnection(t *testing.T) {
 	for _, name := range []string{"black-hole.client.txt", "rejected.client.txt", "rejected.server.txt", "ok.client.txt", "ok.server.txt", "slow-accept.server.txt"} {
 		events := scenario(t, name)
-		for from := range events {
-			for to := from; to <= len(events); to++ {
-				timeline := build(events[from:to])
-				// Until ib_cm has looked at it, a repeated REQ could be anyone's first.
-				loneRequest := func(c *Connection) bool { return c.ServerEnd != nil && !c.ServerEnd.CMID.OK && len(c.ServerEnd.Steps) == 1 }
-				if len(timeline.Connections) > 1 && !loneRequest(timeline.Connections[1]) {
-					t.Fatalf("%s, events %d to %d: %s", name, from, to, digests(timeline))
-				}
+		for cut := range events {
+			if start, rest := build(events[:cut]), build(events[cut:]); len(start.Connections) > 1 || len(rest.Connections) > 1 {
+				t.Errorf("%s, cut at event %d: %q, then %q", name, cut, digests(start), digests(rest))
 			}
 		}
 	}
