@@ -1,0 +1,197 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/netdev"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
+)
+
+// host is a host's newest snapshot, with what several rules work out from it.
+type host struct {
+	*snapshot.Snapshot
+	exam *exam
+	name string
+	// history is oldest first, and ends with the snapshot itself.
+	history []*snapshot.Snapshot
+	// ports leaves out those of devices that are being removed, or are another namespace's.
+	ports  []*port
+	owners *snapshot.Owners
+	// window spans all the time watched, and is for what rises. recent is its last step, and is for what stands still.
+	window, recent interval
+}
+
+func newHost(e *exam, history []*snapshot.Snapshot) *host {
+	s := history[len(history)-1]
+	h := &host{Snapshot: s, exam: e, name: cmp.Or(s.Host.Name, "host"), history: history, owners: s.Owners()}
+	h.window, h.recent = interval{after: s.Latest()}, interval{after: s.Latest()}
+	if n := len(s.Samples); n > 1 {
+		h.window.before, h.recent.before = s.Samples[0], s.Samples[n-2]
+	} else if n := len(history); n > 1 && sameBoot(history[n-2], s) && history[n-2].Latest().Time.Before(s.Latest().Time) {
+		h.window.before = history[n-2].Latest()
+		h.recent = h.window
+	}
+	for _, device := range h.present() {
+		for _, p := range device.Ports {
+			h.ports = append(h.ports, &port{Port: p, host: h, device: device})
+		}
+	}
+	return h
+}
+
+func (h *host) present() []*snapshot.Device {
+	return filter(h.Devices, func(d *snapshot.Device) bool {
+		return d.Presence != snapshot.Removing && d.Presence != snapshot.OtherNamespace
+	})
+}
+
+func (h *host) found(o observation) { h.exam.found(h, o) }
+
+func (h *host) skip(what, why string, subjects ...string) { h.exam.skip(h, what, why, subjects...) }
+
+// lacks records, as the reason for not examining what, each of the sources that is missing. It reports whether any is.
+func (h *host) lacks(what string, names ...snapshot.SourceName) bool {
+	missing := h.Missing(names...)
+	for _, source := range missing {
+		if source.Subject == "" {
+			h.skip(what, source.Reason)
+		} else {
+			h.skip(what, source.Reason, source.Subject)
+		}
+	}
+	for _, name := range names {
+		if len(missing) == 0 && !slices.ContainsFunc(h.Sources, func(s snapshot.Source) bool { return s.Name == name }) {
+			h.skip(what, h.notCollected())
+			return true
+		}
+	}
+	return len(missing) > 0
+}
+
+func (h *host) notCollected() string {
+	if h.Scope.Folder {
+		return "a saved sysfs tree does not hold it"
+	}
+	return "it was not collected"
+}
+
+// why gives the reason that a source is missing.
+func (h *host) why(name snapshot.SourceName, subject string) string {
+	for _, source := range h.Missing(name) {
+		if source.Subject == subject {
+			return source.Reason
+		}
+	}
+	return h.notCollected()
+}
+
+// addresses lists those that another host could name it by.
+func (h *host) addresses() []netip.Addr {
+	var all []netip.Addr
+	if h.Network != nil {
+		all = each(h.Network.Addresses, func(a netdev.Address) netip.Addr { return a.Prefix.Addr() })
+	}
+	for _, p := range h.ports {
+		all = append(all, p.addresses()...)
+	}
+	return slices.DeleteFunc(all, netip.Addr.IsLoopback)
+}
+
+// ownerName names who made an object.
+func (h *host) ownerName(o *nldev.Object) string {
+	switch owner := h.owners.Of(o); {
+	case owner.PID != 0:
+		return processName(owner.Comm, owner.PID)
+	case owner.Comm != "":
+		return owner.Comm
+	}
+	return "an unknown process"
+}
+
+func (h *host) function(address string) (sysfs.PCIFunction, bool) {
+	if i := slices.IndexFunc(h.PCI, func(f sysfs.PCIFunction) bool { return f.Address == address }); i >= 0 {
+		return h.PCI[i], true
+	}
+	return sysfs.PCIFunction{}, false
+}
+
+// port is a port, and whose it is.
+type port struct {
+	*snapshot.Port
+	host   *host
+	device *snapshot.Device
+}
+
+func (p *port) String() string { return fmt.Sprintf("%s/%d", p.device.Name, p.Number) }
+
+func (p *port) active() bool {
+	return p.State == opt.Of(ib.PortActive) || p.State == opt.Of(ib.PortActiveDefer)
+}
+
+func (p *port) iwarp() bool {
+	return p.device.Protocol == ib.ProtocolIWARP || p.device.NodeType == ib.NodeRNIC
+}
+
+func (p *port) infiniBand() bool { return p.LinkLayer == ib.LinkInfiniBand }
+
+// roce is false for Ethernet devices with a protocol of their own, such as usNIC.
+func (p *port) roce() bool {
+	return p.LinkLayer == ib.LinkEthernet && (p.device.Protocol == ib.ProtocolRoCE || p.device.Protocol == "" && p.device.NodeType <= ib.NodeCA)
+}
+
+func (p *port) gids() []sysfs.GID {
+	if p.GIDs == nil {
+		return nil
+	}
+	return p.GIDs.Entries
+}
+
+// netdevs names the port's own netdev first, then those of its GIDs.
+func (p *port) netdevs() []string {
+	names := append([]string{p.Netdev}, each(p.gids(), func(g sysfs.GID) string { return g.Netdev })...)
+	return distinct(filter(names, func(name string) bool { return name != "" }))
+}
+
+// addresses lists the IP addresses that are the port's, whether or not it is up.
+func (p *port) addresses() []netip.Addr {
+	var all []netip.Addr
+	if p.roce() {
+		all = each(p.gids(), func(g sysfs.GID) netip.Addr { return plain(g.Addr) })
+	}
+	if n := p.host.Network; n != nil {
+		for _, a := range n.Addresses {
+			if i, _ := n.Interface(a.Interface); p.Netdev != "" && i.Name == p.Netdev {
+				all = appendNew(all, a.Prefix.Addr())
+			}
+		}
+	}
+	return all
+}
+
+// model is equal for adapters that ought to be alike, and empty where that cannot be told.
+func (p *port) model() string {
+	d := p.device
+	if d.Soft() {
+		return d.Driver
+	}
+	if f, ok := p.host.function(d.PCI); ok && d.BoardID+d.Model == "" && f.Device.OK {
+		return fmt.Sprintf("%04x:%04x", f.Vendor.V, f.Device.V)
+	}
+	return strings.TrimSpace(d.Model + " " + d.BoardID)
+}
+
+// label names a port among those of all hosts.
+func (p *port) label() string {
+	if len(p.host.exam.hosts) > 1 {
+		return p.host.name + " " + p.String()
+	}
+	return p.String()
+}
