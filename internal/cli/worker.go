@@ -53,16 +53,19 @@ func inWorker(cmd *cobra.Command, work func() error) error {
 }
 
 func awaitWorker(worker *exec.Cmd, line *os.File) error {
-	ended := make(chan error, 1)
-	go func() { ended <- worker.Wait() }()
 	var status [1]byte
 	if n, _ := line.Read(status[:]); n == 0 {
-		err := <-ended
+		err := worker.Wait()
 		if worker.ProcessState.Sys().(syscall.WaitStatus).Signal() == unix.SIGPIPE {
 			return exitTrouble // whoever read our output has had enough
 		}
 		return fmt.Errorf("the process that reads the host ended early: %w", err)
 	}
+	ended := make(chan struct{})
+	go func() {
+		_ = worker.Wait() // it has reported its status already
+		close(ended)
+	}()
 	select {
 	case <-ended:
 	case <-time.After(workerExitWait):

@@ -167,6 +167,9 @@ func (r *run) readDevices() {
 
 func (r *run) readAttributes(s *reading, t target) error {
 	attrs, err := r.sys.Device(t.name)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = absentError("its folder in sysfs is missing")
+	}
 	pci, nodes := r.sys.DevicePCI(t.name).Address(), r.sys.CharDevices()[t.name]
 	s.keep(func() {
 		listed := t.device.Device

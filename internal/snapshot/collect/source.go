@@ -70,12 +70,15 @@ func (r *run) attempt(source snapshot.Source, deadline time.Duration, read func(
 	if _, stillHung := r.hung.Load(key); stillHung {
 		err, source.Hung = errors.New("an earlier read of it still hangs"), true
 	} else if r.ctx.Err() == nil {
-		done := make(chan error, 1)
-		go func() { done <- read(s) }()
+		done, returned := make(chan error, 1), make(chan struct{})
+		go func() {
+			defer close(returned)
+			done <- read(s)
+		}()
 		if source.Hung, err = s.await(done, deadline); source.Hung {
 			r.hung.Store(key, true)
 			go func() {
-				<-done
+				<-returned
 				r.hung.Delete(key)
 			}()
 		}
