@@ -1,0 +1,30 @@
+export CGO_ENABLED := 0
+
+# Tools are pinned here, and stay out of go.mod.
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+.PHONY: build demo test bench lint test-packages clean
+
+build:
+	go build -o bin/rdmascope ./cmd/rdmascope
+
+demo:
+	@scripts/install-packages scripts/packages/lab.txt
+	@$(MAKE) --no-print-directory build
+	bin/rdmascope lab check
+
+# One package at a time, so that compilers do not starve a guest. The first run also builds the debug kernel.
+test: test-packages
+	go test -p 1 -timeout 80m ./...
+
+bench: test-packages
+	go test -p 1 -timeout 80m -run '^$$' -bench . -benchtime 1x ./...
+
+lint:
+	go run $(GOLANGCI_LINT) run
+
+test-packages:
+	@scripts/install-packages scripts/packages/*.txt
+
+clean:
+	rm -rf bin dist rdmascope-results
