@@ -35,7 +35,7 @@ and the current folder is writable. It needs no root, and has no network to the 
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newLabCheckCommand(), newLabRunCommand(), newLabShellCommand(), newLabKernelCommand())
+	cmd.AddCommand(newLabCheckCommand(), newLabRunCommand(), newLabShellCommand(), newLabKernelCommand(), newLabOnCommand(), newLabLinkCommand())
 	return cmd
 }
 
@@ -45,6 +45,7 @@ type labFlags struct {
 	kernel  string
 	memory  byteSize
 	timeout time.Duration
+	pcap    string
 	console bool
 	bisect  bool
 }
@@ -63,6 +64,8 @@ func addLabFlags(cmd *cobra.Command) *labFlags {
 	flags.DurationVar(&l.timeout, "timeout", 0, "fail as hung after this long, boot included (default: no limit)")
 	flags.Var(oneOf(&l.config.Accelerator, lab.Auto, lab.KVM, lab.Emulation), "accel", "how to run the guest; auto is KVM where it works")
 	flags.Var(oneOf(&l.config.SpareAdapter, lab.E1000), "nic", "add an emulated adapter that is connected to nothing")
+	flags.IntVar(&l.config.Nodes, "nodes", 1, "2 adds a second guest on a private link; see \"lab on\" and \"lab link\"")
+	flags.StringVar(&l.pcap, "pcap", "", "with two nodes: save the frames that cross the link in this `file`")
 	flags.BoolVar(&l.console, "console", false, "copy the guest's console to standard error")
 	flags.BoolVar(&l.bisect, "bisect", false, `exit as "git bisect run" expects: 0 good, 1 bad, 125 could not test`)
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -115,7 +118,7 @@ func (l *labFlags) run(cmd *cobra.Command, run guestRun) error {
 	return result
 }
 
-func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (int, error) {
+func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (status int, err error) {
 	ctx, config := cmd.Context(), l.config
 	config.MemoryMiB, config.Env, config.Progress = l.memory.bytes>>20, os.Environ(), cmd.ErrOrStderr()
 	if l.console {
@@ -123,6 +126,9 @@ func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (int, error) {
 	}
 	if config.MemoryMiB < 256 || config.CPUs < 1 {
 		return 0, errors.New("a guest needs at least --memory 256M and --cpus 1")
+	}
+	if config.Nodes < 1 || config.Nodes > 2 || l.pcap != "" && config.Nodes != 2 {
+		return 0, errors.New("--nodes is 1 or 2, and --pcap needs 2")
 	}
 	store, err := kernel.OpenStore(cmd.ErrOrStderr())
 	if err = errors.Join(err, lab.CheckHost()); err != nil {
@@ -136,13 +142,24 @@ func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (int, error) {
 		ctx, cancel = context.WithTimeout(ctx, l.timeout)
 		defer cancel()
 	}
+	if l.pcap != "" {
+		file, err := os.Create(l.pcap)
+		if err != nil {
+			return 0, err
+		}
+		defer file.Close()
+		config.Pcap = file
+	}
 	began := time.Now()
 	guest, err := lab.Start(ctx, config)
 	if err != nil {
 		return 0, err
 	}
-	defer guest.Close()
-	how := map[lab.Accelerator]string{lab.KVM: "KVM", lab.Emulation: "emulated"}[guest.Accelerator]
+	defer func() { err = errors.Join(err, guest.Close()) }()
+	how := map[lab.Accelerator]string{lab.KVM: "KVM", lab.Emulation: "emulated"}[guest.Accelerator()]
+	if config.Nodes > 1 {
+		how = "two nodes, " + how
+	}
 	cmd.PrintErrln(report.Printable(fmt.Sprintf("lab: Linux %s (%s) with %s0, %s, up in %s",
 		config.Kernel.Release, config.Kernel.Origin, config.Driver, how, report.Duration(time.Since(began)))))
 
@@ -171,6 +188,8 @@ Its exit status becomes ours. A guest that panics or hangs is 1; a lab that coul
 	return cmd
 }
 
+var guestShell = []string{"sh", "-c", `command -v bash >/dev/null && PS1='\h:\w\$ ' HISTFILE= exec bash --norc || exec sh`}
+
 func newLabShellCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "shell",
@@ -181,8 +200,7 @@ func newLabShellCommand() *cobra.Command {
 	}
 	flags := addLabFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		const shell = `command -v bash >/dev/null && PS1='\h:\w\$ ' HISTFILE= exec bash --norc || exec sh`
-		return flags.run(cmd, guestRun{args: []string{"sh", "-c", shell}, interactive: true})
+		return flags.run(cmd, guestRun{args: guestShell, interactive: true})
 	}
 	return cmd
 }

@@ -44,6 +44,9 @@ type Config struct {
 	Accelerator Accelerator
 	// SpareAdapter, if set, is added to the guest.
 	SpareAdapter Adapter
+	// Nodes is 1 or 2. Pcap, if set, gets the frames that pass between two.
+	Nodes int
+	Pcap  io.Writer
 	// Binary is the rdmascope that becomes the guest's init.
 	Binary string
 	// Dir is where commands run. It is writable, as is each of Writable.
@@ -76,9 +79,13 @@ func (c Config) Needs() []kernel.Need {
 		{Option: "VIRTIO_CONSOLE", Module: "virtio_console", Purpose: "for commands and results"},
 		{Option: "NET_9P_VIRTIO", Module: "9pnet_virtio", Purpose: "for the host's files"},
 		{Option: "9P_FS", Module: "9p", Purpose: "for the host's files"},
-		{Option: "DUMMY", Module: "dummy", Purpose: "for the netdev"},
 		{Option: "INFINIBAND_USER_ACCESS", Module: "ib_uverbs", Purpose: "for verbs"},
 		{Option: "INFINIBAND_ADDR_TRANS", Module: "rdma_ucm", Purpose: "for rdma_cm"},
+	}
+	if c.Nodes > 1 {
+		needs = append(needs, kernel.Need{Option: "VIRTIO_NET", Module: "virtio_net", Purpose: "for the link between two guests"})
+	} else {
+		needs = append(needs, kernel.Need{Option: "DUMMY", Module: "dummy", Purpose: "for the netdev"})
 	}
 	if c.SpareAdapter == E1000 {
 		needs = append(needs, kernel.Need{Option: "E1000", Module: "e1000", Purpose: "for --nic e1000"})

@@ -12,14 +12,12 @@ import (
 	"rdmascope/internal/lab/wire"
 )
 
-// Guest is a booted kernel that runs commands.
-type Guest struct {
-	// Accelerator is the one in use.
-	Accelerator Accelerator
-
-	qemu    *qemu
-	console *console
-	session *yamux.Session
+// machine is a booted kernel that runs commands.
+type machine struct {
+	accelerator Accelerator
+	qemu        *qemu
+	console     *console
+	session     *yamux.Session
 	// alive ends with the guest, and its cause says how.
 	alive context.Context
 	end   context.CancelCauseFunc
@@ -27,21 +25,21 @@ type Guest struct {
 
 var errKVMStuck = errors.New("the kernel did not reach init under KVM")
 
-func bootGuest(ctx context.Context, config Config, initramfs *os.File, setup wire.Setup) (*Guest, error) {
-	if config.Accelerator != Auto {
-		return boot(ctx, config, config.Accelerator, initramfs, setup)
+func bootGuest(ctx context.Context, n node) (*machine, error) {
+	if n.Accelerator != Auto {
+		return boot(ctx, n, n.Accelerator)
 	}
 	if kvmLooksUsable() {
-		guest, err := boot(ctx, config, KVM, initramfs, setup)
+		guest, err := boot(ctx, n, KVM)
 		if !errors.Is(err, errKVMStuck) {
 			return guest, err
 		}
-		fmt.Fprintf(config.Progress, "lab: %v, so emulating; \"--accel tcg\" goes there at once\n", err)
+		fmt.Fprintf(n.Progress, "lab: %v, so emulating; \"--accel tcg\" goes there at once\n", err)
 	}
-	return boot(ctx, config, Emulation, initramfs, setup)
+	return boot(ctx, n, Emulation)
 }
 
-func boot(ctx context.Context, config Config, accelerator Accelerator, initramfs *os.File, setup wire.Setup) (*Guest, error) {
+func boot(ctx context.Context, n node, accelerator Accelerator) (*machine, error) {
 	serial, theirSerial, err := socketPair()
 	if err != nil {
 		return nil, err
@@ -50,8 +48,8 @@ func boot(ctx context.Context, config Config, accelerator Accelerator, initramfs
 	if err != nil {
 		return nil, errors.Join(err, serial.Close(), theirSerial.Close())
 	}
-	g := &Guest{Accelerator: accelerator, console: watchConsole(serial, config.Console)}
-	g.qemu, err = startQEMU(qemuArgs(config, accelerator, setup), []*os.File{initramfs, theirSerial, theirPort})
+	g := &machine{accelerator: accelerator, console: watchConsole(serial, n.Console)}
+	g.qemu, err = startQEMU(n.qemuArgs(accelerator), append([]*os.File{n.initramfs, theirSerial, theirPort}, n.cables...))
 	if err = errors.Join(err, theirSerial.Close(), theirPort.Close()); err != nil {
 		return nil, errors.Join(err, port.Close())
 	}
@@ -61,15 +59,15 @@ func boot(ctx context.Context, config Config, accelerator Accelerator, initramfs
 	}
 	g.alive, g.end = context.WithCancelCause(context.Background())
 	go g.watchQEMU()
-	if err := g.awaitHello(ctx, config.Accelerator == Auto && accelerator == KVM); err != nil {
-		g.Close()
+	if err := g.awaitHello(ctx, n.Accelerator == Auto && accelerator == KVM); err != nil {
+		g.close()
 		return nil, err
 	}
 	go g.watchInit()
 	return g, nil
 }
 
-func (g *Guest) awaitHello(ctx context.Context, tryingKVM bool) error {
+func (g *machine) awaitHello(ctx context.Context, tryingKVM bool) error {
 	hello := make(chan struct{})
 	go func() {
 		if conn, err := g.session.Accept(); err == nil {
@@ -105,7 +103,7 @@ func (g *Guest) awaitHello(ctx context.Context, tryingKVM bool) error {
 	}
 }
 
-func (g *Guest) watchQEMU() {
+func (g *machine) watchQEMU() {
 	<-g.qemu.exited
 	<-g.console.ended
 	if err := g.qemu.trouble(); err != nil {
@@ -115,7 +113,7 @@ func (g *Guest) watchQEMU() {
 }
 
 // watchInit notices a guest that hangs altogether. It counts ticks, not time, so that a suspended host is no hang.
-func (g *Guest) watchInit() {
+func (g *machine) watchInit() {
 	answers := make(chan struct{}, 1)
 	ping := func() {
 		if _, err := g.session.Ping(); err == nil {
@@ -141,7 +139,7 @@ func (g *Guest) watchInit() {
 }
 
 // interrupted tells a deadline, which is a hang, from the user's wish to stop.
-func (g *Guest) interrupted(ctx context.Context, what string) error {
+func (g *machine) interrupted(ctx context.Context, what string) error {
 	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return ctx.Err()
 	}
@@ -154,8 +152,7 @@ func (g *Guest) interrupted(ctx context.Context, what string) error {
 	return g.console.failure(what + ": its time ran out")
 }
 
-// Run runs a command and returns its exit status. A panic, a hang and the passing of ctx's deadline are a *Failure.
-func (g *Guest) Run(ctx context.Context, command wire.Command, stdio wire.Stdio) (int, error) {
+func (g *machine) run(ctx context.Context, command wire.Command, stdio wire.Stdio) (int, error) {
 	status, err := g.call(ctx, wire.Request{Verb: wire.Run, Command: command}, stdio)
 	if err != nil && ctx.Err() != nil {
 		return 0, g.interrupted(ctx, "the guest's command hung")
@@ -163,7 +160,7 @@ func (g *Guest) Run(ctx context.Context, command wire.Command, stdio wire.Stdio)
 	return status, err
 }
 
-func (g *Guest) call(ctx context.Context, request wire.Request, stdio wire.Stdio) (status int, err error) {
+func (g *machine) call(ctx context.Context, request wire.Request, stdio wire.Stdio) (status int, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(g.alive, func() { cancel(context.Cause(g.alive)) })()
@@ -183,8 +180,7 @@ func (g *Guest) call(ctx context.Context, request wire.Request, stdio wire.Stdio
 	}
 }
 
-// Close ends the guest.
-func (g *Guest) Close() {
+func (g *machine) close() {
 	g.end(errors.New("the guest has been shut down"))
 	g.qemu.stop()
 	g.session.Close()

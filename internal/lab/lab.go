@@ -2,64 +2,151 @@ package lab
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
-	"path/filepath"
-	"slices"
-	"strings"
+	"net"
+	"os"
+	"sync"
 
+	"rdmascope/internal/lab/kernel"
+	"rdmascope/internal/lab/link"
 	"rdmascope/internal/lab/wire"
 )
 
-// Start boots a guest.
-func Start(ctx context.Context, config Config) (*Guest, error) {
+// Lab is one guest, or two and the link between them.
+type Lab struct {
+	guests []*machine
+	link   *link.Link
+	closed func() error
+}
+
+// Start boots the guests.
+func Start(ctx context.Context, config Config) (*Lab, error) {
 	if err := errors.Join(CheckHost(), config.Kernel.Meets(config.Needs())); err != nil {
-		return nil, err
-	}
-	setup, err := config.setup()
-	if err != nil {
 		return nil, err
 	}
 	modules, err := config.Kernel.Modules(config.modules())
 	if err != nil {
 		return nil, err
 	}
-	initramfs, err := writeInitramfs(ctx, config, modules, setup)
+	l := &Lab{guests: make([]*machine, max(config.Nodes, 1)), link: link.New(config.Pcap)}
+	l.closed = sync.OnceValue(l.close)
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	var booting sync.WaitGroup
+	var first sync.Once
+	for i := range l.guests {
+		booting.Go(func() {
+			var failure error
+			if l.guests[i], failure = l.startNode(ctx, config, i+1, modules); failure != nil {
+				first.Do(func() { err = failure })
+				giveUp()
+			}
+		})
+	}
+	if booting.Wait(); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	for i, guest := range l.guests {
+		go l.serve(guest)
+		// A guest that dies takes the lab with it.
+		context.AfterFunc(guest.alive, func() { l.guests[0].end(fmt.Errorf("node %d: %w", i+1, context.Cause(guest.alive))) })
+	}
+	return l, nil
+}
+
+func (l *Lab) startNode(ctx context.Context, config Config, number int, modules []kernel.Module) (*machine, error) {
+	setup, err := config.setup(number)
 	if err != nil {
 		return nil, err
 	}
-	defer initramfs.Close()
-	return bootGuest(ctx, config, initramfs, setup)
+	n := node{Config: config, setup: setup}
+	if n.initramfs, err = writeInitramfs(ctx, config, modules, setup); err != nil {
+		return nil, err
+	}
+	defer n.initramfs.Close()
+	for _, adapter := range setup.Adapters {
+		mac, _ := net.ParseMAC(adapter.MAC) // we made it
+		ours, theirs, err := socketPair()
+		if err != nil {
+			return nil, err
+		}
+		defer theirs.Close()
+		l.link.Attach(mac, ours)
+		n.cables = append(n.cables, theirs)
+	}
+	return bootGuest(ctx, n)
 }
 
-func (c Config) setup() (wire.Setup, error) {
-	setup := wire.Setup{
-		Hostname:   "lab1",
-		ModuleRoot: c.Kernel.ModuleRoot,
-		Driver:     string(c.Driver),
-		Addresses:  []netip.Prefix{netip.MustParsePrefix("192.0.2.1/24"), netip.MustParsePrefix("2001:db8::1/64")},
-		// These name places that are read-only or absent in the guest.
-		Env: slices.DeleteFunc(slices.Clone(c.Env), func(variable string) bool {
-			name, _, _ := strings.Cut(variable, "=")
-			return slices.Contains([]string{"TMPDIR", "XDG_RUNTIME_DIR", "TMUX"}, name)
-		}),
-	}
-	for i, dir := range append([]string{c.Dir}, c.Writable...) {
-		dir, err := filepath.Abs(dir)
-		if err == nil {
-			dir, err = filepath.EvalSymlinks(dir)
+// node is all that QEMU is started with.
+type node struct {
+	Config
+	setup     wire.Setup
+	initramfs *os.File
+	// cables has a socket for each of setup.Adapters.
+	cables []*os.File
+}
+
+// Accelerator is the one in use.
+func (l *Lab) Accelerator() Accelerator { return l.guests[0].accelerator }
+
+// Run runs a command on the first node, and returns its exit status. A panic, a hang and the passing of ctx's deadline
+// are a *Failure.
+func (l *Lab) Run(ctx context.Context, command wire.Command, stdio wire.Stdio) (int, error) {
+	return l.guests[0].run(ctx, command, stdio)
+}
+
+// Close ends the guests, and tells whether the capture is whole.
+func (l *Lab) Close() error { return l.closed() }
+
+func (l *Lab) close() error {
+	for _, guest := range l.guests {
+		if guest != nil {
+			guest.close()
 		}
+	}
+	return l.link.Close()
+}
+
+// serve takes a guest's own requests. They reach the other guest and the link, and nothing of the host.
+func (l *Lab) serve(guest *machine) {
+	for {
+		conn, err := guest.session.Accept()
 		if err != nil {
-			return wire.Setup{}, err
+			return
 		}
-		if slices.Contains([]string{"/", "/dev", "/proc", "/sys", "/run"}, dir) {
-			return wire.Setup{}, fmt.Errorf("%s cannot be the guest's writable folder: start the lab in another", dir)
-		}
-		setup.Writable = append(setup.Writable, wire.Share{Tag: fmt.Sprint("share", i), Path: dir})
+		go func() {
+			stream := wire.NewStream(conn)
+			defer stream.Close()
+			var outcome wire.Outcome
+			if relayed, err := l.answer(stream); relayed {
+				return
+			} else if err != nil {
+				outcome.Error = err.Error()
+			}
+			_ = wire.SendJSON(stream, wire.OutcomeFrame, outcome) // nobody is left to tell
+		}()
 	}
-	setup.Dir = setup.Writable[0].Path
-	// A parent is mounted before what lies in it.
-	slices.SortFunc(setup.Writable, func(a, b wire.Share) int { return strings.Compare(a.Path, b.Path) })
-	return setup, nil
+}
+
+func (l *Lab) answer(stream *wire.Stream) (relayed bool, err error) {
+	request, err := stream.ReceiveRequest()
+	switch {
+	case err != nil:
+		return false, err
+	case request.Verb == wire.ChangeLink:
+		state, err := l.link.Change(request.Link)
+		return false, errors.Join(err, json.NewEncoder(stream.Writer(wire.Stdout)).Encode(state))
+	case request.Verb != wire.Run || request.Node < 1 || request.Node > len(l.guests):
+		return false, fmt.Errorf("there is no node %d: this lab has %d", request.Node, len(l.guests))
+	}
+	conn, err := l.guests[request.Node-1].session.Open()
+	if err == nil {
+		err = wire.SendJSON(wire.NewStream(conn), wire.RequestFrame, request)
+	}
+	if err == nil {
+		wire.Splice(stream, conn)
+	}
+	return err == nil, err
 }

@@ -40,26 +40,31 @@ const (
 	initramfsFD = 3 + iota
 	consoleFD
 	portFD
+	firstCableFD
 )
 
-func qemuArgs(config Config, accelerator Accelerator, setup wire.Setup) []string {
+func (n node) qemuArgs(accelerator Accelerator) []string {
 	// Nehalem runs what distributions build, and has none of the later features that slow emulation down.
 	cpu := map[Accelerator]string{KVM: "host", Emulation: "Nehalem"}[accelerator]
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
-		"-accel", string(accelerator), "-cpu", cpu, "-smp", strconv.Itoa(config.CPUs), "-m", strconv.Itoa(config.MemoryMiB),
-		"-kernel", config.Kernel.Image, "-initrd", fmt.Sprintf("/proc/self/fd/%d", initramfsFD),
-		"-append", config.commandLine(),
+		"-accel", string(accelerator), "-cpu", cpu, "-smp", strconv.Itoa(n.CPUs), "-m", strconv.Itoa(n.MemoryMiB),
+		"-kernel", n.Kernel.Image, "-initrd", fmt.Sprintf("/proc/self/fd/%d", initramfsFD),
+		"-append", n.commandLine(),
 		"-chardev", fmt.Sprintf("socket,id=console,fd=%d", consoleFD), "-serial", "chardev:console",
 		"-chardev", fmt.Sprintf("socket,id=port,fd=%d", portFD),
 		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=port,name=" + wire.PortName,
 		"-virtfs", shareOption(wire.Share{Tag: wire.RootTag, Path: "/"}) + ",readonly=on",
 	}
-	for _, share := range setup.Writable {
+	for _, share := range n.setup.Writable {
 		args = append(args, "-virtfs", shareOption(share))
 	}
-	if config.SpareAdapter != "" {
-		args = append(args, "-netdev", "hubport,id=spare,hubid=0", "-device", string(config.SpareAdapter)+",netdev=spare,romfile=")
+	for i, adapter := range n.setup.Adapters {
+		args = append(args, "-netdev", fmt.Sprintf("socket,id=cable%d,fd=%d", i, firstCableFD+i),
+			"-device", fmt.Sprintf("virtio-net-pci,netdev=cable%d,mac=%s,romfile=", i, adapter.MAC))
+	}
+	if n.SpareAdapter != "" {
+		args = append(args, "-netdev", "hubport,id=spare,hubid=0", "-device", string(n.SpareAdapter)+",netdev=spare,romfile=")
 	}
 	return args
 }

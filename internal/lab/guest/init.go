@@ -58,7 +58,13 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	return (&server{session: session, reaper: reaper}).serve()
+	s := &server{session: session, reaper: reaper}
+	if len(setup.Adapters) > 0 {
+		if err := s.offerControl(); err != nil {
+			return err
+		}
+	}
+	return s.serve()
 }
 
 func loadModules(setup wire.Setup) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -15,7 +16,7 @@ import (
 )
 
 func bringUpNetwork(setup wire.Setup) error {
-	if err := errors.Join(netdev.SetUp("lo"), makeNetdev(setup.MAC)); err != nil {
+	if err := errors.Join(netdev.SetUp("lo"), makeNetdevs(setup.Adapters)); err != nil {
 		return err
 	}
 	// Duplicate address detection would make a GID appear a second into the first command.
@@ -40,21 +41,19 @@ func bringUpNetwork(setup wire.Setup) error {
 	return nil
 }
 
-func makeNetdev(mac string) error {
-	if mac == "" {
+func makeNetdevs(adapters []wire.Adapter) error {
+	if len(adapters) == 0 {
 		if err := netdev.AddDummy(wire.Netdev); err != nil {
 			return fmt.Errorf("%w: the kernel needs CONFIG_DUMMY=y", err)
 		}
-		return nil
 	}
 	links, err := net.Interfaces()
-	if err != nil {
-		return err
-	}
-	for _, link := range links {
-		if link.HardwareAddr.String() == mac {
-			return netdev.Rename(link.Name, wire.Netdev)
+	for _, adapter := range adapters {
+		i := slices.IndexFunc(links, func(link net.Interface) bool { return link.HardwareAddr.String() == adapter.MAC })
+		if i < 0 {
+			return errors.Join(err, errors.New("no network adapter: the kernel needs CONFIG_VIRTIO_NET=y"))
 		}
+		err = errors.Join(err, netdev.Rename(links[i].Name, adapter.Name))
 	}
-	return errors.New("no network adapter: the kernel needs CONFIG_VIRTIO_NET=y")
+	return err
 }

@@ -3,6 +3,7 @@ package guest
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 
 	"github.com/hashicorp/yamux"
@@ -30,6 +31,28 @@ func (s *server) serve() error {
 		}
 		go s.answer(wire.NewStream(conn))
 	}
+}
+
+// offerControl lets the guest's programs make requests of the host.
+func (s *server) offerControl() error {
+	listener, err := net.Listen("unix", wire.ControlSocket)
+	if err != nil {
+		return fmt.Errorf("%w: the kernel needs CONFIG_UNIX=y", err)
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if host, err := s.session.Open(); err == nil {
+				go wire.Splice(client, host)
+			} else {
+				client.Close()
+			}
+		}
+	}()
+	return nil
 }
 
 func (s *server) answer(stream *wire.Stream) {

@@ -25,6 +25,8 @@ type Spec struct {
 	Append    string
 	NIC       lab.Adapter
 	MemoryMiB int
+	// Nodes is 2 for a second guest, which "rdmascope lab on 2" reaches.
+	Nodes int
 }
 
 // The guests that tests share.
@@ -34,6 +36,12 @@ var (
 	Debug    = Spec{Kernel: "debug", Driver: lab.RXE}
 	DebugSiw = Spec{Kernel: "debug", Driver: lab.SIW}
 )
+
+// Pair is the same with a second node.
+func (s Spec) Pair() Spec {
+	s.Nodes = 2
+	return s
+}
 
 func (s Spec) String() string { return filepath.Base(s.Kernel) + "-" + string(s.Driver) }
 
@@ -114,7 +122,7 @@ func Kernel(t testing.TB, spec Spec) kernel.Kernel {
 type Machine struct {
 	// Dir is where scripts run. It is writable, and has the same path on the host.
 	Dir   string
-	guest *lab.Guest
+	guest *lab.Lab
 	spec  Spec
 }
 
@@ -133,7 +141,7 @@ func Guest(t testing.TB, spec Spec) *Machine {
 func FreshGuest(t testing.TB, spec Spec) *Machine {
 	t.Helper()
 	machine := boot(t, spec)
-	t.Cleanup(machine.guest.Close)
+	t.Cleanup(func() { machine.guest.Close() })
 	return machine
 }
 
@@ -145,7 +153,7 @@ func boot(t testing.TB, spec Spec) *Machine {
 		t.Fatal(err)
 	}
 	guest, err := lab.Start(t.Context(), lab.Config{
-		Kernel: found, Driver: spec.Driver, Append: spec.Append, SpareAdapter: spec.NIC,
+		Kernel: found, Driver: spec.Driver, Append: spec.Append, SpareAdapter: spec.NIC, Nodes: spec.Nodes,
 		MemoryMiB: max(spec.MemoryMiB, 2048), CPUs: 2, Accelerator: lab.Auto,
 		Binary: Binary(t), Dir: dir, Env: []string{"HOME=/tmp", "LANG=C.UTF-8", "PATH=/usr/bin"}, Progress: os.Stderr,
 	})

@@ -13,6 +13,8 @@ const (
 	StateDir = "/run/rdmascope-lab"
 	// Netdev carries the guest's RDMA device.
 	Netdev = "lab0"
+	// StandbyNetdev is a second adapter of the second node, on the same link. It is down until a check needs it.
+	StandbyNetdev = "standby0"
 	// RootTag names the share with the host's root.
 	RootTag = "host"
 )
@@ -36,9 +38,12 @@ type Setup struct {
 	// Driver is the soft RDMA driver: rxe or siw.
 	Driver    string
 	Addresses []netip.Prefix
-	// MAC picks the adapter to use as Netdev. Without one it is a dummy.
-	MAC string
+	// Adapters are on the link. Without any, Netdev is a dummy.
+	Adapters []Adapter
 }
+
+// Adapter is a network adapter, and the name that it is to have.
+type Adapter struct{ Name, MAC string }
 
 // Module is a file in the initial RAM disk, and its parameters.
 type Module struct{ Path, Parameters string }
@@ -50,7 +55,9 @@ type Share struct{ Tag, Path string }
 const KernelDir = StateDir + "/kernel"
 
 // InGuest reports whether this process runs in the lab, where nothing else can come to harm.
-func InGuest() bool {
-	_, err := os.Stat(StateDir)
+func InGuest() bool { return exists(StateDir) }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
 	return err == nil
 }

@@ -38,6 +38,8 @@ const (
 	Hello Verb = "hello"
 	// Run runs a Command.
 	Run Verb = "run"
+	// ChangeLink asks the host to change the link. The LinkState comes as output.
+	ChangeLink Verb = "change-link"
 	// ShowBlockedTasks has the guest's kernel print its blocked tasks on the console.
 	ShowBlockedTasks Verb = "show-blocked-tasks"
 )
@@ -46,6 +48,9 @@ const (
 type Request struct {
 	Verb    Verb
 	Command Command
+	// Node is where the host is to run Command.
+	Node int
+	Link LinkChange
 }
 
 // Command is a program to run in a guest.
