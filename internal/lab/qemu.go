@@ -45,7 +45,8 @@ const (
 
 func (n node) qemuArgs(accelerator Accelerator) []string {
 	// Nehalem runs what distributions build, and has none of the later features that slow emulation down.
-	cpu := map[Accelerator]string{KVM: "host", Emulation: "Nehalem"}[accelerator]
+	// Without RDRAND the first program to want random bytes waits a second for them.
+	cpu := map[Accelerator]string{KVM: "host", Emulation: "Nehalem,+rdrand"}[accelerator]
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
 		"-accel", string(accelerator), "-cpu", cpu, "-smp", strconv.Itoa(n.CPUs), "-m", strconv.Itoa(n.MemoryMiB),

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/linux/hotplug"
 )
 
 type kind string
@@ -26,9 +28,10 @@ const busyWait = 3 * time.Second
 
 // Action reverses one change. It is harmless if that change was never made.
 type Action struct {
-	Kind  kind   `json:"kind"`
-	Path  string `json:"path,omitempty"`
-	Value string `json:"value,omitempty"`
+	Kind  kind          `json:"kind"`
+	Path  string        `json:"path,omitempty"`
+	Value string        `json:"value,omitempty"`
+	Plan  *hotplug.Plan `json:"plan,omitempty"`
 }
 
 // WriteFile puts a kernel setting back.
@@ -48,6 +51,10 @@ func (a Action) String() string {
 	switch a.Kind {
 	case writeFile:
 		return fmt.Sprintf("set %s back to %q", a.Path, a.Value)
+	case replug:
+		return "bring back " + a.Value
+	case runCommand:
+		return "run " + a.Value
 	case removeDir:
 		return "remove " + a.Path
 	case unmount:
@@ -62,6 +69,10 @@ func (a Action) perform() error {
 	switch a.Kind {
 	case writeFile:
 		return ignore(writeExisting(a.Path, a.Value), unix.ENOENT)
+	case replug:
+		return restore(a.Plan)
+	case runCommand:
+		return shell(a.Path, a.Value)
 	case removeDir:
 		return ignore(removeWhenFree(a.Path), unix.ENOENT)
 	case unmount:

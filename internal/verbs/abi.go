@@ -270,3 +270,44 @@ const (
 	allAccess      = 1 | 2 | 4 // local write, remote write and remote read
 	connectedAttrs = 0x133f81  // the members of QPAttr, but for the Q_Key
 )
+
+type asyncEvent struct {
+	_    uintptr
+	kind uint32 `c:"event_type"`
+}
+
+// contextExtension is the end of struct verbs_context, up to its context. New members are only ever added in front.
+type contextExtension struct {
+	destroyFlow uintptr
+	_           uintptr
+	createFlow  uintptr
+	_           [9]uintptr
+}
+
+type flowAttr struct {
+	_     [2]uint32
+	size  uint16 `c:"size"`
+	_     uint16
+	specs uint8 `c:"num_of_specs"`
+	port  uint8 `c:"port"`
+	_     uint32
+}
+
+type ethernetSpec struct {
+	kind            uint32  `c:"type"`
+	size            uint16  `c:"size"`
+	destination     [6]byte `c:"val.dst_mac"`
+	_               [10]byte
+	destinationMask [6]byte `c:"mask.dst_mac"`
+	_               [10]byte
+}
+
+type ethernetRule struct {
+	attr flowAttr
+	spec ethernetSpec
+}
+
+const (
+	deviceFatal      = 8
+	ethernetSpecKind = 0x20
+)

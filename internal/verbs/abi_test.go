@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"pgregory.net/rapid"
 
@@ -32,7 +33,8 @@ var layouts = []layout{
 	start[datagramEvent]("rdma_cm_event"), whole[DeviceAttr]("ibv_device_attr"), whole[srqInitAttr]("ibv_srq_init_attr"),
 	whole[qpInitAttr]("ibv_qp_init_attr"), whole[Path]("ibv_ah_attr"), whole[QPAttr]("ibv_qp_attr"), whole[scatterEntry]("ibv_sge"),
 	whole[sendRequest]("ibv_send_wr"), whole[recvRequest]("ibv_recv_wr"), whole[Completion]("ibv_wc"),
-	whole[connParam]("rdma_conn_param"), whole[sockaddr]("sockaddr_storage"),
+	whole[connParam]("rdma_conn_param"), whole[asyncEvent]("ibv_async_event"), whole[flowAttr]("ibv_flow_attr"),
+	whole[ethernetSpec]("ibv_flow_spec_eth"), whole[sockaddr]("sockaddr_storage"),
 }
 
 var constants = map[string]int{
@@ -40,6 +42,9 @@ var constants = map[string]int{
 	"RDMA_PS_TCP": int(Connected), "RDMA_PS_UDP": int(Datagram), "IBV_QPT_RC": reliableQP, "IBV_QPT_UD": datagramQP,
 	"RDMA_OPTION_ID": 0, "RDMA_OPTION_ID_TOS": int(TypeOfService), "RDMA_OPTION_ID_ACK_TIMEOUT": int(AckTimeout),
 	"IBV_TRANSPORT_IWARP": iwarpTransport, "RDMA_OPTION_ID_AFONLY": int(OnlyThisFamily),
+	"IBV_EVENT_DEVICE_FATAL": deviceFatal, "IBV_QPT_RAW_PACKET": int(RawPacket), "IBV_FLOW_SPEC_ETH": ethernetSpecKind,
+	"offsetof(struct verbs_context, context) - offsetof(struct verbs_context, ibv_destroy_flow)":         int(unsafe.Sizeof(contextExtension{})),
+	"offsetof(struct verbs_context, ibv_create_flow) - offsetof(struct verbs_context, ibv_destroy_flow)": int(unsafe.Offsetof(contextExtension{}.createFlow)),
 	"IBV_QPS_RTS": ReadyToSend, "IBV_QPS_ERR": InError,
 	"IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ": allAccess,
 	"IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_RQ_PSN | " +

@@ -28,9 +28,9 @@ func (ch *CompletionChannel) Destroy() error {
 	return libibverbs.call("ibv_destroy_comp_channel", at(ch))
 }
 
-// CreateCQ makes a completion queue that notifies through ch.
-func (ch *CompletionChannel) CreateCQ(depth int) (*CQ, error) {
-	return made[CQ](libibverbs.create("ibv_create_cq", at(ch.context), uintptr(depth), 0, at(ch), 0))
+// CreateCQ makes a completion queue that notifies through ch, unless that is nil.
+func (c *Context) CreateCQ(depth int, ch *CompletionChannel) (*CQ, error) {
+	return made[CQ](libibverbs.create("ibv_create_cq", at(c), uintptr(depth), 0, at(ch), 0))
 }
 
 // Destroy frees the completion queue.

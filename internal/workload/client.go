@@ -18,7 +18,9 @@ type Options struct {
 	Server netip.AddrPort
 	Size   int
 	// Exchanges is how many to make. 0 means until stopped.
-	Exchanges  int
+	Exchanges int
+	// OnlyWrites makes each exchange one RDMA write, so that a send is outstanding whenever the client waits.
+	OnlyWrites bool
 	Interval   time.Duration
 	AckTimeout opt.Value[ib.AckTimeout] `json:",omitzero"`
 	RetryCount uint8
@@ -130,7 +132,7 @@ func Connect(ctx context.Context, options Options, hooks Hooks) Connection {
 		if cl.exchange(); c.Failure == nil && hooks.Exchanged != nil {
 			hooks.Exchanged()
 		}
-		if c.Exchanges == options.Exchanges || c.Failure != nil || !rest(ctx, hooks.Finish, options.Interval) {
+		if options.Exchanges > 0 && c.Exchanges == options.Exchanges || c.Failure != nil || !rest(ctx, hooks.Finish, options.Interval) {
 			break
 		}
 	}
@@ -223,6 +225,9 @@ func (c *client) exchange() {
 		return err
 	}
 	c.story.do(c.Endpoint, StepWrite, func() error { return operate(writeID, verbs.Write, written) })
+	if c.options.OnlyWrites {
+		return
+	}
 	c.story.do(c.Endpoint, StepSend, func() error {
 		if err := c.QP.PostRecv(recvID, reply); err != nil {
 			return err

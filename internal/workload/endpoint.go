@@ -105,7 +105,7 @@ func (e *Endpoint) CreateQP(size int) (err error) {
 	if e.Completions, err = device.CreateCompletionChannel(); err != nil {
 		return err
 	}
-	if e.CQ, err = e.Completions.CreateCQ(2 * queueDepth); err != nil {
+	if e.CQ, err = device.CreateCQ(2*queueDepth, e.Completions); err != nil {
 		return err
 	}
 	e.observer.Pause()

@@ -1,3 +1,4 @@
+// Package netdev reads and changes interfaces, addresses and routes through rtnetlink.
 package netdev
 
 import (

@@ -7,7 +7,9 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"time"
 
+	"rdmascope/internal/linux/hotplug"
 	"rdmascope/internal/workload"
 	"rdmascope/internal/workload/scenario"
 )
@@ -20,6 +22,17 @@ type job struct {
 	Connect *Connect        `json:",omitempty"`
 	Play    *play           `json:",omitempty"`
 	Order   *scenario.Order `json:",omitempty"`
+
+	Begin   *begin         `json:",omitempty"`
+	Collect *time.Duration `json:",omitempty"`
+
+	Hold    *hold          `json:",omitempty"`
+	Release *time.Duration `json:",omitempty"`
+	Remove  *hotplug.Plan  `json:",omitempty"`
+
+	Mount        *Mount      `json:",omitempty"`
+	AwaitWrite   *awaitWrite `json:",omitempty"`
+	VerifyWrites bool        `json:",omitempty"`
 }
 
 type play struct {
@@ -28,10 +41,14 @@ type play struct {
 }
 
 type answer struct {
-	Attempt Attempt          `json:",omitzero"`
-	Verdict scenario.Verdict `json:",omitzero"`
-	Address netip.AddrPort   `json:",omitzero"`
-	Error   string           `json:",omitempty"`
+	Attempt     Attempt               `json:",omitzero"`
+	Verdict     scenario.Verdict      `json:",omitzero"`
+	Address     netip.AddrPort        `json:",omitzero"`
+	Connections []workload.Connection `json:",omitempty"`
+	Released    Released              `json:",omitzero"`
+	Time        time.Time             `json:",omitzero"`
+	Count       int                   `json:",omitempty"`
+	Error       string                `json:",omitempty"`
 }
 
 // IsAgent reports whether this process was started by Start.
@@ -44,12 +61,12 @@ func Main() {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		var peer scenario.Peer
+		var s state
 		// Not standard output, on which a provider library may print.
 		jobs, answers := json.NewDecoder(os.Stdin), json.NewEncoder(os.NewFile(3, "answers"))
 		for {
 			var next job
-			if jobs.Decode(&next) != nil || answers.Encode(do(next, &peer)) != nil {
+			if jobs.Decode(&next) != nil || answers.Encode(s.do(next)) != nil {
 				return
 			}
 		}
@@ -57,7 +74,15 @@ func Main() {
 	<-done
 }
 
-func do(j job, peer *scenario.Peer) (a answer) {
+// state is what one job leaves for the next.
+type state struct {
+	peer       scenario.Peer
+	background background
+	holder     *workload.Holder
+	writer     *workload.FileWriter
+}
+
+func (s *state) do(j job) (a answer) {
 	var err error
 	switch ctx := context.Background(); {
 	case j.Connect != nil:
@@ -65,7 +90,25 @@ func do(j job, peer *scenario.Peer) (a answer) {
 	case j.Play != nil:
 		a.Verdict = scenario.Play(ctx, j.Play.Name, j.Play.Setting, func() (scenario.RemotePeer, error) { return Start() })
 	case j.Order != nil:
-		a.Address, err = peer.Obey(*j.Order)
+		a.Address, err = s.peer.Obey(*j.Order)
+	case j.Begin != nil:
+		s.background.begin(*j.Begin)
+	case j.Collect != nil:
+		a.Connections = s.background.collect(*j.Collect)
+	case j.Hold != nil:
+		s.holder, err = workload.Hold(j.Hold.Address, j.Hold.Timeout)
+	case j.Release != nil:
+		a.Released, err = release(s.holder, *j.Release)
+	case j.Remove != nil:
+		err = j.Remove.Remove()
+	case j.Mount != nil:
+		s.writer, err = j.Mount.startWriting()
+	case j.AwaitWrite != nil:
+		a.Time, err = j.AwaitWrite.run(s.writer)
+	case j.VerifyWrites && s.writer != nil:
+		a.Count, err = s.writer.Verify()
+	default:
+		err = errNotWriting
 	}
 	if err != nil {
 		a.Error = workload.AsFailure("", err).Error()

@@ -10,11 +10,16 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"time"
 
 	"rdmascope/internal/workload/process"
 	"rdmascope/internal/workload/scenario"
 )
+
+// ExcuseDestroyErrors, if set at all, makes libibverbs report EIO from a destroy call as success. No agent inherits it.
+const ExcuseDestroyErrors = "RDMAV_ALLOW_DISASSOC_DESTROY"
 
 // Child is a running agent, for one goroutine at a time.
 type Child struct {
@@ -24,8 +29,8 @@ type Child struct {
 	answers *json.Decoder
 }
 
-// Start starts an agent.
-func Start() (*Child, error) {
+// Start starts an agent, with these variables added to its environment.
+func Start(variables ...string) (*Child, error) {
 	ours, theirs, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -35,7 +40,8 @@ func Start() (*Child, error) {
 	cmd.Args[0] = "rdmascope"
 	cmd.ExtraFiles = []*os.File{theirs}
 	// A failed user copy in the delivery of a signal is fatal, so Go must not preempt by signal.
-	cmd.Env = append(os.Environ(), "GODEBUG=asyncpreemptoff=1")
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, ExcuseDestroyErrors+"=") })
+	cmd.Env = slices.Concat(inherited, variables, []string{"GODEBUG=asyncpreemptoff=1"})
 	child := &Child{pipe: ours, answers: json.NewDecoder(ours)}
 	if child.jobs, err = cmd.StdinPipe(); err == nil {
 		child.Process, err = process.Start(cmd, nil)

@@ -1,0 +1,121 @@
+package workload
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// Several writers, so that one of them sends after a cut: a client that only awaits replies notices nothing.
+	fileWriters = 4
+	writePause  = 50 * time.Millisecond
+	// fileBlock is large enough for NFS/RDMA to move it by RDMA read.
+	fileBlock = 16 << 10
+)
+
+// FileWriter keeps writing numbered blocks to a file, past the page cache and through to stable storage.
+type FileWriter struct {
+	path    string
+	file    *os.File
+	writing sync.WaitGroup
+
+	mu      sync.Mutex
+	stopped bool
+	next    int64
+	writes  []Write
+	err     error
+}
+
+// Write is a write that was acknowledged.
+type Write struct {
+	block        int64
+	Began, Ended time.Time
+}
+
+// WriteFile starts writing.
+func WriteFile(path string) (*FileWriter, error) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_SYNC|unix.O_DIRECT, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	w := &FileWriter{path: path, file: file}
+	for range fileWriters {
+		w.writing.Go(func() {
+			for w.writeNext() {
+				time.Sleep(writePause)
+			}
+		})
+	}
+	return w, nil
+}
+
+func blockContent(block int64) []byte {
+	var seed [32]byte
+	binary.LittleEndian.PutUint64(seed[:], uint64(block))
+	content := make([]byte, fileBlock)
+	_, _ = rand.NewChaCha8(seed).Read(content) // it never fails
+	return content
+}
+
+func (w *FileWriter) writeNext() (goOn bool) {
+	w.mu.Lock()
+	write := Write{block: w.next, Began: time.Now()}
+	w.next++
+	w.mu.Unlock()
+	_, err := w.file.WriteAt(blockContent(write.block), write.block*fileBlock)
+	write.Ended = time.Now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err == nil {
+		w.writes = append(w.writes, write)
+	} else if w.err == nil {
+		w.err = err
+	}
+	return !w.stopped && w.err == nil
+}
+
+// FirstSince returns the first acknowledged write that began after a time, if there is one yet.
+func (w *FileWriter) FirstSince(since time.Time) (first Write, found bool, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, write := range w.writes {
+		if write.Began.After(since) {
+			return write, true, w.err
+		}
+	}
+	return first, false, w.err
+}
+
+// Verify stops writing, reads every acknowledged block back from the server, and returns how many there are.
+func (w *FileWriter) Verify() (int, error) {
+	w.mu.Lock()
+	w.stopped = true
+	w.mu.Unlock()
+	w.writing.Wait()
+	file, err := os.OpenFile(w.path, os.O_RDONLY|unix.O_DIRECT, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	if err := errors.Join(w.err, w.file.Close()); err != nil {
+		return 0, err
+	}
+	content := make([]byte, fileBlock)
+	for _, write := range w.writes {
+		if _, err := file.ReadAt(content, write.block*fileBlock); err != nil {
+			return 0, fmt.Errorf("block %d: %w", write.block, err)
+		}
+		if !bytes.Equal(content, blockContent(write.block)) {
+			return 0, fmt.Errorf("block %d was acknowledged, but holds other data", write.block)
+		}
+	}
+	return len(w.writes), nil
+}
