@@ -24,6 +24,7 @@ type traceCommand struct {
 	ring, buffer               byteSize
 	filter                     timeline.Filter
 	events, json, verbs, quiet bool
+	noProbes                   bool
 
 	cmd        *cobra.Command
 	session    *traceSession
@@ -61,6 +62,7 @@ and ends the trace. Filters choose what is printed and what counts as a failure.
 	flags.Var(&t.buffer, "buffer", "the kernel's buffer for each CPU (default: 1M to 8M, by the number of CPUs)")
 	flags.BoolVar(&t.events, "events", false, "print decoded events instead of connections")
 	flags.BoolVar(&t.verbs, "verbs", false, "also record rdma_core's CQ and MR events")
+	flags.BoolVar(&t.noProbes, "no-probes", false, "set no kprobes, and so record no QP settings")
 	flags.BoolVar(&t.json, "json", false, "print JSON Lines; COMMAND's output goes to standard error")
 	flags.BoolVarP(&t.quiet, "quiet", "q", false, "print only the totals")
 	addFilterFlags(cmd, &t.filter)
@@ -97,8 +99,12 @@ func (t *traceCommand) options() record.Options {
 	if t.buffer.bytes == 0 {
 		t.buffer.bytes = record.StormBufferSize()
 	}
+	probes := record.QPChanges
+	if t.noProbes {
+		probes = record.NoProbes
+	}
 	return record.Options{
-		Events: events, BufferSize: t.buffer.bytes, Processes: t.filter.PID != 0,
+		Events: events, Probes: probes, BufferSize: t.buffer.bytes, Processes: t.filter.PID != 0,
 		Keep: t.output != "", KeepLatest: t.ring.bytes, SpoolDir: os.TempDir(), Each: t.add, Tick: t.tick,
 	}
 }
@@ -116,6 +122,9 @@ func (t *traceCommand) run(cmd *cobra.Command, args []string) error {
 	signal.Notify(t.saveRequests, syscall.SIGUSR1)
 	if err := t.session.start(cmd, t.options(), "rdma_cma", "rdma_ucm"); err != nil {
 		return err
+	}
+	if err := t.session.recorder.ProbeError; err != nil && !errors.Is(err, record.ErrNoTimers) {
+		warnf(cmd, "QP settings are not recorded: %v", err)
 	}
 	if !t.hasCommand {
 		cmd.PrintErrln("tracing RDMA connections; Ctrl-C stops")

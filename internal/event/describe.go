@@ -40,6 +40,10 @@ var fieldInfos = [numberFields]struct {
 	MKey: {"mkey", hexadecimal}, RouteSLID: {"dr_slid", hexadecimal}, RouteDLID: {"dr_dlid", hexadecimal},
 	TOS: {"tos", decimal}, PDID: {"pd_id", decimal}, SendDepth: {"send_wr", decimal}, ReceiveDepth: {"recv_wr", decimal},
 	DelayJiffies: {"delay_jiffies", decimal}, Count: {"count", decimal},
+	QPType: {"qp_type", symbolic}, QPState: {"qp_state", symbolic}, AttributeMask: {"mask", hexadecimal},
+	AddressType: {"address_type", decimal}, PathMTU: {"path_mtu", decimal}, AckTimeout: {"ack_timeout", decimal},
+	RetryCount: {"retry_count", decimal}, RNRRetry: {"rnr_retry", decimal}, RNRTimer: {"rnr_timer", decimal},
+	ResponderResources: {"responder_resources", decimal}, InitiatorDepth: {"initiator_depth", decimal},
 	ParentPID: {"parent_pid", decimal}, ChildPID: {"child_pid", decimal},
 }
 
@@ -110,6 +114,10 @@ func (e *Event) symbol(f Field, n uint64) string {
 		return ib.RejectReason(n).Symbol()
 	case WCStatus:
 		return ib.WCStatus(n).String()
+	case QPType:
+		return ib.QPType(n).String()
+	case QPState:
+		return ib.QPState(n).String()
 	case Class:
 		return class.String()
 	case Method:

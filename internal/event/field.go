@@ -70,6 +70,17 @@ const (
 	SendDepth
 	ReceiveDepth
 	DelayJiffies
+	QPType
+	QPState
+	AttributeMask
+	AddressType
+	PathMTU // in bytes
+	AckTimeout
+	RetryCount
+	RNRRetry
+	RNRTimer
+	ResponderResources
+	InitiatorDepth
 	ParentPID
 	ChildPID
 	Count // of lost events

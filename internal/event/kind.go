@@ -93,6 +93,13 @@ const (
 	RPCRDMASendDone
 	RPCRDMAReceiveDone
 
+	// The kprobe events that package record defines. A result follows its call in the same thread.
+	QPModify
+	QPModified
+	QPDestroy
+	QPQuery
+	QPQueried
+
 	ProcessFork // sched_process_fork, which also announces threads
 	Marker      // a line written to trace_marker
 
@@ -123,6 +130,8 @@ const (
 	LayoutUMAD
 	LayoutRPC
 	LayoutCompletion
+	LayoutQP
+	LayoutQPResult
 	LayoutFork
 	LayoutMarker
 	Layouts
@@ -182,6 +191,10 @@ var kindInfos = [kinds]kindInfo{
 	RPCRDMADisconnect: {"xprtrdma_disconnect", LayoutRPC}, RPCRDMASendDone: {"xprtrdma_wc_send", LayoutCompletion},
 	RPCRDMAReceiveDone: {"xprtrdma_wc_receive", LayoutCompletion},
 
+	QPModify: {"rdmascope_qp_modify", LayoutQP}, QPModified: {"rdmascope_qp_modified", LayoutQPResult},
+	QPDestroy: {"rdmascope_qp_destroy", LayoutQP}, QPQuery: {"rdmascope_qp_query", LayoutQP},
+	QPQueried: {"rdmascope_qp_queried", LayoutQPResult},
+
 	ProcessFork: {"sched_process_fork", LayoutFork}, Marker: {"print", LayoutMarker},
 }
 
@@ -204,6 +217,9 @@ func (k Kind) IsMAD() bool { return k >= MADSend && k <= UMADReadSent || k == MA
 
 // IsRPC reports whether k is of the sunrpc or rpcrdma system.
 func (k Kind) IsRPC() bool { return k >= RPCConnect && k <= RPCRDMAReceiveDone }
+
+// IsQP reports whether k is one of our own kprobe events about QPs.
+func (k Kind) IsQP() bool { return k >= QPModify && k <= QPQueried }
 
 // IsRDMA is false for the kinds that a host without RDMA emits too.
 func (k Kind) IsRDMA() bool {

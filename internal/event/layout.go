@@ -17,7 +17,7 @@ var neededFields = [Layouts][]Field{
 	LayoutMADSend: {Class, Method, Attribute, TID}, LayoutMADSendDone: {RequestTID, WCStatus},
 	LayoutMADReceive: {Class, Method, Attribute, TID}, LayoutMADAgent: {HighTID},
 	LayoutRoute: {HopCount}, LayoutRouteOPA: {HopCount}, LayoutUMAD: {Class, Method, Attribute, TID},
-	LayoutCompletion: {WCStatus},
+	LayoutCompletion: {WCStatus}, LayoutQP: {QPNum, QPType}, LayoutQPResult: {Result},
 }
 
 type rawNames = map[string]RawField
@@ -61,7 +61,15 @@ var rawFields = sync.OnceValue(func() (layouts [Layouts]rawNames) {
 		"mkey": {MKey, 8}, "hop_ptr": native(HopPointer), "hop_cnt": native(HopCount), "initial_path": native(Path),
 		"return_path": native(ReturnPath),
 	}
+	qp := rawNames{
+		"device": native(Device), "qp_num": native(QPNum), "qp_type": native(QPType), "mask": native(AttributeMask), "rc": native(Result),
+		"qp_state": native(QPState), "port": native(Port), "path_mtu": native(PathMTU), "dest_qp": native(RemoteQP),
+		"ah_flags": native(GRH), "ah_type": native(AddressType), "dlid": native(DLID), "sgid_index": native(GIDIndex), "dgid": native(GID),
+		"max_rd_atomic": native(InitiatorDepth), "max_dest_rd_atomic": native(ResponderResources), "min_rnr_timer": native(RNRTimer),
+		"timeout": native(AckTimeout), "retry_cnt": native(RetryCount), "rnr_retry": native(RNRRetry),
+	}
 	return [Layouts]rawNames{
+		LayoutQP: qp, LayoutQPResult: qp,
 		LayoutCM: cm, LayoutCMAttach: cm, LayoutCMEvent: cmEvent, LayoutCMDone: cmEvent,
 		LayoutICM: icm, LayoutICMRemote: icm, LayoutICMSendErr: icm,
 		LayoutMADSend: mad, LayoutMADSendDone: mad, LayoutMADReceive: mad, LayoutMADAgent: mad,

@@ -91,6 +91,8 @@ type End struct {
 	// LocalID and RemoteID are the communication ids on the wire.
 	LocalID, RemoteID opt.Value[uint32]
 	QPN               opt.Value[uint32]
+	// QP has the settings, if the kprobe events were recorded.
+	QP *QP
 	// Tasks made calls for this end, in order of appearance. Kernel workers that only delivered events are left out.
 	Tasks []event.Task
 	Steps []Step
@@ -99,12 +101,21 @@ type End struct {
 
 	peer       *End // the other side, if it is in the same source
 	fusedInto  *End
+	connection *Connection
 	attached   bool // its cm_id_attach was seen
 	bareAttach bool // and had no addresses, as on an iWARP server
 	destroyed  bool
 	forgotten  bool
 	aliases    []uint32 // further keys of tracker.byRemote
 	live       liveState
+}
+
+// Connection is the one that the end is part of in a finished Timeline. It is nil for a nil End.
+func (e *End) Connection() *Connection {
+	if e = e.current(); e == nil {
+		return nil
+	}
+	return e.connection
 }
 
 // IsIWARP reports whether the end shows a handshake that did not go through the InfiniBand connection manager.
@@ -193,6 +204,9 @@ func (e *End) learnFrom(other *End) {
 	}
 	if e.Role == RoleUnknown {
 		e.Role = other.Role
+	}
+	if e.QP == nil {
+		e.QP = other.QP
 	}
 	if e.Device == "" {
 		e.Device = other.Device

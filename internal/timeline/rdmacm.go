@@ -32,6 +32,7 @@ func (t *tracker) addRDMACM(e *event.Event) {
 	t.noteDevice(end, attach)
 	if e.Has(event.QPNum) && e.Int(event.Result) == 0 {
 		end.QPN = opt.Of(uint32(e.Uint(event.QPNum)))
+		t.qps.tie(end)
 	}
 	if e.Kind != event.CMEventHandler {
 		t.settle(th)

@@ -17,6 +17,10 @@ type Timeline struct {
 	Connections []*Connection
 	// StrayErrors are the icm_*_err events that belong to no connection.
 	StrayErrors []Step
+	// QPs are those whose settings were recorded, with or without rdma_cm, in order of their first change.
+	QPs []*QP
+	// Outages are those of NFS/RDMA clients.
+	Outages []*Outage
 }
 
 // Lost counts the events that the sources dropped.
@@ -36,10 +40,18 @@ type Builder struct {
 	previous time.Duration
 }
 
+// newKeepingTracker also keeps what a live trace lets go of.
+func newKeepingTracker(name string) *tracker {
+	t := newTracker(name)
+	t.outages = newOutageTracker()
+	t.qps.Began = func(q *QP) { q.Source, t.allQPs = t.source, append(t.allQPs, q) }
+	return t
+}
+
 // Begin starts another source: a file, with a clock of its own.
 func (b *Builder) Begin(name string) {
 	b.name, b.part, b.previous = name, 1, event.NoTime
-	b.trackers = append(b.trackers, newTracker(name))
+	b.trackers = append(b.trackers, newKeepingTracker(name))
 }
 
 const (
@@ -58,7 +70,7 @@ func (b *Builder) Add(e *event.Event) {
 		// Reports often hold the traces of both hosts, or quote one twice.
 		if b.previous != event.NoTime && e.Time < b.previous-maxDisorder && b.part < maxParts {
 			b.part++
-			b.trackers = append(b.trackers, newTracker(fmt.Sprintf("%s (part %d)", b.name, b.part)))
+			b.trackers = append(b.trackers, newKeepingTracker(fmt.Sprintf("%s (part %d)", b.name, b.part)))
 		}
 		b.previous = e.Time
 	}
@@ -72,11 +84,16 @@ func (b *Builder) Finish() *Timeline {
 	for _, tr := range b.trackers {
 		connections := tr.finish()
 		t.Sources, t.StrayErrors = append(t.Sources, tr.source), append(t.StrayErrors, tr.stray...)
+		t.Outages = append(t.Outages, tr.outages.finish(tr.source.Last)...)
+		t.QPs = append(t.QPs, slices.DeleteFunc(tr.allQPs, func(q *QP) bool { return !q.tellsSomething() })...)
 		all.addSource(connections, len(b.trackers) > 1)
 	}
 	t.Connections = slices.DeleteFunc(all.connections, func(c *Connection) bool { return !c.substantial() })
 	for i, c := range t.Connections {
 		c.ID = i + 1
+		for _, end := range c.Ends() {
+			end.connection = c
+		}
 		c.judge()
 	}
 	return t

@@ -57,6 +57,9 @@ type tracker struct {
 	listens    map[uint16]bool
 	transports transports
 	wires      wireTracker
+	qps        QPTracker
+	allQPs     []*QP
+	outages    outageTracker
 }
 
 // identity needs the addresses, because each device numbers its own ids and an id without a device is always 0.
@@ -108,7 +111,12 @@ func (t *tracker) add(e *event.Event) {
 	if e.Kind.IsRDMA() {
 		t.source.Events++
 	}
+	if e.Kind.IsRPC() || e.Kind.IsRDMACM() || e.Kind == event.Marker {
+		t.followOutage(e)
+	}
 	switch kind := e.Kind; {
+	case kind.IsQP():
+		t.qps.Add(e)
 	case kind.IsRDMACM():
 		t.addRDMACM(e)
 	case kind.IsIBCM():
@@ -126,6 +134,7 @@ func (t *tracker) add(e *event.Event) {
 
 func (t *tracker) addLoss(e *event.Event) {
 	t.source.Lost.Add(LossOf(e))
+	t.qps.Add(e)
 	for _, th := range t.threads {
 		t.settle(th)
 	}

@@ -59,6 +59,8 @@ func (a Action) String() string {
 		return "remove " + a.Path
 	case unmount:
 		return "unmount " + a.Path
+	case removeProbes:
+		return "remove the kprobe events of group " + a.Value
 	case killMarked:
 		return "end the workload marked " + a.Value
 	}
@@ -77,6 +79,8 @@ func (a Action) perform() error {
 		return ignore(removeWhenFree(a.Path), unix.ENOENT)
 	case unmount:
 		return ignore(unix.Unmount(a.Path, unix.MNT_DETACH), unix.ENOENT, unix.EINVAL)
+	case removeProbes:
+		return ignore(removeProbeGroup(a.Path, a.Value), unix.ENOENT, unix.EPERM) // a locked-down kernel has let none be made
 	case killMarked:
 		return killByEnvironment([]byte(a.Value))
 	}

@@ -25,6 +25,8 @@ import (
 type Options struct {
 	// Events that the kernel lacks are listed in Recorder.Missing.
 	Events []Selection
+	// Probes that cannot be set leave the reason in Recorder.ProbeError.
+	Probes Probes
 	// BufferSize is the kernel's buffer for each CPU, in bytes. 0 leaves the kernel's 1.4 MB, which starts fastest.
 	BufferSize int
 	// Processes fills in the TGID of events.
@@ -47,15 +49,20 @@ type Options struct {
 type Recorder struct {
 	// Missing lists the selections that this kernel lacks.
 	Missing []tracefs.EventName
+	// ProbeError says why the probes asked for are missing.
+	ProbeError error
 
 	options  Options
 	instance *tracefs.Instance
 	remove   func() error
-	cpus     []*cpuBuffer
-	stop     chan struct{}
-	done     chan struct{}
-	stopOnce func() error
-	queued   atomic.Int64 // bytes read and not yet delivered
+	// probeGroup names the kprobe events, which removeProbes deletes.
+	probeGroup   string
+	removeProbes func() error
+	cpus         []*cpuBuffer
+	stop         chan struct{}
+	done         chan struct{}
+	stopOnce     func() error
+	queued       atomic.Int64 // bytes read and not yet delivered
 
 	mutex   sync.Mutex // guards what follows, and is not held during Each or Tick
 	header  tracedat.Header
@@ -74,11 +81,17 @@ func Start(journal *undo.Journal, options Options) (*Recorder, error) {
 	// The pid alone could be another namespace's too.
 	name := fmt.Sprintf("rdmascope-%d-%x", os.Getpid(), time.Now().UnixNano()&0xffffffff)
 	r := &Recorder{options: options, tasks: newTaskTable(fs, options.Processes), stop: make(chan struct{}), done: make(chan struct{})}
+	r.probeGroup, r.removeProbes = strings.ReplaceAll(name, "-", "_"), func() error { return nil }
+	if options.Probes != NoProbes {
+		if r.removeProbes, err = journal.Record(undo.RemoveProbes(fs.ProbeFile(), r.probeGroup)); err != nil {
+			return nil, err
+		}
+	}
 	if r.remove, err = journal.Record(undo.RemoveDir(fs.InstanceDir(name))); err != nil {
-		return nil, err
+		return nil, errors.Join(err, r.removeProbes())
 	}
 	if r.instance, err = fs.Create(name); err != nil {
-		return nil, errors.Join(err, r.remove())
+		return nil, errors.Join(err, r.release())
 	}
 	decoder, err := r.setUp(fs)
 	if err != nil {
@@ -92,6 +105,12 @@ func Start(journal *undo.Journal, options Options) (*Recorder, error) {
 }
 
 func (r *Recorder) setUp(fs tracefs.FS) (*ring.Decoder, error) {
+	if r.options.Probes != NoProbes {
+		probes, err := prober{fs, r.instance, r.probeGroup}.define(r.options.Probes)
+		if r.ProbeError = err; err == nil {
+			r.options.Events = slices.Concat(probes, r.options.Events)
+		}
+	}
 	if err := r.configure(); err != nil {
 		return nil, err
 	}
@@ -218,7 +237,7 @@ func (r *Recorder) release() error {
 	for _, cpu := range r.cpus {
 		err = errors.Join(err, cpu.buffer.Close())
 	}
-	return errors.Join(err, r.remove())
+	return errors.Join(err, r.remove(), r.removeProbes())
 }
 
 // Lost counts the events that the kernel dropped. It is final after Stop.

@@ -106,6 +106,7 @@ func (d *Decoder) fill(p *plan, data []byte) bool {
 			d.event.SetRawNumber(f.raw, d.numberOf(&f.formatField, value), !d.Geometry.BigEndian)
 		}
 	}
+	d.event.DropUnset()
 	return !slices.ContainsFunc(p.kind.Layout().Needs(), func(f event.Field) bool { return !d.event.Has(f) })
 }
 

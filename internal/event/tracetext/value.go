@@ -168,9 +168,10 @@ func parseRaw(e *event.Event, text []byte) (found int) {
 			return 0
 		}
 	}
-	if e.Kind.IsRDMACM() && addresses < 2 {
+	if e.Kind.IsRDMACM() && addresses < 2 || e.Kind == event.QPModify && !e.Has(event.AttributeMask) {
 		return 0
 	}
+	e.DropUnset()
 	return found
 }
 
@@ -196,24 +197,31 @@ func storeRaw(e *event.Event, raw event.RawField, text []byte) bool {
 		}
 		return used > 0
 	}
+	if list, ok := bytes.CutPrefix(text, []byte("{")); ok { // a kprobe event's array
+		return storeArray(e, raw.Field, list, "}", 10)
+	}
 	list, isArray := bytes.CutPrefix(text, []byte("ARRAY["))
 	if !isArray {
 		// An address of all zeros prints as an empty string.
 		isAddress := raw.Field == event.Src || raw.Field == event.Dst
 		if raw.Field == event.Device || raw.Field == event.DstHost || raw.Field == event.DstPort {
-			e.SetBytes(raw.Field, text)
+			e.SetBytes(raw.Field, bytes.Trim(text, `"`))
 		}
 		return !isAddress || len(text) == 0
 	}
-	list, _, closed := bytes.Cut(list, []byte("]"))
+	return storeArray(e, raw.Field, list, "]", 16)
+}
+
+func storeArray(e *event.Event, field event.Field, list []byte, closer string, base int) bool {
+	list, _, closed := bytes.Cut(list, []byte(closer))
 	var value []byte
 	for digits := range strings.SplitSeq(string(list), ",") {
-		n, err := strconv.ParseUint(digits, 16, 8)
+		n, err := strconv.ParseUint(digits, base, 8)
 		if err != nil || !closed {
 			return false
 		}
 		value = append(value, byte(n))
 	}
-	e.SetBytes(raw.Field, value)
+	e.SetBytes(field, value)
 	return true
 }
