@@ -25,6 +25,19 @@ type checkResult struct {
 		Deltas       map[string]int
 		OtherTraffic bool `json:"other_traffic"`
 	}
+	Detections []struct {
+		AckTimeout int     `json:"ack_timeout"`
+		RetryCount int     `json:"retry_count"`
+		Nominal    float64 `json:"nominal_seconds"`
+		Bound      float64 `json:"bound_seconds"`
+		Measured   float64 `json:"measured_seconds"`
+		Endless    bool
+	}
+	Phases  []struct{ Name string }
+	Unplugs []struct {
+		Detaches bool
+		Program  string
+	}
 	Faults struct {
 		Fired    int
 		Settings []string

@@ -185,7 +185,9 @@ func TestWithoutRoot(t *testing.T) {
 func TestSettingsAreRestoredAfterSignals(t *testing.T) {
 	g := labtest.Guest(t, labtest.Debug)
 	g.MustRun(t, "echo 7 >/sys/kernel/debug/failslab/interval; echo sched:sched_process_exec >/sys/kernel/tracing/set_event")
-	t.Cleanup(func() { g.MustRun(t, "echo 1 >/sys/kernel/debug/failslab/interval; echo >/sys/kernel/tracing/set_event") })
+	t.Cleanup(func() {
+		g.MustRun(t, "echo 1 >/sys/kernel/debug/failslab/interval; echo >/sys/kernel/tracing/set_event")
+	})
 	before := g.MustRun(t, hostSettings)
 	const (
 		injecting = "faults & until grep -q N /sys/kernel/debug/failslab/ignore-gfp-wait; do :; done; sleep 0.3"

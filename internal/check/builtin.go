@@ -72,11 +72,11 @@ func (t *trial) hasRDMACM() error {
 }
 
 // withAgent runs the built-in workload in a child process, which has ended when it returns.
-func (t *trial) withAgent(use func(*agent.Child) error) error {
+func (t *trial) withAgent(use func(*agent.Child) error, variables ...string) error {
 	if err := t.hasRDMACM(); err != nil {
 		return err
 	}
-	child, err := agent.Start()
+	child, err := agent.Start(variables...)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,10 @@ type Check struct {
 	Name Name
 	// Claim is what a pass means.
 	Claim string
+	// TwoNodes is set if, in the lab, it needs the second guest.
+	TwoNodes bool
+	// OnlyByName keeps it out of a run that names no checks.
+	OnlyByName bool
 	// run returns a skip, or what kept it from going on. It records what it found in the trial.
 	run func(*trial) error
 }
@@ -28,12 +32,16 @@ var All = []Check{
 	{Name: "protocol", Claim: "refusals, private data, options, disconnects, lookups and killed peers behave", run: checkProtocol},
 	{Name: "faults", Claim: "the kernel survives the failure of each allocation of a connection", run: checkFaults},
 	{Name: "limits", Claim: "the rdma cgroup and memlock limits give clean errors", run: checkLimits},
+	{Name: "loss", Claim: "a connection survives the loss of any one CM message", TwoNodes: true, run: checkLoss},
+	{Name: "failover", Claim: "a dead peer is noticed as fast as the settings promise, and a client reconnects", TwoNodes: true, run: checkFailover},
+	{Name: "nfs-failover", Claim: "an NFS/RDMA mount resumes on a standby and loses no write (runs only when named)", TwoNodes: true, OnlyByName: true, run: checkNFSFailover},
+	{Name: "unplug", Claim: "a device can be removed under a process, and comes back", run: checkUnplug},
 }
 
 // Select returns the named checks in the order given, each once, or the usual ones if there are no names.
 func Select(names []string) ([]Check, error) {
 	if len(names) == 0 {
-		return All, nil
+		return slices.DeleteFunc(slices.Clone(All), func(c Check) bool { return c.OnlyByName }), nil
 	}
 	var checks []Check
 	for _, name := range names {
@@ -88,9 +96,14 @@ type Result struct {
 	// Evidence is the files that it saved.
 	Evidence []string `json:"evidence,omitempty"`
 
-	Counters []PortDeltas `json:"counters,omitempty"`
-	Faults   *Faults      `json:"faults,omitempty"`
+	Counters   []PortDeltas `json:"counters,omitempty"`
+	Faults     *Faults      `json:"faults,omitempty"`
+	Detections []Detection  `json:"detections,omitempty"`
+	Phases     []Phase      `json:"phases,omitempty"`
+	Unplugs    []Unplug     `json:"unplugs,omitempty"`
 }
 
 // Duration is how long it took.
-func (r Result) Duration() time.Duration { return time.Duration(r.Seconds * float64(time.Second)) }
+func (r Result) Duration() time.Duration { return seconds(r.Seconds) }
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

@@ -37,7 +37,7 @@ func (t *trial) supervise(c Check) Result {
 		defer close(done)
 		t.conclude(t.exclusively(func() error { return t.watched(c) }))
 	}()
-	for limit := silenceAllowed + t.Deadline + t.Options.Faults.RecoveryWait; ; {
+	for limit := silenceAllowed + t.Deadline + t.Options.Faults.RecoveryWait + t.Failover.MaxDetect + t.Failover.MaxRecovery; ; {
 		select {
 		case <-done:
 			return t.Result
@@ -125,18 +125,18 @@ func (t *trial) watched(c Check) (err error) {
 	defer t.log.Close()
 	t.leaks.begin(t.Name, t.Round)
 	devices := deviceNames(t.ports)
-	before, blind := watch.ListUnowned(t.ctx, devices)
+	t.unowned, t.blind = watch.ListUnowned(t.ctx, devices)
 
 	err = c.run(t)
 
 	t.beat()
 	var ours, others []string
-	if blind == nil && t.ctx.Err() == nil {
-		ours, others, blind = watch.LeftBehind(t.ctx, devices, before)
+	if t.blind == nil && t.ctx.Err() == nil && !t.stuck {
+		ours, others, t.blind = watch.LeftBehind(t.ctx, devices, t.unowned)
 	}
 	t.judgeLog()
-	if blind != nil && len(devices) > 0 {
-		t.warnf("RDMA objects were not watched: %v", blind)
+	if t.blind != nil {
+		t.warnf("RDMA objects were not watched: %v", t.blind)
 	} else if len(ours) > 0 {
 		t.failf("no RDMA object is left behind", "%s", listSome(ours))
 		t.save(string(t.Name)+".objects.txt", lines(ours))

@@ -1,11 +1,14 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"rdmascope/internal/check/second"
 	"rdmascope/internal/check/watch"
 	"rdmascope/internal/report"
 )
@@ -16,7 +19,9 @@ const leakCheck Name = "kmemleak"
 // leakWatch remembers when each check began, to say in which one a leak was allocated.
 type leakWatch struct {
 	starts []checkStart
-	err    error
+	// onSecond is when the lab's second node was first used, by its own clock.
+	onSecond watch.Jiffies
+	err      error
 }
 
 type checkStart struct {
@@ -33,6 +38,12 @@ func (w *leakWatch) begin(name Name, round int) {
 		w.err = err
 	} else {
 		w.starts = append(w.starts, checkStart{now, name, round})
+	}
+}
+
+func (w *leakWatch) beginOnSecond(at watch.Jiffies) {
+	if w != nil && w.onSecond == 0 {
+		w.onSecond = at
 	}
 }
 
@@ -69,11 +80,32 @@ func (r *runner) checkLeaks(t *trial) error {
 			}
 		}
 	}()
-	leaks, err := watch.Leaks(t.ctx, r.leaks.starts[0].at)
-	if err != nil {
-		return err
+	var remote []watch.Leak
+	var remoteErr error
+	var scanning sync.WaitGroup
+	if r.leaks.onSecond != 0 {
+		scanning.Go(func() {
+			node := second.Connect(t.ctx)
+			defer node.Close()
+			remote, remoteErr = node.Leaks(t.ctx, r.leaks.onSecond)
+		})
 	}
+	local, err := watch.Leaks(t.ctx, r.leaks.starts[0].at)
+	scanning.Wait()
+	t.reportLeaks("kmemleak.txt", local, func(first watch.Leak) string {
+		start := r.leaks.during(first.Allocated)
+		if r.Repeats() {
+			return fmt.Sprintf("the first during %s in round %d", start.name, start.round)
+		}
+		return "the first during " + string(start.name)
+	})
+	t.reportLeaks("kmemleak.node2.txt", remote, func(watch.Leak) string { return "on the second node" })
 	t.Summary = "no memory allocated during the run is lost"
+	return cmp.Or(err, remoteErr)
+}
+
+// reportLeaks makes one problem of the leaks that one place allocated.
+func (t *trial) reportLeaks(file string, leaks []watch.Leak, when func(first watch.Leak) string) {
 	var reports, places []string
 	alike := map[string][]watch.Leak{}
 	for _, leak := range leaks {
@@ -85,15 +117,9 @@ func (r *runner) checkLeaks(t *trial) error {
 	}
 	for _, place := range places {
 		first := alike[place][0]
-		start := r.leaks.during(first.Allocated)
-		when := string(start.name)
-		if r.Repeats() {
-			when += fmt.Sprint(" in round ", start.round)
-		}
-		t.failf("no kernel memory leaks", "%s of %d bytes, the first during %s, allocated in %s", report.Count(len(alike[place]), "object"), first.Size, when, place)
+		t.failf("no kernel memory leaks", "%s of %d bytes, %s, allocated in %s", report.Count(len(alike[place]), "object"), first.Size, when(first), place)
 	}
 	if len(leaks) > 0 {
-		t.save("kmemleak.txt", lines(reports))
+		t.save(file, lines(reports))
 	}
-	return nil
 }

@@ -35,6 +35,16 @@ type Options struct {
 	Baseline                  string
 	MaxRetries, MaxDuplicates uint64
 	Faults                    FaultOptions
+	Failover                  FailoverOptions
+	DestroyErrors             DestroyPolicy
+}
+
+// FailoverOptions are those of the failover checks.
+type FailoverOptions struct {
+	// MaxDetect, if not 0, replaces the bound that each setting promises.
+	MaxDetect, MaxRecovery time.Duration
+	// Cut and Heal are shell commands that lose Peer and bring it back.
+	Cut, Heal string
 }
 
 // FaultOptions are those of the faults check.
@@ -53,7 +63,8 @@ type FaultOptions struct {
 func DefaultOptions() Options {
 	return Options{
 		Deadline: time.Minute, StepTimeout: 5 * time.Second, MaxRetries: 10, MaxDuplicates: 10,
-		Faults: FaultOptions{In: "client", Probability: 5, Interval: 1, Times: 100},
+		Faults:   FaultOptions{In: "client", Probability: 5, Interval: 1, Times: 100},
+		Failover: FailoverOptions{MaxRecovery: time.Minute}, DestroyErrors: Strict,
 	}
 }
 
@@ -78,6 +89,10 @@ func (o *Options) Validate() error {
 		return errors.New("--nth replays a fault of the built-in workload, so it cannot go with --workload, --recovery or their variables")
 	case !slices.Contains(faultPlaces(), f.In):
 		return fmt.Errorf("--fault-in takes one of %s", strings.Join(faultPlaces(), ", "))
+	case o.Failover.MaxDetect < 0 || o.Failover.MaxRecovery <= 0:
+		return errors.New("--max-detect and --max-recovery must be above 0")
+	case (o.Failover.Cut != "" || o.Failover.Heal != "") && (o.Failover.Cut == "" || o.Failover.Heal == "" || !o.Peer.IsValid()):
+		return errors.New("--cut, --heal and --peer go together")
 	case o.Disruptive && o.Device == "" && !o.InLab:
 		return errors.New("--disruptive can break other programs' connections, so it needs --device as well")
 	}

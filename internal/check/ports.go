@@ -128,6 +128,12 @@ type site struct {
 
 func (s site) String() string { return fmt.Sprintf("%s (%s)", s.port, s.address) }
 
+// isUsable looks at the port afresh.
+func (s site) isUsable() bool {
+	ports, err := findPorts(s.port.String())
+	return err == nil && ports[0].active && slices.Contains(ports[0].addresses(), s.address)
+}
+
 func (t *trial) setting(s site) scenario.Setting {
 	return scenario.Setting{Address: s.address, Device: s.device, IWARP: s.isIWARP(), RoCE: s.protocol == ib.ProtocolRoCE, Patience: t.StepTimeout}
 }

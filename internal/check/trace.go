@@ -34,7 +34,7 @@ func checkTrace(t *trial) error {
 	if problem := (Problem{}); errors.As(expect("the workload runs", err), &problem) {
 		t.Problems = slices.Insert(t.Problems, 0, problem)
 	}
-	tr.save()
+	tr.save("trace")
 	if tr.lost > 0 {
 		t.failf("no trace event is lost", "the kernel dropped %d, so the sequences prove nothing", tr.lost)
 		return nil

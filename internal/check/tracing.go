@@ -32,12 +32,12 @@ type tracing struct {
 	ours []*timeline.Connection
 }
 
-func (t *trial) startTracing() (*tracing, error) {
+func (t *trial) startTracing(more ...record.Selection) (*tracing, error) {
 	if err := t.needsRoot(); err != nil {
 		return nil, err
 	}
 	tr := &tracing{trial: t, family: map[int32]bool{}}
-	options := record.Options{Events: record.Connections(), Keep: true, Each: tr.take}
+	options := record.Options{Events: append(record.Connections(), more...), Keep: true, Each: tr.take}
 	if t.userWorkload() != "" {
 		options.Events, options.BufferSize = append(options.Events, record.Forks()...), record.StormBufferSize()
 	}
@@ -49,7 +49,8 @@ func (t *trial) startTracing() (*tracing, error) {
 	}
 	onlyIWARP := !slices.ContainsFunc(t.ports, func(p port) bool { return !p.isIWARP() })
 	for _, name := range tr.recorder.Missing {
-		if !onlyIWARP || !strings.HasPrefix(string(name), "ib_") {
+		optional := slices.ContainsFunc(more, func(s record.Selection) bool { return s.Name == name })
+		if !optional && (!onlyIWARP || !strings.HasPrefix(string(name), "ib_")) {
 			return nil, errors.Join(skipf(`this kernel has no %s trace events: load them with "modprobe rdma_ucm"`, name), tr.recorder.Stop())
 		}
 	}
@@ -125,12 +126,12 @@ func (tr *tracing) others() (n int) {
 	return n
 }
 
-func (tr *tracing) save() {
+func (tr *tracing) save(name string) {
 	var text, dat bytes.Buffer
 	err := tr.recorder.Replay(func(e *event.Event) { fmt.Fprintln(&text, report.Printable(e.String())) })
 	if err = errors.Join(err, tr.recorder.Save(&dat)); err != nil {
 		tr.trial.failf("the trace can be saved", "%v", err)
 	}
-	tr.trial.save("trace.txt", text.Bytes())
-	tr.trial.save("trace.dat", dat.Bytes())
+	tr.trial.save(name+".txt", text.Bytes())
+	tr.trial.save(name+".dat", dat.Bytes())
 }

@@ -21,6 +21,9 @@ type trial struct {
 	ports   []port
 	journal *undo.Journal
 	log     *watch.Log
+	// unowned is the objects that were there before, unless they could not be listed.
+	unowned watch.Unowned
+	blind   error
 	beats   chan struct{}
 	// sawOthers is set if a trace showed other programs connecting.
 	sawOthers bool

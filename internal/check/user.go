@@ -23,10 +23,12 @@ const skipStatus = 4
 // shellRun is one run of a user's command.
 type shellRun struct {
 	command string
-	// role is "workload" or "recovery".
+	// role names it in messages and files, such as "workload".
 	role       string
 	deadline   time.Duration
 	beforeFork func()
+	// meanwhile runs once the command has started, and the deadline counts from its return.
+	meanwhile func(*process.Process)
 	// markedForFaults sets make-it-fail, which the command's children inherit.
 	markedForFaults bool
 }
@@ -47,6 +49,9 @@ func (t *trial) shell(run shellRun) error {
 	child, err := process.Start(cmd, run.beforeFork)
 	if err != nil {
 		return err
+	}
+	if run.meanwhile != nil {
+		run.meanwhile(child)
 	}
 	ctx, cancel := context.WithTimeout(t.ctx, run.deadline)
 	defer cancel()

@@ -53,6 +53,9 @@ func newCheckFlags() (*checkFlags, *pflag.FlagSet) {
 	flags.IntVar(&f.Probability, "probability", f.Probability, "faults, with your workload: the `percent` of allocations that fail")
 	flags.IntVar(&f.Interval, "interval", f.Interval, "faults, with your workload: only every `N`th allocation can fail")
 	flags.IntVar(&f.Times, "times", f.Times, "faults, with your workload: at most `N` faults; -1 is no limit")
+	flags.DurationVar(&o.Failover.MaxDetect, "max-detect", 0, "failover: how long noticing a dead peer may take (default: what each setting promises)")
+	flags.DurationVar(&o.Failover.MaxRecovery, "max-recovery", o.Failover.MaxRecovery, "failover, nfs-failover: how long it may take to resume")
+	flags.Var(oneOf(&o.DestroyErrors, check.Strict, check.Tolerate), "destroy-errors", "unplug: whether EIO from destroying an object that is gone fails")
 	return c, flags
 }
 
@@ -103,16 +106,16 @@ It exits 0 if none failed, 1 if one did, 2 if it could not run, and 4 if all wer
 		ValidArgsFunction: checkNames,
 		RunE: func(cmd *cobra.Command, names []string) (err error) {
 			c.options.InLab = wire.InGuest()
+			if peer != "" {
+				if c.options.Peer, err = workload.ResolveAddress(cmd.Context(), peer, workload.AnyFamily, workload.DefaultPort); err != nil || !c.options.Peer.IsValid() {
+					return fmt.Errorf("--peer %s: %w", peer, cmp.Or(err, errors.New("it names no host")))
+				}
+			}
 			if err := c.resolve(cmd, names); err != nil {
 				return err
 			}
 			if emitDir != "" {
 				return emitKselftest(cmd, emitDir, c.options.Checks)
-			}
-			if peer != "" {
-				if c.options.Peer, err = workload.ResolveAddress(cmd.Context(), peer, workload.AnyFamily, workload.DefaultPort); err != nil || !c.options.Peer.IsValid() {
-					return fmt.Errorf("--peer %s: %w", peer, cmp.Or(err, errors.New("it names no host")))
-				}
 			}
 			return c.run(cmd)
 		},
@@ -120,6 +123,8 @@ It exits 0 if none failed, 1 if one did, 2 if it could not run, and 4 if all wer
 	cmd.Flags().AddFlagSet(flags)
 	cmd.Flags().StringVar(&c.options.Device, "device", "", "use only this `DEV[/PORT]`")
 	cmd.Flags().StringVar(&peer, "peer", "", "connect to \"rdmascope ping --listen\" on `HOST[:PORT]`, not to this host")
+	cmd.Flags().StringVar(&c.options.Failover.Cut, "cut", "", "failover: the `command` that cuts this host off from --peer")
+	cmd.Flags().StringVar(&c.options.Failover.Heal, "heal", "", "failover: the `command` that reverses --cut; it may be run more than once")
 	cmd.Flags().StringVar(&emitDir, "emit-kselftest", "", "only write wrappers for kselftest into this `folder`")
 	return cmd
 }

@@ -1,8 +1,13 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"rdmascope/internal/check"
+	"rdmascope/internal/lab"
 )
 
 func newLabCheckCommand() *cobra.Command {
@@ -29,6 +34,9 @@ It exits as "rdmascope check" does. A guest that panics or hangs is 1; a lab tha
 		}
 		if err != nil {
 			return guest.refuse(cmd, err)
+		}
+		if !cmd.Flags().Changed("nodes") && guest.config.Driver == lab.RXE && slices.ContainsFunc(checks.options.Checks, func(c check.Check) bool { return c.TwoNodes }) {
+			guest.config.Nodes = 2
 		}
 		args := append([]string{"rdmascope", "check"}, names...)
 		forwarded.VisitAll(func(flag *pflag.Flag) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdmascope/internal/check/second"
 	"rdmascope/internal/lab/guest"
 	"rdmascope/internal/report"
 	"rdmascope/internal/workload/agent"
@@ -35,6 +36,13 @@ func Main() int {
 	}
 	if agent.IsAgent() {
 		agent.Main()
+		return int(exitOK)
+	}
+	if second.IsHelper() {
+		if err := second.Main(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return int(exitTrouble)
+		}
 		return int(exitOK)
 	}
 	ctx, stop := interruptible()

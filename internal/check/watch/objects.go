@@ -2,7 +2,6 @@ package watch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,33 +28,15 @@ type Unowned map[ObjectKey]nldev.Object
 
 // ListUnowned looks at the named devices.
 func ListUnowned(ctx context.Context, devices []string) (Unowned, error) {
-	conn, err := nldev.Dial()
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	found, err := conn.DevicesWhere(func(name string) bool { return slices.Contains(devices, name) })
 	unowned := Unowned{}
-	for _, device := range found {
-		objects, failure := listObjects(ctx, conn, device)
-		err = errors.Join(err, failure)
+	err := eachDevice(ctx, devices, func(device string, objects []nldev.Object) {
 		for _, object := range withoutOwner(objects, isAlive) {
-			unowned[ObjectKey{device.Name, object.Kind, object.Key()}] = object
+			if pooled := object.Kernel == "ib_core" && object.Kind == nldev.KindCQ; !pooled { // kept for the next consumer
+				unowned[ObjectKey{device, object.Kind, object.Key()}] = object
+			}
 		}
-	}
+	})
 	return unowned, err
-}
-
-func listObjects(ctx context.Context, conn *nldev.Conn, device nldev.Device) ([]nldev.Object, error) {
-	counts, err := conn.Counts(device)
-	var all []nldev.Object
-	for _, kind := range nldev.Kinds {
-		if counts[kind] > 0 {
-			objects, failure := conn.Objects(ctx, device, kind, nldev.Query{})
-			all, err = append(all, objects...), errors.Join(err, failure)
-		}
-	}
-	return all, err
 }
 
 func isAlive(tid uint32) bool { return tid != 0 && pseudofs.At("/proc").Has(strconv.Itoa(int(tid))) }
@@ -103,10 +84,7 @@ func LeftBehind(ctx context.Context, devices []string, before Unowned) (ours, ot
 }
 
 func isConsumers(o nldev.Object) bool {
-	if o.Kernel == "ib_core" {
-		return o.Kind == nldev.KindCQ // a pool that it keeps for consumers
-	}
-	return !slices.Contains([]string{"", "ib_cm", "iw_cm", "rdma_cm", "rdma_ucm", "ib_uverbs", "rdma_rxe", "siw"}, o.Kernel)
+	return !slices.Contains([]string{"", "ib_core", "ib_cm", "iw_cm", "rdma_cm", "rdma_ucm", "ib_uverbs", "rdma_rxe", "siw"}, o.Kernel)
 }
 
 func describe(device string, o nldev.Object) string {

@@ -51,7 +51,7 @@ func enterHostRoot(setup wire.Setup) error {
 		}
 	}
 	// Running from memory makes each child process start far sooner than it would over 9p.
-	self := newRoot + binDir + "/rdmascope"
+	self := newRoot + wire.Binary
 	if err := errors.Join(os.MkdirAll(newRoot+binDir, 0o755), os.WriteFile(self, nil, 0o755), unix.Mount("/init", self, "", unix.MS_BIND, "")); err != nil {
 		return fmt.Errorf("put rdmascope on the PATH: %w", err)
 	}

@@ -11,6 +11,8 @@ const (
 	SetupFile = "/lab.json"
 	// StateDir exists only in a guest.
 	StateDir = "/run/rdmascope-lab"
+	// Binary is rdmascope, in a folder on the PATH.
+	Binary = StateDir + "/bin/rdmascope"
 	// Netdev carries the guest's RDMA device.
 	Netdev = "lab0"
 	// StandbyNetdev is a second adapter of the second node, on the same link. It is down until a check needs it.

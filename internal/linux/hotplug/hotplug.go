@@ -43,7 +43,7 @@ var ErrRefused = errors.New("refusing to unplug")
 // Prepare plans for a device, whose first port has that netdev.
 func Prepare(device, portNetdev string) (Plan, error) {
 	dir := pseudofs.At(classDir).Sub(device)
-	if softType := softTypeOf(dir); softType != "" {
+	if softType := SoftType(device); softType != "" {
 		return Plan{Device: device, SoftType: softType, Netdev: portNetdev}, nil
 	}
 	if dir.LinkBase("device/subsystem") != "pci" {
@@ -54,10 +54,10 @@ func Prepare(device, portNetdev string) (Plan, error) {
 	return plan, err
 }
 
-// softTypeOf goes by rxe's own attribute, and by the description that siw gives itself.
-func softTypeOf(dir pseudofs.Dir) string {
-	switch {
-	case dir.Has("parent") && !dir.Has("device/infiniband"), dir.TextOrEmpty("node_desc") == "rxe":
+// SoftType is rxe, siw, or empty for an adapter. It goes by rxe's own attribute, and by the description that siw gives itself.
+func SoftType(device string) string {
+	switch dir := pseudofs.At(classDir).Sub(device); {
+	case dir.Has("parent"):
 		return "rxe"
 	case strings.HasPrefix(dir.TextOrEmpty("node_desc"), "Software iWARP"):
 		return "siw"

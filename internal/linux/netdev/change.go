@@ -40,6 +40,24 @@ func SetUp(name string) error {
 	return change("bring up "+name, unix.RTM_SETLINK, 0, linkHeader(0, unix.IFF_UP, unix.IFF_UP), attrs)
 }
 
+// SetDown takes a netdev down.
+func SetDown(name string) error {
+	attrs := netlink.NewAttributeEncoder()
+	attrs.String(unix.IFLA_IFNAME, name)
+	return change("take down "+name, unix.RTM_SETLINK, 0, linkHeader(0, 0, unix.IFF_UP), attrs)
+}
+
+// NotifyPeers sets a netdev's link address to what it is, at which the kernel announces its addresses if arp_notify is on.
+func NotifyPeers(name string) error {
+	link, err := net.InterfaceByName(name)
+	if err != nil {
+		return fmt.Errorf("announce %s: %w", name, err)
+	}
+	attrs := netlink.NewAttributeEncoder()
+	attrs.Bytes(unix.IFLA_ADDRESS, link.HardwareAddr)
+	return change("announce "+name, unix.RTM_SETLINK, 0, linkHeader(link.Index, 0, 0), attrs)
+}
+
 // AddAddress gives a netdev an address that is usable at once.
 func AddAddress(name string, prefix netip.Prefix) error {
 	return changeAddress("add", unix.RTM_NEWADDR, netlink.Create|netlink.Replace, name, prefix)

@@ -107,10 +107,3 @@ func (s Saved) Restore() error {
 	}
 	return err
 }
-
-// SetDown takes a netdev down.
-func SetDown(name string) error {
-	attrs := netlink.NewAttributeEncoder()
-	attrs.String(unix.IFLA_IFNAME, name)
-	return change("take down "+name, unix.RTM_SETLINK, 0, linkHeader(0, 0, unix.IFF_UP), attrs)
-}

@@ -1,0 +1,126 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"rdmascope/internal/check/second"
+	"rdmascope/internal/event/record"
+	"rdmascope/internal/lab/hosttool"
+	"rdmascope/internal/lab/wire"
+	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/report"
+	"rdmascope/internal/undo"
+	"rdmascope/internal/workload/agent"
+)
+
+// Phase is a stretch of an outage.
+type Phase struct {
+	Name    string  `json:"name"`
+	Seconds float64 `json:"seconds"`
+}
+
+const nfsMountPoint = wire.StateDir + "/nfs"
+
+func checkNFSFailover(t *trial) error {
+	_, err := t.withSecondNode(second.ServeNFS, noTimersOnIWARP, func(node *second.Node) error {
+		if err := loadNFSClient(t.ctx); err != nil {
+			return err
+		}
+		tr, err := t.startTracing(record.NFS()...)
+		if err != nil {
+			return err
+		}
+		err = t.writeThroughTakeover(node, tr)
+		err = cmp.Or(err, tr.stop())
+		tr.save("nfs-failover")
+		t.reportOutage(tr, err == nil)
+		return err
+	})
+	return err
+}
+
+// loadNFSClient comes before the trace, which cannot enable the events of a module that is loaded later.
+func loadNFSClient(ctx context.Context) error {
+	_, _ = hosttool.Tool{Program: "modprobe"}.Output(ctx, "", "-a", "nfsv4", "rpcrdma") // they may be built in
+	if filesystems := pseudofs.At("/proc").TextOrEmpty("filesystems"); !strings.Contains(filesystems, "nfs4") {
+		return skip("this kernel has no NFS client: it needs CONFIG_NFS_V4_1 and CONFIG_SUNRPC_XPRT_RDMA")
+	}
+	return nil
+}
+
+func (t *trial) writeThroughTakeover(node *second.Node, tr *tracing) error {
+	removeDir, err := t.journal.Record(undo.RemoveDir(nfsMountPoint))
+	if err != nil {
+		return err
+	}
+	unmount, err := t.journal.Record(undo.Unmount(nfsMountPoint))
+	if err = cmp.Or(err, os.MkdirAll(nfsMountPoint, 0o755)); err != nil {
+		return err
+	}
+	err = t.withAgent(func(writer *agent.Child) error {
+		t.beat()
+		ctx, cancel := context.WithTimeout(t.ctx, t.Deadline+t.Failover.MaxRecovery)
+		defer cancel()
+		server := second.Service.Addr()
+		mount := agent.Mount{Source: server.String() + ":/", Dir: nfsMountPoint, Options: fmt.Sprintf("vers=4.1,hard,proto=rdma,port=%d,addr=%s,clientaddr=192.0.2.1", second.NFSPort, server)}
+		if err := writer.StartWriting(ctx, mount); err != nil {
+			return expect("an NFS/RDMA mount works", err)
+		}
+		if _, err := awaitWrite(ctx, writer, time.Now().Add(10*writeEvery), t.Deadline/2); err != nil {
+			return expect("writes are acknowledged before the cut", err)
+		}
+		resumed, err := t.loseServer(ctx, node, writer, tr)
+		if err != nil {
+			writer.Signal() // its writes would keep it from ending
+			return err
+		}
+		writes, err := writer.VerifyWrites(ctx)
+		t.Summary = fmt.Sprintf("writing resumed on the standby %s after the cut, and all %s read back", report.Duration(resumed), report.Count(writes, "acknowledged write"))
+		return expect("every acknowledged write reads back", err)
+	})
+	return cmp.Or(err, unmount(), removeDir())
+}
+
+// loseServer returns how long it took until a write that began after the cut was acknowledged.
+func (t *trial) loseServer(ctx context.Context, node *second.Node, writer *agent.Child, tr *tracing) (time.Duration, error) {
+	heal, err := t.breakLink(wire.LinkChange{Action: wire.LinkCut})
+	cut := time.Now()
+	if err = cmp.Or(err, tr.markCut()); err != nil {
+		return 0, err
+	}
+	if _, err := t.order(node, second.TakeOver); err != nil {
+		return 0, err
+	}
+	if err := heal(); err != nil {
+		return 0, err
+	}
+	if _, err := t.order(node, second.Announce); err != nil {
+		return 0, err
+	}
+	t.detailf("the standby had the address %s after the cut", report.Duration(time.Since(cut)))
+	resumed, err := awaitWrite(ctx, writer, cut, t.Failover.MaxRecovery)
+	if err == nil {
+		t.Phases = append(t.Phases, Phase{"total", resumed.Seconds()})
+	}
+	return resumed, expect(fmt.Sprintf("writing resumes within %s of the cut (--max-recovery)", report.Duration(t.Failover.MaxRecovery)), err)
+}
+
+func awaitWrite(ctx context.Context, writer *agent.Child, since time.Time, limit time.Duration) (time.Duration, error) {
+	acknowledged, err := writer.AwaitWrite(ctx, since, limit)
+	switch took := acknowledged.Sub(since); {
+	case err != nil:
+		return 0, err
+	case acknowledged.IsZero():
+		return 0, errors.New("no write was acknowledged")
+	case took > limit:
+		return 0, errors.New("it took " + report.Duration(took))
+	default:
+		return took, nil
+	}
+}

@@ -1,0 +1,97 @@
+package second
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/lab/hosttool"
+	"rdmascope/internal/lab/wire"
+	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/workload/process"
+)
+
+const (
+	// exportDir outlasts a server, as the shared storage of a real pair does.
+	exportDir = wire.StateDir + "/export"
+	stateDir  = "/var/lib/nfs"
+	nfsdDir   = "/proc/fs/nfsd"
+)
+
+var (
+	exportfs = hosttool.Tool{Program: "exportfs", Package: "nfs-kernel-server"}
+	mountd   = hosttool.Tool{Program: "rpc.mountd", Package: "nfs-kernel-server"}
+)
+
+func tellNFSD(file, text string) error { return os.WriteFile(nfsdDir+"/"+file, []byte(text+"\n"), 0) }
+
+func (h *helper) serveNFS() error {
+	daemon, err := mountd.Path()
+	if err != nil {
+		return MissingError(err.Error())
+	}
+	if err := export(); err != nil {
+		return err
+	}
+	// Version 4 needs mountd only to answer the kernel, so it opens no port.
+	if h.server, err = process.Start(exec.Command(daemon, "--foreground", "--no-nfs-version", "3", "--no-tcp", "--no-udp"), nil); err != nil {
+		return err
+	}
+	// Version 3 would wait for an rpcbind.
+	if err := tellNFSD("versions", "-3"); err != nil {
+		return err
+	}
+	if err := tellNFSD("portlist", fmt.Sprint("rdma ", NFSPort)); errors.Is(err, unix.EPROTONOSUPPORT) {
+		return MissingError("this kernel has no NFS/RDMA: it needs CONFIG_SUNRPC_XPRT_RDMA")
+	} else if err != nil {
+		return err
+	}
+	if err := tellNFSD("threads", "4"); err != nil {
+		return err
+	}
+	// The grace period would add its 90 s to every outage, and says nothing about RDMA.
+	return tellNFSD("v4_end_grace", "Y")
+}
+
+func export() error {
+	if pseudofs.At(exportDir).Has(".") {
+		return nil
+	}
+	if !pseudofs.At(nfsdDir).Has("threads") {
+		if _, err := (hosttool.Tool{Program: "modprobe"}).Output(context.Background(), "", "nfsd"); err != nil && !pseudofs.At(nfsdDir).Has(".") {
+			return MissingError("this kernel has no NFS server: it needs CONFIG_NFSD and CONFIG_NFSD_V4")
+		}
+		if err := unix.Mount("nfsd", nfsdDir, "nfsd", 0, ""); err != nil {
+			return fmt.Errorf("mount %s: %w", nfsdDir, err)
+		}
+	}
+	if err := errors.Join(os.Mkdir(exportDir, 0o755), unix.Mount("tmpfs", exportDir, "tmpfs", 0, ""), unix.Mount("tmpfs", stateDir, "tmpfs", 0, "")); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	_, err := exportfs.Output(ctx, "", "-i", "-o", "rw,sync,fsid=0,insecure,no_root_squash,no_subtree_check", "*:"+exportDir)
+	return err
+}
+
+func stopNFS() error {
+	if threads, _ := pseudofs.At(nfsdDir).Uint("threads"); threads == 0 {
+		return nil
+	}
+	return tellNFSD("threads", "0")
+}
+
+func unexport() error {
+	if !pseudofs.At(exportDir).Has(".") {
+		return nil
+	}
+	// Either may not have been mounted yet.
+	_ = unix.Unmount(stateDir, unix.MNT_DETACH)
+	_ = unix.Unmount(exportDir, unix.MNT_DETACH)
+	return os.Remove(exportDir)
+}

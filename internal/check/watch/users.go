@@ -1,0 +1,61 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/proc"
+)
+
+// eachDevice passes on the objects of the named devices.
+func eachDevice(ctx context.Context, names []string, visit func(device string, objects []nldev.Object)) error {
+	if len(names) == 0 {
+		return nil
+	}
+	conn, err := nldev.Dial()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	devices, err := conn.DevicesWhere(func(name string) bool { return slices.Contains(names, name) })
+	for _, device := range devices {
+		counts, failure := conn.Counts(device)
+		err = errors.Join(err, failure)
+		var all []nldev.Object
+		for _, kind := range nldev.Kinds {
+			if counts[kind] > 0 {
+				objects, failure := conn.Objects(ctx, device, kind, nldev.Query{})
+				all, err = append(all, objects...), errors.Join(err, failure)
+			}
+		}
+		visit(device.Name, all)
+	}
+	return err
+}
+
+// Users names the processes that have objects on a device, and the kernel consumers that have a connection or a listener.
+func Users(ctx context.Context, device string) (users []string, err error) {
+	err = eachDevice(ctx, []string{device}, func(_ string, objects []nldev.Object) {
+		for _, o := range objects {
+			if o.Kind == nldev.KindCMID && isConsumers(o) {
+				users = append(users, "["+o.Kernel+"]")
+			} else if task, gone := proc.New("/proc").Task(o.PID); o.PID != 0 && gone == nil {
+				users = append(users, fmt.Sprintf("%s (%d)", task.ProcessComm, task.PID))
+			}
+		}
+	})
+	slices.Sort(users)
+	return slices.Compact(users), err
+}
+
+// HasReadyQP reports whether a process has a QP on the device that is ready to send.
+func HasReadyQP(ctx context.Context, device string) (ready bool, err error) {
+	err = eachDevice(ctx, []string{device}, func(_ string, objects []nldev.Object) {
+		ready = slices.ContainsFunc(objects, func(o nldev.Object) bool { return o.QP != nil && o.Kernel == "" && o.QP.State == ib.QPStateRTS })
+	})
+	return ready, err
+}
