@@ -69,7 +69,13 @@ func checkFailover(t *trial) error {
 		return t.survive(outage{
 			route: toService,
 			cut:   func() (func() error, error) { return t.breakLink(wire.LinkChange{Action: wire.LinkCut}) },
-			move:  func() error { _, err := t.order(node, second.TakeOver); return err },
+			move: func() error {
+				_, err := t.order(node, second.TakeOver)
+				if err == nil {
+					_, err = t.order(node, second.Announce)
+				}
+				return err
+			},
 		})
 	})
 	if errors.Is(err, needsTwoNodes) {

@@ -60,8 +60,9 @@ func (t *trial) newInjector() (*injector, error) {
 	for _, setting := range neutral {
 		keep(t.journal.Set(setting.Knob.Path(), setting.Value))
 	}
-	for _, path := range failslab.OtherVerbosity() {
-		keep(t.journal.Set(path, fmt.Sprint(verbosity)))
+	for _, dir := range failslab.OtherKinds() {
+		keep(t.journal.Set(failslab.Verbose.In(dir), fmt.Sprint(verbosity)))
+		keep(t.journal.Keep(failslab.Times.In(dir))) // each fault counts it down
 	}
 	// Reversed first, so that injection stops before any filter is lifted.
 	keep(t.journal.Record(undo.WriteFile(failslab.Probability.Path(), "0")))

@@ -131,13 +131,18 @@ func killByEnvironment(marker []byte) error {
 	return err
 }
 
-// Set writes a kernel setting, having recorded its present value.
-func (j *Journal) Set(path, value string) (revert func() error, err error) {
+// Keep records the present value of a kernel setting.
+func (j *Journal) Keep(path string) (revert func() error, err error) {
 	old, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	if revert, err = j.Record(WriteFile(path, string(bytes.TrimSpace(old)))); err != nil {
+	return j.Record(WriteFile(path, string(bytes.TrimSpace(old))))
+}
+
+// Set writes a kernel setting, having recorded its present value.
+func (j *Journal) Set(path, value string) (revert func() error, err error) {
+	if revert, err = j.Keep(path); err != nil {
 		return nil, err
 	}
 	if err := writeExisting(path, value); err != nil {

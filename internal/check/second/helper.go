@@ -76,7 +76,7 @@ func (h *helper) obey(r request, reply *Reply) (err error) {
 	case TakeOver:
 		return h.takeOver()
 	case Announce:
-		return netdev.NotifyPeers(wire.StandbyNetdev)
+		return announce(wire.StandbyNetdev)
 	case ReadCounters:
 		reply.Counters, _, err = sysfs.New("/sys").CMCounters(firstDevice, 1)
 	case FindLeaks:
@@ -98,7 +98,8 @@ func (h *helper) obey(r request, reply *Reply) (err error) {
 
 func (h *helper) start(serve func() error) error {
 	h.serve = serve
-	if err := netdev.AddAddress(wire.Netdev, Service); err != nil {
+	// The first node may remember the address from an earlier takeover.
+	if err := errors.Join(netdev.AddAddress(wire.Netdev, Service), announce(wire.Netdev)); err != nil {
 		return err
 	}
 	return serve()
@@ -125,15 +126,18 @@ func (h *helper) takeOver() error {
 	if h.serve == nil {
 		return errors.New("nothing is served")
 	}
-	// Each adapter answers only for its own addresses, and the standby announces its own when it comes up.
-	settings := errors.Join(setIPv4("all/arp_ignore", "1"), setIPv4(wire.StandbyNetdev+"/arp_notify", "1"))
-	if err := errors.Join(h.stopServer(), settings, netdev.DeleteAddress(wire.Netdev, Service), netdev.AddAddress(wire.StandbyNetdev, Service)); err != nil {
+	// Each adapter is to answer only for its own addresses.
+	if err := errors.Join(h.stopServer(), setIPv4("all/arp_ignore", "1"), netdev.DeleteAddress(wire.Netdev, Service), netdev.AddAddress(wire.StandbyNetdev, Service)); err != nil {
 		return err
 	}
 	if err := errors.Join(standby.Restore(), netdev.SetUp(wire.StandbyNetdev)); err != nil {
 		return err
 	}
 	return h.serve()
+}
+
+func announce(name string) error {
+	return errors.Join(setIPv4(name+"/arp_notify", "1"), netdev.NotifyPeers(name), setIPv4(name+"/arp_notify", "0"))
 }
 
 func setIPv4(setting, value string) error {

@@ -70,7 +70,8 @@ func export() error {
 			return fmt.Errorf("mount %s: %w", nfsdDir, err)
 		}
 	}
-	if err := errors.Join(os.Mkdir(exportDir, 0o755), unix.Mount("tmpfs", exportDir, "tmpfs", 0, ""), unix.Mount("tmpfs", stateDir, "tmpfs", 0, "")); err != nil {
+	if err := errors.Join(os.Mkdir(exportDir, 0o755), unix.Mount("tmpfs", exportDir, "tmpfs", 0, ""), unix.Mount("tmpfs", stateDir, "tmpfs", 0, ""),
+		os.WriteFile(stateDir+"/etab", nil, 0o644)); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)

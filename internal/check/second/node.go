@@ -38,7 +38,7 @@ const (
 	ServeNFS  Order = "serve-nfs"
 	// TakeOver ends the server, moves Service to the standby adapter and its RDMA device, and starts a new server.
 	TakeOver Order = "take-over"
-	// Announce has the standby tell its neighbours again that it has Service.
+	// Announce has the standby tell its neighbours that it has Service.
 	Announce     Order = "announce"
 	ReadCounters Order = "read-counters"
 	// Finish ends the server, puts the node back as it was, and tells what its kernel did.

@@ -63,16 +63,18 @@ func HasStackFilter() bool {
 	return err == nil
 }
 
-// OtherVerbosity lists the verbose knobs of the other kinds of fault that fail-nth reaches.
-func OtherVerbosity() (paths []string) {
+// OtherKinds lists the folders of the other kinds of fault that fail-nth reaches. They have the same knobs.
+func OtherKinds() (dirs []string) {
 	for _, kind := range []string{"fail_usercopy", "fail_page_alloc", "fail_futex"} {
-		path := debugDir + kind + "/verbose"
-		if _, err := os.Stat(path); err == nil {
-			paths = append(paths, path)
+		if _, err := os.Stat(debugDir + kind); err == nil {
+			dirs = append(dirs, debugDir+kind)
 		}
 	}
-	return paths
+	return dirs
 }
+
+// In is the knob's file in one of OtherKinds.
+func (k Knob) In(dir string) string { return dir + "/" + string(k) }
 
 // Setting is a value for a knob.
 type Setting struct {
