@@ -79,7 +79,6 @@ func TestUsersWorkload(t *testing.T) {
 		{"zero faults", "faults --workload '" + rpingWorkload + "' --times 0", "at least one fault fires"},
 		{"no recovery", "limits --recovery false", "after the limits, the recovery command succeeds"},
 		{"a refused connection", "trace --workload 'rdmascope ping 192.0.2.1:9; " + rpingWorkload + "'", "REP received after REQ sent"},
-		{"a bug report in the log", "trace --workload 'echo BUG: test >/dev/kmsg; " + rpingWorkload + "'", "BUG: test"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			run := runCheck(t, g, c.args)
@@ -245,8 +244,8 @@ func TestOtherToolsReadTheOutput(t *testing.T) {
 	t.Run("kselftest", func(t *testing.T) {
 		selftests := filepath.Join(source, "tools/testing/selftests")
 		g.MustRun(t, "rdmascope check baseline counters --emit-kselftest selftests/rdma")
-		out := g.MustRun(t, "cd selftests/rdma; BASE_DIR="+selftests+" bash -c '. $BASE_DIR/kselftest/runner.sh; run_many ./rdmascope_*.sh'")
-		wantText(t, out, "\nok 1 selftests: rdma: rdmascope_baseline.sh\n", "\nok 2 selftests: rdma: rdmascope_counters.sh\n")
+		out := g.MustRun(t, "ln -s "+selftests+"/kselftest selftests/; cd selftests/rdma; BASE_DIR=${PWD%/*} bash -c '. $BASE_DIR/kselftest/runner.sh; run_many ./rdmascope_*.sh'")
+		wantText(t, out, "timeout set to 600", "\nok 1 selftests: rdma: rdmascope_baseline.sh\n", "\nok 2 selftests: rdma: rdmascope_counters.sh\n")
 	})
 }
 

@@ -87,7 +87,7 @@ func checkFaults(t *trial) error {
 	err = cmp.Or(inject(in), expect("failslab's settings can be restored", in.restore()))
 	faults := &in.faults
 	if len(faults.Settings) > 0 {
-		t.Result.Faults, t.Details = faults, slices.Concat(faults.Settings, faults.byPlace(), t.Details)
+		t.Faults, t.Details = faults, slices.Concat(faults.Settings, faults.byPlace(), t.Details)
 	}
 	if err != nil {
 		return err

@@ -34,7 +34,8 @@ func Run(ctx context.Context, options Options, listener Listener, progress io.Wr
 		return nil, err
 	}
 	listener.Begin(r.report)
-	for round := 1; r.round(ctx, round) && r.wantsAfter(round); round++ {
+	for round, goOn := 1, true; goOn; round++ {
+		goOn = r.round(ctx, round) && r.wantsAfter(round)
 	}
 	if slices.Contains(r.report.Planned, leakCheck) && ctx.Err() == nil && !r.stuck {
 		r.perform(ctx, Check{Name: leakCheck, run: r.checkLeaks}, max(r.report.Rounds, 1), r.Out)

@@ -62,8 +62,8 @@ func (tr *tracing) take(e *event.Event) {
 	case e.Kind == event.Marker && strings.HasPrefix(e.Text, forkerMark):
 		tr.family[e.Task.PID] = true
 	case e.Kind == event.ProcessFork:
-		if tr.family[int32(e.Int(event.ParentPID))] {
-			tr.family[int32(e.Int(event.ChildPID))] = true
+		if tr.family[e.Int(event.ParentPID)] {
+			tr.family[e.Int(event.ChildPID)] = true
 		}
 	default:
 		tr.builder.Add(e)

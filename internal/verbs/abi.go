@@ -14,16 +14,16 @@ type device struct {
 
 // Context is an open device.
 type Context struct {
-	device    *device `c:"device"`
-	_         [11]uintptr
-	pollCQ    uintptr `c:"ops.poll_cq"`
-	notifyCQ  uintptr `c:"ops.req_notify_cq"`
-	_         [12]uintptr
-	postSend  uintptr `c:"ops.post_send"`
-	postRecv  uintptr `c:"ops.post_recv"`
-	_         [5]uintptr
-	commandFD int32 `c:"cmd_fd"`
-	asyncFD   int32 `c:"async_fd"`
+	device   *device `c:"device"`
+	_        [11]uintptr
+	pollCQ   uintptr `c:"ops.poll_cq"`
+	notifyCQ uintptr `c:"ops.req_notify_cq"`
+	_        [12]uintptr
+	postSend uintptr `c:"ops.post_send"`
+	postRecv uintptr `c:"ops.post_recv"`
+	_        [5]uintptr
+	_        int32
+	asyncFD  int32 `c:"async_fd"`
 }
 
 // DeviceAttr holds a device's maxima.
@@ -47,7 +47,7 @@ type DeviceAttr struct {
 
 // PD is a protection domain.
 type PD struct {
-	context *Context `c:"context"`
+	_ uintptr
 }
 
 // MR is a memory region.
@@ -62,8 +62,8 @@ type MR struct {
 
 // CompletionChannel tells of completions.
 type CompletionChannel struct {
-	context *Context `c:"context"`
-	fd      int32    `c:"fd"`
+	_  uintptr
+	fd int32 `c:"fd"`
 }
 
 // CQ is a completion queue.
@@ -81,12 +81,12 @@ type QP struct {
 
 // SRQ is a shared receive queue.
 type SRQ struct {
-	context *Context `c:"context"`
+	_ uintptr
 }
 
 // AH is an address handle.
 type AH struct {
-	context *Context `c:"context"`
+	_ uintptr
 }
 
 type srqInitAttr struct {

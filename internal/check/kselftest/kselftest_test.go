@@ -58,7 +58,9 @@ func editsOnceAndLosesNothing(t rapid.TB, old string) {
 
 func TestEditsAreIdempotent(t *testing.T) {
 	line := rapid.SampledFrom([]string{"", "# a.sh", "TEST_PROGS=a.sh", "TEST_PROGS += b.sh\r", include, "# CONFIG_FAILSLAB is not set", "CONFIG_FTRACE = y"})
-	property.Check(t, func(t *rapid.T) { editsOnceAndLosesNothing(t, strings.Join(rapid.SliceOf(line).Draw(t, "lines"), "\n")) })
+	property.Check(t, func(t *rapid.T) {
+		editsOnceAndLosesNothing(t, strings.Join(rapid.SliceOf(line).Draw(t, "lines"), "\n"))
+	})
 }
 
 func FuzzEdits(f *testing.F) {

@@ -19,7 +19,7 @@ import (
 // argument, alone on the command line, makes rdmascope the second node's helper.
 const argument = "--second-node"
 
-// ResetCommand, on the first node, puts the second back as it was. A helper does that whenever it starts.
+// ResetCommand is for the first node, and puts the second back as it was. A helper does that whenever it starts.
 const ResetCommand = wire.Binary + " lab on 2 -- " + wire.Binary + " " + argument + " </dev/null"
 
 // Service is the address that moves from the node's first adapter to its standby.

@@ -26,13 +26,13 @@ func gzipped(content string) string {
 	return packed.String()
 }
 
-func bzImage(release, config string) string {
+func bzImage(config string) string {
 	image := make([]byte, 3*sectorSize)
 	payload := gzipped("code IKCFG_ST" + gzipped(config) + "IKCFG_ED more code")
 	image[setupSectorsAt] = 2
 	copy(image[magicAt:], "HdrS")
 	binary.LittleEndian.PutUint16(image[versionAt:], sectorSize)
-	copy(image[2*sectorSize:], release+" (builder) #1 SMP")
+	copy(image[2*sectorSize:], "6.9.0 (builder) #1 SMP")
 	binary.LittleEndian.PutUint32(image[payloadOffsetAt+4:], uint32(len(payload)))
 	return string(image) + payload
 }
@@ -52,13 +52,13 @@ func TestEveryKindOfKernelIsFound(t *testing.T) {
 	store := Store{Dir: t.TempDir(), Progress: io.Discard}
 	needs := []Need{{Option: "RDMA_RXE", Purpose: "for Soft-RoCE"}}
 	dir := writeTree(t, t.TempDir(), map[string]string{
-		"built-in":                   bzImage("6.9.0", "CONFIG_RDMA_RXE=y\n"),
-		"modular":                    bzImage("6.9.0", "CONFIG_RDMA_RXE=m\n"),
-		"without":                    bzImage("6.9.0", "# CONFIG_RDMA_RXE is not set\n"),
-		"short":                      bzImage("6.9.0", "")[:3*sectorSize+1],
+		"built-in":                   bzImage("CONFIG_RDMA_RXE=y\n"),
+		"modular":                    bzImage("CONFIG_RDMA_RXE=m\n"),
+		"without":                    bzImage("# CONFIG_RDMA_RXE is not set\n"),
+		"short":                      bzImage("")[:3*sectorSize+1],
 		"vmlinux":                    "\x7fELF",
-		"tree/" + imageInTree:        bzImage("6.9.0", "CONFIG_RDMA_RXE=y\n"),
-		"package/boot/vmlinuz-6.9.0": bzImage("6.9.0", ""),
+		"tree/" + imageInTree:        bzImage("CONFIG_RDMA_RXE=y\n"),
+		"package/boot/vmlinuz-6.9.0": bzImage(""),
 		"package/boot/config-6.9.0":  "CONFIG_RDMA_RXE=y\n",
 		"package/DEBIAN/control":     "Package: linux-image-6.9.0\nVersion: 1\nArchitecture: amd64\nMaintainer: none\nDescription: none\n",
 	})
@@ -78,7 +78,7 @@ func TestEveryKindOfKernelIsFound(t *testing.T) {
 }
 
 func FuzzParseImage(f *testing.F) {
-	f.Add([]byte(bzImage("6.9.0", "CONFIG_A=y\n")))
+	f.Add([]byte(bzImage("CONFIG_A=y\n")))
 	f.Fuzz(func(t *testing.T, image []byte) {
 		if release, payload, err := parseImage(image); err == nil && (!bytes.Contains(image, []byte(release)) || len(payload) > len(image)) {
 			t.Fatalf("got %q", release)

@@ -148,7 +148,7 @@ func FreshGuest(t testing.TB, spec Spec) *Machine {
 func boot(t testing.TB, spec Spec) *Machine {
 	t.Helper()
 	found := Kernel(t, spec)
-	dir, err := os.MkdirTemp(scratch, "guest-")
+	dir, err := os.MkdirTemp(scratch, "guest-") //nolint:usetesting // a shared guest outlives the test that boots it
 	if err != nil {
 		t.Fatal(err)
 	}

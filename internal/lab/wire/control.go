@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// ControlSocket, in a guest, leads to the host, which takes Run and ChangeLink. It exists only in a lab of two nodes.
+// ControlSocket leads from a guest to the host, which takes Run and ChangeLink. It exists only in a lab of two nodes.
 const ControlSocket = StateDir + "/control"
 
 // LinkAction is something to do to the link between the guests.

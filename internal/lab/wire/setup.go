@@ -53,7 +53,7 @@ type Module struct{ Path, Parameters string }
 // Share is a host's folder that appears under the same path in the guest.
 type Share struct{ Tag, Path string }
 
-// KernelDir, in a guest, is the root of the running kernel's package, if it came as one.
+// KernelDir is, in a guest, the root of the running kernel's package, if it came as one.
 const KernelDir = StateDir + "/kernel"
 
 // InGuest reports whether this process runs in the lab, where nothing else can come to harm.

@@ -18,7 +18,7 @@ import (
 	"rdmascope/internal/workload/scenario"
 )
 
-// ExcuseDestroyErrors, if set at all, makes libibverbs report EIO from a destroy call as success. No agent inherits it.
+// ExcuseDestroyErrors is the variable that, with any value, makes libibverbs report EIO from a destroy call as success. No agent inherits it.
 const ExcuseDestroyErrors = "RDMAV_ALLOW_DISASSOC_DESTROY"
 
 // Child is a running agent, for one goroutine at a time.
