@@ -83,10 +83,19 @@ func runCheckAs(t testing.TB, g *labtest.Machine, script string) checkRun {
 	return run
 }
 
+// String leaves out all but the verdicts.
+func (r checkRun) String() string {
+	text := fmt.Sprintf("exit status %d\n", r.Status)
+	for _, c := range r.Checks {
+		text += fmt.Sprintf("%s %s: %s\n%s", c.Status, c.Name, c.Summary, c.problems())
+	}
+	return text
+}
+
 func (r checkRun) wantStatus(t testing.TB, status int) checkRun {
 	t.Helper()
 	if r.Status != status {
-		t.Fatalf("want exit status %d, got %s", status, r.Result)
+		t.Fatalf("want exit status %d, got %s", status, r)
 	}
 	return r
 }
@@ -98,7 +107,7 @@ func (r checkRun) want(t testing.TB, name, status string) checkResult {
 			return c
 		}
 	}
-	t.Fatalf("want %s to %s, got %s", name, status, r.Result)
+	t.Fatalf("want %s to %s, got %s", name, status, r)
 	return checkResult{}
 }
 

@@ -167,7 +167,7 @@ func TestRoundsShowAFlakyCheck(t *testing.T) {
 		t.Errorf("got %s", result)
 	}
 	if run := runCheck(t, g, everyOtherTime+" --fail-fast"); len(run.Checks) != 1 || run.Checks[0].Failed != 1 || run.Checks[0].Passed != 0 {
-		t.Errorf("got %s", run.Result)
+		t.Errorf("got %s", run)
 	}
 	if passed := runCheck(t, g, "baseline --duration 1s").want(t, "baseline", "pass").Passed; passed < 2 {
 		t.Errorf("%d rounds in a second", passed)

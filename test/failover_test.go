@@ -87,7 +87,7 @@ func TestUnplugUnderAUsersProgram(t *testing.T) {
 		t.Helper()
 		run := runCheck(t, g, "unplug --step-timeout 1s --workload '"+workload+"'")
 		if got := run.Checks[0].Unplugs; len(got) != 1 || got[0].Program != want || (run.Status == 0) != (want == "exited") {
-			t.Errorf("want %s, got %s", want, run.Result)
+			t.Errorf("want %s, got %s", want, run)
 		}
 	}
 	fate(t, traffic, "blocked-removal")

@@ -17,11 +17,6 @@ const messageWorker = "cm_work_handler"
 // workerFunctions are where the connection manager's kernel workers start, or deliver an event.
 var workerFunctions = []string{messageWorker, "cma_ib_handler", "cma_iw_handler", "cm_recv_handler", "cma_work_handler", "process_one_req"}
 
-// Linux deadlocks if the event for a connect request cannot be allocated: ucma_connect_event_handler then destroys the new
-// id while it holds that id's handler_mutex. eventAllocators are the functions that make this allocation, the innermost
-// first, as the compiler may inline them. messageWorker spares them, and other events are failed under the two handlers.
-var eventAllocators = []string{"ucma_create_uevent", "ucma_connect_event_handler", "ucma_event_handler"}
-
 // entryFunctions are where a program's RDMA calls enter the kernel.
 var entryFunctions = []string{"ucma_write", "ib_uverbs_write", "ib_uverbs_ioctl"}
 
@@ -120,7 +115,10 @@ func (in *injector) find(names []string) ([]failslab.Function, error) {
 			return nil, err
 		}
 		defer kallsyms.Close()
-		all := slices.Concat(workerFunctions, entryFunctions, eventAllocators)
+		all := slices.Concat(workerFunctions, entryFunctions)
+		for _, bug := range knownBugs {
+			all = append(all, bug.functions...)
+		}
 		if in.functions, err = failslab.FindFunctions(kallsyms, func(name []byte) bool { return among(all, string(name)) }); err != nil {
 			return nil, err
 		}
@@ -147,16 +145,9 @@ func (t *trial) workers(in *injector, names []string) []failslab.Function {
 
 // aimAt lets only the allocations under a kernel worker's function fail, whichever task runs it.
 func (t *trial) aimAt(in *injector, worker failslab.Function) error {
-	var spared failslab.Range
-	if strings.HasPrefix(worker.Name, messageWorker) && !t.Options.Faults.KnownBugs {
-		for _, name := range slices.Backward(eventAllocators) {
-			if found, err := in.find([]string{name}); err == nil {
-				spared = found[0].Range
-			}
-		}
-		if note := "one allocation was spared, as Linux is known to deadlock on it (ucma_connect_event_handler): --known-bugs fails it too"; !slices.Contains(t.Details, note) {
-			t.detailf("%s", note)
-		}
+	var bug *knownBug
+	if strings.HasPrefix(worker.Name, messageWorker) {
+		bug = &requestEventBug
 	}
-	return in.set(slices.Concat(worker.Settings(), spared.Spared(), []failslab.Setting{failslab.TaskFilter.To(0)})...)
+	return errors.Join(t.spare(in, bug), in.set(append(worker.Settings(), failslab.TaskFilter.To(0))...))
 }

@@ -54,6 +54,9 @@ func (s *sweeper) sweepRoute() error {
 	if err := s.ready(); err != nil {
 		return err
 	}
+	if err := s.spare(s.injector, s.bugInCalls()); err != nil {
+		return err
+	}
 	places := faultPlaces()
 	if replay := s.Options.Faults; replay.Nth > 0 {
 		places = []string{replay.In}
@@ -83,7 +86,7 @@ func (s *sweeper) everywhere() error {
 	if !failslab.HasStackFilter() {
 		return nil
 	}
-	return s.set(append(failslab.Anywhere.Settings(), failslab.Range{}.Spared()...)...)
+	return s.set(failslab.Anywhere.Settings()...)
 }
 
 // ready has a child that has connected twice: once to load its libraries, and once to show how long a connection takes.

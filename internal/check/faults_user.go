@@ -37,7 +37,7 @@ func (t *trial) faultUsers(in *injector) error {
 	if options.Times < 0 {
 		g.budget = math.MaxInt32
 	}
-	if err := in.set(failslab.Interval.To(int64(options.Interval))); err != nil {
+	if err := errors.Join(in.set(failslab.Interval.To(int64(options.Interval))), t.spare(in, t.bugInCalls())); err != nil {
 		return err
 	}
 	scope := "anywhere in its processes"

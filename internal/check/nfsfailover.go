@@ -72,7 +72,7 @@ func (t *trial) writeThroughTakeover(node *second.Node, tr *tracing) error {
 		if err := writer.StartWriting(ctx, mount); err != nil {
 			return expect("an NFS/RDMA mount works", err)
 		}
-		if _, err := awaitWrite(ctx, writer, time.Now().Add(10*writeEvery), t.Deadline/2); err != nil {
+		if _, err := awaitWrite(ctx, writer, time.Now().Add(time.Second/2), t.Deadline/2); err != nil {
 			return expect("writes are acknowledged before the cut", err)
 		}
 		resumed, err := t.loseServer(ctx, node, writer, tr)

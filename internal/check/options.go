@@ -53,7 +53,7 @@ type FaultOptions struct {
 	// Nth, if not 0, is the one fault to inject, In the client, the server or a kernel worker's function.
 	Nth int
 	In  string
-	// KnownBugs also fails the allocation on which Linux is known to deadlock.
+	// KnownBugs also fails the allocations whose error paths are known to be broken.
 	KnownBugs bool
 	// These three are for a user's workload.
 	Probability, Interval, Times int

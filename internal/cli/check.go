@@ -49,7 +49,7 @@ func newCheckFlags() (*checkFlags, *pflag.FlagSet) {
 	flags.DurationVar(&f.RecoveryWait, "recovery-wait", 0, "faults: how long to wait before the recovery workload")
 	flags.IntVar(&f.Nth, "nth", 0, "faults: inject only fault `N`, and save its kernel stack")
 	flags.StringVar(&f.In, "fault-in", f.In, "faults: the `place` of --nth: client, server or a kernel worker's function")
-	flags.BoolVar(&f.KnownBugs, "known-bugs", false, "faults: also fail the allocation on which Linux is known to deadlock")
+	flags.BoolVar(&f.KnownBugs, "known-bugs", false, "faults: also fail the allocations whose error paths are known to be broken in Linux")
 	flags.IntVar(&f.Probability, "probability", f.Probability, "faults, with your workload: the `percent` of allocations that fail")
 	flags.IntVar(&f.Interval, "interval", f.Interval, "faults, with your workload: only every `N`th allocation can fail")
 	flags.IntVar(&f.Times, "times", f.Times, "faults, with your workload: at most `N` faults; -1 is no limit")

@@ -78,7 +78,7 @@ func (a Action) perform() error {
 	case removeDir:
 		return ignore(removeWhenFree(a.Path), unix.ENOENT)
 	case unmount:
-		return ignore(unix.Unmount(a.Path, unix.MNT_DETACH), unix.ENOENT, unix.EINVAL)
+		return ignore(unix.Unmount(a.Path, unix.MNT_FORCE|unix.MNT_DETACH), unix.ENOENT, unix.EINVAL)
 	case removeProbes:
 		return ignore(removeProbeGroup(a.Path, a.Value), unix.ENOENT, unix.EPERM) // a locked-down kernel has let none be made
 	case killMarked:

@@ -110,6 +110,8 @@ func hintFor(e *verbs.CallError) string {
 		return "this host has no RDMA device, or needs \"modprobe rdma_ucm\"; \"rdmascope lab shell\" gives you one that has"
 	case e.Call == "ibv_reg_mr" && e.Errno == unix.ENOMEM:
 		return "the limit on locked memory may be too low (\"ulimit -l\")"
+	case e.Errno == unix.EADDRNOTAVAIL && e.Call == "rdma_bind_addr":
+		return "another program has that port, or the address is not this host's"
 	case e.Errno == unix.ENODEV || e.Errno == unix.EADDRNOTAVAIL:
 		return "the address is on no RDMA device of this host"
 	case e.Errno == unix.ECONNREFUSED:

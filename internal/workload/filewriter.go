@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// Several writers, so that one of them sends after a cut: a client that only awaits replies notices nothing.
-	fileWriters = 4
-	writePause  = 50 * time.Millisecond
+	// A write starts on every tick, whatever became of the last: a client that only awaits replies notices no cut.
+	writeEvery = 100 * time.Millisecond
+	mostWrites = 32
 	// fileBlock is large enough for NFS/RDMA to move it by RDMA read.
 	fileBlock = 16 << 10
 )
@@ -26,10 +26,9 @@ type FileWriter struct {
 	path    string
 	file    *os.File
 	writing sync.WaitGroup
+	stop chan struct{}
 
 	mu      sync.Mutex
-	stopped bool
-	next    int64
 	writes  []Write
 	err     error
 }
@@ -46,14 +45,22 @@ func WriteFile(path string) (*FileWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &FileWriter{path: path, file: file}
-	for range fileWriters {
-		w.writing.Go(func() {
-			for w.writeNext() {
-				time.Sleep(writePause)
+	w := &FileWriter{path: path, file: file, stop: make(chan struct{})}
+	w.writing.Go(func() {
+		slots := make(chan struct{}, mostWrites)
+		for block := int64(0); ; block++ {
+			select {
+			case <-w.stop:
+				return
+			case <-time.After(writeEvery):
 			}
-		})
-	}
+			slots <- struct{}{}
+			w.writing.Go(func() {
+				w.write(block)
+				<-slots
+			})
+		}
+	})
 	return w, nil
 }
 
@@ -65,11 +72,8 @@ func blockContent(block int64) []byte {
 	return content
 }
 
-func (w *FileWriter) writeNext() (goOn bool) {
-	w.mu.Lock()
-	write := Write{block: w.next, Began: time.Now()}
-	w.next++
-	w.mu.Unlock()
+func (w *FileWriter) write(block int64) {
+	write := Write{block: block, Began: time.Now()}
 	_, err := w.file.WriteAt(blockContent(write.block), write.block*fileBlock)
 	write.Ended = time.Now()
 	w.mu.Lock()
@@ -79,7 +83,6 @@ func (w *FileWriter) writeNext() (goOn bool) {
 	} else if w.err == nil {
 		w.err = err
 	}
-	return !w.stopped && w.err == nil
 }
 
 // FirstSince returns the first acknowledged write that began after a time, if there is one yet.
@@ -96,9 +99,7 @@ func (w *FileWriter) FirstSince(since time.Time) (first Write, found bool, err e
 
 // Verify stops writing, reads every acknowledged block back from the server, and returns how many there are.
 func (w *FileWriter) Verify() (int, error) {
-	w.mu.Lock()
-	w.stopped = true
-	w.mu.Unlock()
+	close(w.stop)
 	w.writing.Wait()
 	file, err := os.OpenFile(w.path, os.O_RDONLY|unix.O_DIRECT, 0)
 	if err != nil {

@@ -84,7 +84,10 @@ func LeftBehind(ctx context.Context, devices []string, before Unowned) (ours, ot
 }
 
 func isConsumers(o nldev.Object) bool {
-	return !slices.Contains([]string{"", "ib_core", "ib_cm", "iw_cm", "rdma_cm", "rdma_ucm", "ib_uverbs", "rdma_rxe", "siw"}, o.Kernel)
+	if o.Kernel == "rdma_cm" {
+		return o.Kind == nldev.KindQP // which it creates for them
+	}
+	return !slices.Contains([]string{"", "ib_core", "ib_cm", "iw_cm", "rdma_ucm", "ib_uverbs", "rdma_rxe", "siw"}, o.Kernel)
 }
 
 func describe(device string, o nldev.Object) string {
