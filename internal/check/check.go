@@ -100,7 +100,9 @@ type Result struct {
 	Faults     *Faults      `json:"faults,omitempty"`
 	Detections []Detection  `json:"detections,omitempty"`
 	Phases     []Phase      `json:"phases,omitempty"`
-	Unplugs    []Unplug     `json:"unplugs,omitempty"`
+	// RecoverySeconds is from the cut to the first write that was acknowledged after it.
+	RecoverySeconds float64  `json:"recovery_seconds,omitempty"`
+	Unplugs         []Unplug `json:"unplugs,omitempty"`
 }
 
 // Duration is how long it took.

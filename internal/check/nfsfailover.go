@@ -15,6 +15,7 @@ import (
 	"rdmascope/internal/lab/wire"
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/report"
+	"rdmascope/internal/timeline"
 	"rdmascope/internal/undo"
 	"rdmascope/internal/workload/agent"
 )
@@ -39,10 +40,29 @@ func checkNFSFailover(t *trial) error {
 		err = t.writeThroughTakeover(node, tr)
 		err = cmp.Or(err, tr.stop())
 		tr.save("nfs-failover")
-		t.reportOutage(tr, err == nil)
-		return err
+		return cmp.Or(err, t.reportOutage(tr.timeline.Outages))
 	})
 	return err
+}
+
+// reportOutage is also the proof that the client went through each phase, and did not just get its old connection back.
+func (t *trial) reportOutage(outages []*timeline.Outage) error {
+	if len(outages) == 0 {
+		return Problem{Expected: "the client notices that its server is lost", Seen: "the trace shows no outage"}
+	}
+	var missing []string
+	for phase := range timeline.OutagePhases {
+		if took, ok := outages[0].Phases[phase].Get(); ok {
+			t.Phases = append(t.Phases, Phase{phase.String(), took.Seconds()})
+			t.detailf("%s: %s", phase, report.Duration(took))
+		} else {
+			missing = append(missing, phase.String())
+		}
+	}
+	if len(missing) > 0 {
+		return Problem{Expected: "the client notices, waits, resolves the address again and connects", Seen: "the trace shows no " + strings.Join(missing, " or ")}
+	}
+	return nil
 }
 
 // loadNFSClient comes before the trace, which cannot enable the events of a module that is loaded later.
@@ -91,7 +111,7 @@ func (t *trial) writeThroughTakeover(node *second.Node, tr *tracing) error {
 func (t *trial) loseServer(ctx context.Context, node *second.Node, writer *agent.Child, tr *tracing) (time.Duration, error) {
 	heal, err := t.breakLink(wire.LinkChange{Action: wire.LinkCut})
 	cut := time.Now()
-	if err = cmp.Or(err, tr.markCut()); err != nil {
+	if err = cmp.Or(err, tr.recorder.Mark(timeline.CutMark)); err != nil {
 		return 0, err
 	}
 	if _, err := t.order(node, second.TakeOver); err != nil {
@@ -106,7 +126,7 @@ func (t *trial) loseServer(ctx context.Context, node *second.Node, writer *agent
 	t.detailf("the standby had the address %s after the cut", report.Duration(time.Since(cut)))
 	resumed, err := awaitWrite(ctx, writer, cut, t.Failover.MaxRecovery)
 	if err == nil {
-		t.Phases = append(t.Phases, Phase{"total", resumed.Seconds()})
+		t.RecoverySeconds = resumed.Seconds()
 	}
 	return resumed, expect(fmt.Sprintf("writing resumes within %s of the cut (--max-recovery)", report.Duration(t.Failover.MaxRecovery)), err)
 }

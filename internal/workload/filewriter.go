@@ -26,11 +26,11 @@ type FileWriter struct {
 	path    string
 	file    *os.File
 	writing sync.WaitGroup
-	stop chan struct{}
+	stop    chan struct{}
 
-	mu      sync.Mutex
-	writes  []Write
-	err     error
+	mu     sync.Mutex
+	writes []Write
+	err    error
 }
 
 // Write is a write that was acknowledged.
