@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"rdmascope/internal/event"
 	"rdmascope/internal/report"
 	"rdmascope/internal/report/connreport"
+	"rdmascope/internal/report/timerreport"
 	"rdmascope/internal/timeline"
 )
 
@@ -76,20 +78,42 @@ func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
 		}
 		connections = t.Connections[x.connection-1:][:1]
 	}
-	if len(t.Connections) == 0 {
+	if len(t.Connections)+len(t.QPs)+len(t.Outages) == 0 {
 		in.warn(cmd, in.withoutConnections())
 	}
 	if err := x.writeFiles(cmd, in, connections); err != nil {
 		return err
 	}
+	qps, outages := x.narrow(t, connections, oneOnly)
 	switch out := cmd.OutOrStdout(); {
 	case x.json:
-		return report.WriteJSON(out, connreport.NewDocument(in.files, connections, in.lost, in.warnings, oneOnly))
+		document := connreport.NewDocument(in.files, connections, in.lost, in.warnings, oneOnly)
+		for _, q := range qps {
+			document.QPs = append(document.QPs, timerreport.QPOf(q, q.Driver()))
+		}
+		for _, o := range outages {
+			document.Outages = append(document.Outages, timerreport.OutageOf(o))
+		}
+		return report.WriteJSON(out, document)
 	case oneOnly:
-		return connreport.WriteLadder(out, connections[0])
+		return cmp.Or(connreport.WriteLadder(out, connections[0]), timerreport.WriteOutages(out, outages))
 	default:
-		return connreport.WriteText(out, connections, in.lost, x.all)
+		return cmp.Or(connreport.WriteText(out, connections, in.lost, x.all), timerreport.WriteQPs(out, qps, x.all), timerreport.WriteOutages(out, outages))
 	}
+}
+
+// narrow gives the QPs and outages that go with the connections shown, and those without a connection that pass the filter.
+func (x *explainCommand) narrow(t *timeline.Timeline, connections []*timeline.Connection, oneOnly bool) ([]*timeline.QP, []*timeline.Outage) {
+	shown := make(map[*timeline.Connection]bool, len(connections))
+	for _, c := range connections {
+		shown[c] = true
+	}
+	qps := slices.DeleteFunc(slices.Clone(t.QPs), func(q *timeline.QP) bool {
+		return !shown[q.Connection()] && (oneOnly || q.Connection() != nil || !x.filter.MatchesQP(q))
+	})
+	return qps, slices.DeleteFunc(slices.Clone(t.Outages), func(o *timeline.Outage) bool {
+		return !shown[o.Lost()] && !shown[o.Restored()] && (oneOnly || !x.filter.MatchesOutage(o))
+	})
 }
 
 func (x *explainCommand) writeFiles(cmd *cobra.Command, in *inputs, connections []*timeline.Connection) error {

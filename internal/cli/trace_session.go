@@ -39,7 +39,7 @@ func newTraceSession(cmd *cobra.Command) *traceSession {
 	return s
 }
 
-// start fails unless the kernel has the needed system, which the named module brings.
+// start fails unless the kernel has the needed system, if one is named, which the named module brings.
 func (s *traceSession) start(cmd *cobra.Command, options record.Options, needed tracefs.EventName, module string) error {
 	fs, err := tracefs.Find()
 	if err != nil {

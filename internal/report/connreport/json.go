@@ -11,18 +11,21 @@ import (
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
+	"rdmascope/internal/report/timerreport"
 	"rdmascope/internal/timeline"
 )
 
 // Document is what "explain --json" prints.
 type Document struct {
-	Schema      int               `json:"schema"`
-	Files       []File            `json:"files"`
-	Connections []Connection      `json:"connections"`
-	Totals      map[string]int    `json:"totals"`
-	Steps       map[string]Spread `json:"steps"`
-	LostEvents  int64             `json:"lost_events"`
-	Warnings    []string          `json:"warnings"`
+	Schema      int                  `json:"schema"`
+	Files       []File               `json:"files"`
+	Connections []Connection         `json:"connections"`
+	Totals      map[string]int       `json:"totals"`
+	Steps       map[string]Spread    `json:"steps"`
+	QPs         []timerreport.QP     `json:"qps,omitempty"`
+	Outages     []timerreport.Outage `json:"outages,omitempty"`
+	LostEvents  int64                `json:"lost_events"`
+	Warnings    []string             `json:"warnings"`
 }
 
 // File is one input.
@@ -85,15 +88,16 @@ type lostMessage struct {
 }
 
 type side struct {
-	File    string            `json:"file,omitempty"`
-	Device  string            `json:"device,omitempty"`
-	CMID    opt.Value[uint32] `json:"cm_id,omitzero"`
-	CommID  opt.Value[uint32] `json:"comm_id,omitzero"`
-	QPN     opt.Value[uint32] `json:"qpn,omitzero"`
-	PID     int32             `json:"pid,omitzero"`
-	Program string            `json:"program,omitempty"`
-	Node    string            `json:"node,omitempty"`
-	Traffic *traffic          `json:"traffic,omitempty"`
+	File     string            `json:"file,omitempty"`
+	Device   string            `json:"device,omitempty"`
+	CMID     opt.Value[uint32] `json:"cm_id,omitzero"`
+	CommID   opt.Value[uint32] `json:"comm_id,omitzero"`
+	QPN      opt.Value[uint32] `json:"qpn,omitzero"`
+	Settings ib.QPSettings     `json:"qp_settings,omitzero"`
+	PID      int32             `json:"pid,omitzero"`
+	Program  string            `json:"program,omitempty"`
+	Node     string            `json:"node,omitempty"`
+	Traffic  *traffic          `json:"traffic,omitempty"`
 }
 
 type traffic struct {
@@ -185,6 +189,9 @@ func sideOf(c *timeline.Connection, role timeline.Role) *side {
 	}
 	if e := c.End(role); e != nil {
 		s.File, s.Device, s.CMID, s.QPN = e.Source.Name, e.Device, e.CMID, e.QPN
+		if e.QP != nil {
+			s.Settings = e.QP.Settings
+		}
 		if len(e.Tasks) > 0 {
 			s.PID, s.Program = e.Tasks[0].PID, e.Tasks[0].Name
 		}

@@ -10,6 +10,7 @@ import (
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/report"
+	"rdmascope/internal/report/timerreport"
 	"rdmascope/internal/timeline"
 )
 
@@ -108,6 +109,9 @@ func facts(c *timeline.Connection) (facts [][2]string) {
 	for _, side := range sides {
 		if e := c.End(side); e != nil {
 			add(side.String(), "%s", describeEnd(e))
+			if e.QP != nil && e.QP.Settings != (ib.QPSettings{}) {
+				add("", "%s", timerreport.Describe(e.QP, e.QP.Driver()))
+			}
 		}
 	}
 	for _, w := range c.Wires {

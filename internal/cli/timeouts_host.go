@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"rdmascope/internal/event/record"
+	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/report"
+	"rdmascope/internal/report/timerreport"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/snapshot/collect"
+	"rdmascope/internal/snapshot/query"
+	"rdmascope/internal/timeline"
+	"rdmascope/internal/timers"
+)
+
+// startProbes records only the kprobe events, and fails without them.
+func startProbes(cmd *cobra.Command, s *traceSession, options record.Options) error {
+	if err := s.start(cmd, options, "", ""); err != nil {
+		return err
+	}
+	if err := s.recorder.ProbeError; err != nil {
+		return errors.Join(err, s.finish())
+	}
+	return nil
+}
+
+// observe takes a snapshot, and the settings of its QPs where they can be had. unobserved says why they cannot.
+func (t *timeoutsCommand) observe(cmd *cobra.Command) (s *snapshot.Snapshot, seen []*timeline.QP, unobserved, err error) {
+	options := collect.Options{Parts: collect.Attributes | collect.Processes, Kinds: []nldev.Kind{nldev.KindQP, nldev.KindCMID}, PID: t.pid}
+	if t.recording != "" {
+		var builder timeline.Builder
+		if _, err := readInputs(cmd, []string{t.recording}, builder.Begin, builder.Add); err != nil {
+			return nil, nil, nil, err
+		}
+		seen = builder.Finish().QPs
+	}
+	if t.recording != "" || t.noProbes || cmd.Flags().Changed("from") {
+		s, err = t.look.load(cmd, options)
+		return s, seen, nil, err
+	}
+	tracker := timeline.QPTracker{Queried: func(q *timeline.QP) { seen = append(seen, q) }}
+	session := newTraceSession(cmd)
+	defer session.stop()
+	unobserved = startProbes(cmd, session, record.Options{Probes: record.QPQueries, Each: tracker.Add})
+	s, err = t.look.load(cmd, options)
+	if unobserved == nil {
+		err = errors.Join(err, session.finish())
+	}
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	for _, q := range seen {
+		if device := s.Device(q.Device); device != nil {
+			timers.DoubtZero(q, device.Driver)
+		}
+	}
+	return s, seen, unobserved, nil
+}
+
+func (t *timeoutsCommand) list(cmd *cobra.Command, _ []string) error {
+	s, seen, unobserved, err := t.observe(cmd)
+	if err != nil {
+		return err
+	}
+	connections := slices.DeleteFunc(timers.Connections(s, seen), func(c *timers.Connection) bool { return t.pid != 0 && c.Owner.PID != t.pid })
+	document := timeoutsDocument{Schema: report.Schema, Connections: []timerreport.Connection{}}
+	if t.pid != 0 {
+		if document.Libraries, err = t.libraries(cmd, s, connections); err != nil {
+			return err
+		}
+	}
+	if unobserved != nil && len(connections) > 0 && !errors.Is(unobserved, record.ErrNoTimers) {
+		warnf(cmd, "nothing was observed, so only defaults are known: %v", unobserved)
+	}
+	status := warnMissing(cmd, s, query.Link{}, snapshot.ObjectSource(nldev.KindQP), snapshot.ObjectSource(nldev.KindCMID))
+	out := cmd.OutOrStdout()
+	if t.look.JSON {
+		for _, c := range connections {
+			document.Connections = append(document.Connections, timerreport.ConnectionOf(c))
+		}
+		err = report.WriteJSON(out, document)
+	} else {
+		err = writeTimeouts(out, document.Libraries, connections, len(s.Devices))
+	}
+	if err != nil {
+		return err
+	}
+	return status
+}
+
+func writeTimeouts(out io.Writer, libraries []timerreport.Calculation, connections []*timers.Connection, devices int) error {
+	for _, library := range libraries {
+		if err := library.Write(out); err != nil {
+			return err
+		}
+		fmt.Fprintln(out)
+	}
+	if len(connections) > 0 {
+		return timerreport.WriteHost(out, connections)
+	}
+	_, err := fmt.Fprintf(out, "no connections on %s\n", report.Count(devices, "RDMA device"))
+	return err
+}
+
+func (t *timeoutsCommand) libraries(cmd *cobra.Command, s *snapshot.Snapshot, connections []*timers.Connection) ([]timerreport.Calculation, error) {
+	process := s.Process(t.pid)
+	if process == nil {
+		return nil, fmt.Errorf("there is no process %d", t.pid)
+	} else if process.Environment == nil {
+		return nil, fmt.Errorf("cannot read the environment of process %d: run this as its user, or with sudo", t.pid)
+	}
+	driver := ""
+	if len(connections) > 0 {
+		driver = connections[0].Driver
+	}
+	calculations := []timerreport.Calculation{}
+	for _, library := range timers.Libraries(process.Environment, process.Libraries) {
+		calculations = append(calculations, timerreport.CalculateLibrary(library, driver))
+	}
+	if len(calculations) == 0 {
+		warnf(cmd, "process %d has neither the libraries nor the variables of NCCL or UCX", t.pid)
+	}
+	return calculations, nil
+}
+
+func (t *timeoutsCommand) runWatch(cmd *cobra.Command, command []string) error {
+	session, sys, filter := newTraceSession(cmd), sysfs.New("/sys"), timeline.Filter{PID: int32(t.pid)}
+	defer session.stop()
+	var failure error
+	tracker := timeline.QPTracker{Changed: func(q *timeline.QP) {
+		// A QP has its timers once it is ready to send. One that only receives never gets that far.
+		ready := q.State.V >= ib.QPStateRTS || q.Type == ib.QPTypeXRCTarget
+		if failure == nil && (ready || q.Refused != nil) && filter.MatchesQP(q) {
+			if failure = t.printQP(cmd.OutOrStdout(), q, sys.Driver(q.Device)); failure != nil {
+				session.stop()
+			}
+		}
+	}}
+	options := record.Options{Probes: record.QPChanges, Processes: t.pid != 0, Each: tracker.Add}
+	if err := startProbes(cmd, session, options); err != nil {
+		return err
+	}
+	if len(command) == 0 {
+		cmd.PrintErrln("watching QPs being set up; Ctrl-C stops")
+	}
+	status, err := session.wait(cmd, t.duration, command, t.look.JSON)
+	err = errors.Join(err, session.finish())
+	if lost := session.recorder.Lost(); lost > 0 {
+		warnf(cmd, "%s lost, so QPs may be missing", report.Count(int(lost), "event"))
+	}
+	return status.orError(errors.Join(err, ignoreClosedPipe(failure)))
+}
+
+func (t *timeoutsCommand) printQP(out io.Writer, q *timeline.QP, driver string) error {
+	if !t.look.JSON {
+		_, err := io.WriteString(out, timerreport.Line(q, driver))
+		return err
+	}
+	return json.NewEncoder(out).Encode(struct {
+		Schema int `json:"schema"`
+		timerreport.QP
+	}{report.Schema, timerreport.QPOf(q, driver)})
+}

@@ -1,0 +1,138 @@
+package timerreport
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/report"
+	"rdmascope/internal/timers"
+)
+
+// Connection is a row of a host's listing.
+type Connection struct {
+	Device string         `json:"device"`
+	QP     uint32         `json:"qp"`
+	PID    uint32         `json:"pid,omitempty"`
+	Owner  string         `json:"owner,omitempty"`
+	Peer   netip.AddrPort `json:"peer,omitzero"`
+	IWARP  bool           `json:"iwarp,omitempty"`
+	ib.QPSettings
+	Detection Limit `json:"detection,omitzero"`
+	// These two are set where the ACK timeout is one of two defaults. Detection is then that of the first.
+	AckTimeoutOneOf []int `json:"ack_timeout_one_of,omitempty"`
+	DetectionAtMost Limit `json:"detection_at_most,omitzero"`
+	// Origins has "observed", "environment" or "default" for each of the four numbers that is known.
+	Origins   map[string]string `json:"origins"`
+	DefaultOf string            `json:"default_of,omitempty"`
+}
+
+var columns = [...]struct {
+	key, label string
+	known      func(ib.QPSettings) bool
+}{
+	{"ack_timeout", "timeout", func(s ib.QPSettings) bool { return s.AckTimeout.OK }},
+	{"retry_count", "retry", func(s ib.QPSettings) bool { return s.RetryCount.OK }},
+	{"responder_resources", "resp", func(s ib.QPSettings) bool { return s.ResponderResources.OK }},
+	{"initiator_depth", "init", func(s ib.QPSettings) bool { return s.InitiatorDepth.OK }},
+}
+
+// ConnectionOf converts one.
+func ConnectionOf(c *timers.Connection) Connection {
+	bounds := c.Detection()
+	row := Connection{
+		Device: c.Device, QP: c.Number, PID: c.Owner.PID, Owner: c.Owner.Comm, Peer: c.Peer, IWARP: c.IWARP,
+		QPSettings: c.Settings(), Detection: limitOf(bounds[0]), Origins: map[string]string{},
+	}
+	for i, column := range columns {
+		switch {
+		case column.known(c.Observed):
+			row.Origins[column.key] = "observed"
+		case column.known(c.Environment):
+			row.Origins[column.key] = "environment"
+		case column.known(c.Default), i == 0 && c.RoCEDefault:
+			row.Origins[column.key], row.DefaultOf = "default", c.DefaultOf
+		}
+	}
+	if c.RoCEDefault {
+		row.AckTimeoutOneOf, row.DetectionAtMost = []int{int(timers.RoCEDefaults[0]), int(timers.RoCEDefaults[1])}, limitOf(bounds[1])
+	}
+	return row
+}
+
+func (c Connection) originText() string {
+	if c.IWARP {
+		return "iWARP: TCP's timers apply"
+	}
+	var parts []string
+	for _, origin := range []string{"observed", "environment", "default"} {
+		var labels []string
+		for _, column := range columns {
+			if c.Origins[column.key] == origin {
+				labels = append(labels, column.label)
+			}
+		}
+		if origin == "default" {
+			origin = c.DefaultOf + " default"
+		}
+		if len(labels) == len(columns) {
+			return origin
+		} else if labels != nil {
+			parts = append(parts, origin+": "+strings.Join(labels, ", "))
+		}
+	}
+	if parts == nil {
+		return "-"
+	}
+	return strings.Join(parts, "; ")
+}
+
+// WriteHost prints a host's connections, and says which will never notice a dead peer.
+func WriteHost(w io.Writer, connections []*timers.Connection) error {
+	style, out := report.StyleFor(w), bufio.NewWriter(w)
+	table := report.Table{
+		Header:       []string{"DEVICE", "QP", "OWNER", "PEER", "TIMEOUT", "RETRY", "RESP", "INIT", "NOTICED", "FROM"},
+		RightAligned: map[int]bool{1: true, 4: true, 5: true, 6: true, 7: true, 8: true}, ColourOf: neverInRed,
+	}
+	var warnings []string
+	for _, c := range connections {
+		row, bounds := ConnectionOf(c), c.Detection()
+		owner, peer, timeout, noticed := row.Owner, peerText(row.QPSettings), numberText(row.AckTimeout), limitText(bounds[0])
+		if row.PID != 0 {
+			owner = fmt.Sprintf("%s-%d", owner, row.PID)
+		}
+		if row.Peer.IsValid() {
+			peer = row.Peer.String()
+		}
+		if c.RoCEDefault {
+			timeout = fmt.Sprintf("%d or %d", timers.RoCEDefaults[0], timers.RoCEDefaults[1])
+		}
+		if bounds[0] != bounds[1] {
+			noticed += " or " + limitText(bounds[1])
+		}
+		table.Add(row.Device, fmt.Sprint(row.QP), owner, peer, timeout, numberText(row.RetryCount), numberText(row.ResponderResources),
+			numberText(row.InitiatorDepth), noticed, row.originText())
+		if bounds[0].V == ib.Forever {
+			warnings = append(warnings, timers.Warnings(row.QPSettings, c.Driver)[0])
+		}
+	}
+	if err := table.Write(out, style); err != nil {
+		return err
+	}
+	slices.Sort(warnings)
+	for _, warning := range slices.Compact(warnings) {
+		fmt.Fprintln(out, style.Paint(report.Yellow, "warning:"), warning)
+	}
+	return out.Flush()
+}
+
+func neverInRed(_ int, cell string) report.Colour {
+	if cell == "never" {
+		return report.Red
+	}
+	return report.Plain
+}

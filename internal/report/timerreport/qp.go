@@ -1,0 +1,154 @@
+package timerreport
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/event"
+	"rdmascope/internal/ib"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/report"
+	"rdmascope/internal/timeline"
+)
+
+// QP is a timeline.QP in JSON.
+type QP struct {
+	Device  string                `json:"device"`
+	QP      uint32                `json:"qp"`
+	Type    ib.QPType             `json:"qp_type"`
+	State   opt.Value[ib.QPState] `json:"state,omitzero"`
+	Time    opt.Value[float64]    `json:"time,omitzero"`
+	PID     opt.Value[int32]      `json:"pid,omitzero"`
+	Program string                `json:"program,omitempty"`
+	// Connection is the id of the one that uses it.
+	Connection int `json:"connection,omitempty"`
+	ib.QPSettings
+	Detection Limit    `json:"detection,omitzero"`
+	Refused   *refusal `json:"refused,omitempty"`
+}
+
+type refusal struct {
+	Error string                `json:"error"`
+	State opt.Value[ib.QPState] `json:"state,omitzero"`
+	ib.QPSettings
+}
+
+// QPOf converts one, on a driver that may be unknown.
+func QPOf(q *timeline.QP, driver string) QP {
+	row := QP{
+		Device: q.Device, QP: q.Number, Type: q.Type, State: q.State, Time: opt.Value[float64]{V: q.Time.Seconds(), OK: q.Time != event.NoTime},
+		PID: opt.Value[int32]{V: q.Task.PID, OK: q.Task.PID != event.Unknown}, Program: q.Task.Name,
+		QPSettings: q.Settings, Detection: limitOf(q.Settings.Detection(driver)),
+	}
+	if c := q.Connection(); c != nil {
+		row.Connection = c.ID
+	}
+	if r := q.Refused; r != nil {
+		row.Refused = &refusal{cmp.Or(unix.ErrnoName(r.Errno), r.Errno.Error()), r.State, r.Settings}
+	}
+	return row
+}
+
+// peerText shows a RoCE GID that holds an IPv4 address as that address.
+func peerText(s ib.QPSettings) string {
+	switch {
+	case s.PeerGID.IsValid():
+		return s.PeerGID.Unmap().String()
+	case s.PeerLID.OK:
+		return "lid " + numberText(s.PeerLID)
+	}
+	return "?"
+}
+
+// Describe gives a QP's settings in words, without those that are not known.
+func Describe(q *timeline.QP, driver string) string {
+	s, prefix := q.Settings, ""
+	if r := q.Refused; r != nil {
+		s, prefix = r.Settings.Or(s), fmt.Sprintf("a change was refused (%s)", r.Errno)
+		if r.State.OK {
+			prefix = fmt.Sprintf("the change to %s was refused (%s)", r.State.V, r.Errno)
+		}
+	}
+	parts := slices.DeleteFunc([]string{
+		prefix, "peer " + peerText(s), "peer QP " + numberText(s.PeerQP), "GID index " + numberText(s.GIDIndex), "MTU " + numberText(s.PathMTU),
+		"ACK timeout " + numberText(s.AckTimeout), "retry count " + numberText(s.RetryCount), "RNR retry " + numberText(s.RNRRetry),
+		"RNR timer " + numberText(s.RNRTimer), "responder resources " + numberText(s.ResponderResources), "initiator depth " + numberText(s.InitiatorDepth),
+	}, func(part string) bool { return part == "" || strings.HasSuffix(part, "?") })
+	text := strings.Join(parts, ", ")
+	switch d := s.Detection(driver); {
+	case !d.OK || q.Refused != nil:
+		return text
+	case d.V == ib.Forever:
+		return text + ": never notices a dead peer"
+	default:
+		return text + ": notices a dead peer in " + report.Duration(d.V)
+	}
+}
+
+// Line is a QP as a live watch prints it.
+func Line(q *timeline.QP, driver string) string {
+	return report.Printable(fmt.Sprintf("%12s  %s QP %d  [%s]  %s", event.Seconds(q.Time), q.Device, q.Number, q.Task, Describe(q, driver))) + "\n"
+}
+
+// rowsShown is how many sorts of QP are listed unless all are asked for.
+const rowsShown = 20
+
+// WriteQPs prints a row for each sort of QP: those of one program, with one peer and the same settings.
+func WriteQPs(w io.Writer, qps []*timeline.QP, all bool) error {
+	if len(qps) == 0 {
+		return nil
+	}
+	style, out := report.StyleFor(w), bufio.NewWriter(w)
+	fmt.Fprintf(out, "\n%s\n", style.Paint(report.Bold, "settings of "+report.Count(len(qps), "QP")))
+	table := report.Table{
+		Header: []string{"DEVICE", "QP", "PROGRAM", "PEER", "GID", "MTU", "TIMEOUT", "RETRY", "RNR", "RESP", "INIT", "NOTICED", ""}, Indent: "  ",
+		RightAligned: map[int]bool{4: true, 5: true, 6: true, 7: true, 8: true, 9: true, 10: true, 11: true}, ColourOf: neverInRed,
+	}
+	var rows [][]string
+	counts := map[string]int{}
+	for _, q := range qps {
+		row := qpRow(q)
+		key := likeness(row)
+		if counts[key]++; all || counts[key] == 1 {
+			rows = append(rows, row)
+		}
+	}
+	const remark = 12
+	slices.SortStableFunc(rows, func(a, b []string) int { return min(1, len(b[remark])) - min(1, len(a[remark])) })
+	for i, row := range rows {
+		if more := counts[likeness(row)] - 1; more > 0 && !all {
+			row[1] += fmt.Sprintf(" +%d more", more)
+		}
+		if all || i < rowsShown {
+			table.Add(row...)
+		}
+	}
+	if err := table.Write(out, style); err != nil {
+		return err
+	}
+	if !all && len(rows) > rowsShown {
+		fmt.Fprintf(out, "  and %d more; --all lists them\n", len(rows)-rowsShown)
+	}
+	return out.Flush()
+}
+
+// likeness is a row without its QP number.
+func likeness(row []string) string { return row[0] + strings.Join(row[2:], "\x00") }
+
+func qpRow(q *timeline.QP) []string {
+	s, remark, program := q.Settings, "", q.Task
+	if r := q.Refused; r != nil {
+		s, remark = r.Settings.Or(s), "refused: "+r.Errno.Error()
+	}
+	return []string{
+		q.Device, fmt.Sprint(q.Number), cmp.Or(program.Name, program.String()), peerText(s), numberText(s.GIDIndex), numberText(s.PathMTU),
+		numberText(s.AckTimeout), numberText(s.RetryCount), numberText(s.RNRRetry), numberText(s.ResponderResources),
+		numberText(s.InitiatorDepth), limitText(s.Detection(q.Driver())), remark,
+	}
+}

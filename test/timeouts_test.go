@@ -1,0 +1,120 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"rdmascope/internal/lab/labtest"
+)
+
+// observedQP is what the listing, the watch and explain all say of a QP.
+type observedQP struct {
+	AckTimeout int    `json:"ack_timeout"`
+	RetryCount int    `json:"retry_count"`
+	PathMTU    int    `json:"path_mtu"`
+	GIDIndex   int    `json:"gid_index"`
+	PeerGID    string `json:"peer_gid"`
+	Detection  struct{ Infinite bool }
+	Refused    *struct{ Error string }
+	Origins    map[string]string
+}
+
+func (q observedQP) String() string {
+	if q.Refused != nil {
+		return "refused"
+	}
+	return fmt.Sprintf("timeout %d retry %d mtu %d gid %d %s infinite=%v", q.AckTimeout, q.RetryCount, q.PathMTU, q.GIDIndex, q.PeerGID, q.Detection.Infinite)
+}
+
+func wantQPs(t *testing.T, what string, qps []observedQP, want ...string) {
+	t.Helper()
+	var got []string
+	for _, q := range qps {
+		got = append(got, q.String())
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Errorf("%s:\n%s\nwant:\n%s", what, strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+const (
+	pingClientQP = "timeout 15 retry 3 mtu 1024 gid 1 ::ffff:192.0.2.1 infinite=false"
+	pingServerQP = "timeout 16 retry 3 mtu 1024 gid 1 ::ffff:192.0.2.1 infinite=false"
+	pingpongQP   = "timeout 14 retry 7 mtu 512 gid 1 ::ffff:192.0.2.1 infinite=true"
+)
+
+func TestTimeoutsObservesQPs(t *testing.T) {
+	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.Linux612, labtest.Debug} {
+		t.Run(spec.String(), func(t *testing.T) {
+			g := labtest.Guest(t, spec)
+			out := g.MustRun(t, traceHelpers+`
+				rdmascope timeouts --watch --json >watch.json 2>/tmp/watch.log & watch=$!
+				rdmascope ping --listen -p 7451 --exit-after 1 >/tmp/server.log 2>&1 & server=$!
+				ibv_rc_pingpong -g 1 -m 512 -n 1 -p 7452 >/dev/null & pong=$!
+				ready /tmp/watch.log; ready /tmp/server.log
+				ibv_rc_pingpong -g 1 -m 512 -n 1 -p 7452 localhost >/dev/null
+				rdmascope ping -q -p 7451 --count 0 -i 1s --ack-timeout 15 --retry-count 3 192.0.2.1 >/dev/null & client=$!
+				for i in $(seq 200); do [ $(wc -l <watch.json) -lt 4 ] || break; sleep 0.05; done
+				rdmascope timeouts --json
+				rdmascope timeouts >&2
+				kill $client $watch; wait $client $server $pong $watch
+				rm /tmp/watch.log /tmp/server.log
+				! grep rdmascope /sys/kernel/tracing/kprobe_events`)
+			var listing struct{ Connections []observedQP }
+			if err := json.Unmarshal([]byte(out), &listing); err != nil {
+				t.Fatal(err, out)
+			}
+			wantQPs(t, "the listing", listing.Connections, pingClientQP, pingServerQP)
+			wantText(t, out, `"ack_timeout": "observed"`, `"initiator_depth": "observed"`)
+			var watched []observedQP
+			for line := range strings.Lines(g.MustRun(t, "cat watch.json; rm watch.json")) {
+				var q observedQP
+				if err := json.Unmarshal([]byte(line), &q); err != nil {
+					t.Fatal(err, line)
+				}
+				watched = append(watched, q)
+			}
+			wantQPs(t, "the watch", watched, pingpongQP, pingpongQP, pingClientQP, pingServerQP)
+		})
+	}
+}
+
+func TestProbesAreRemovedAndOthersKept(t *testing.T) {
+	out := labtest.Guest(t, labtest.Linux612).MustRun(t, traceHelpers+`
+		probes=/sys/kernel/tracing/kprobe_events
+		echo 'p:bystander/open do_sys_openat2' >>$probes
+		rdmascope timeouts --watch 2>/tmp/watch.log & ready /tmp/watch.log
+		kill -KILL $!; wait $! || true; rm /tmp/watch.log
+		grep -q rdmascope_qp_modify $probes
+		rdmascope cleanup >/dev/null
+		cat $probes; instances || true
+		echo '-:bystander/open' >>$probes`)
+	if out != "p:bystander/open do_sys_openat2\n" {
+		t.Error(out)
+	}
+}
+
+func TestTimeoutsOfKernelConsumer(t *testing.T) {
+	// An NVMe/RDMA host and target on one guest. The controller has an admin queue and one for I/O.
+	g := labtest.FreshGuest(t, labtest.Linux61)
+	out := g.MustRun(t, `
+		modprobe -a nvmet-rdma nvme-rdma
+		mountpoint -q /sys/kernel/config || mount -t configfs none /sys/kernel/config
+		cd /sys/kernel/config/nvmet
+		mkdir subsystems/disk ports/1; echo 1 >subsystems/disk/attr_allow_any_host
+		echo rdma >ports/1/addr_trtype; echo ipv4 >ports/1/addr_adrfam; echo 192.0.2.1 >ports/1/addr_traddr; echo 4420 >ports/1/addr_trsvcid
+		ln -s $PWD/subsystems/disk ports/1/subsystems/disk
+		cd /tmp
+		rdmascope trace -q -o nvme.dat -- sh -c 'echo transport=rdma,traddr=192.0.2.1,trsvcid=4420,nqn=disk,nr_io_queues=1 >/dev/nvme-fabrics'
+		for flags in "" --no-probes "--recording nvme.dat"; do
+			rdmascope timeouts $flags | grep -m1 nvme_rdma | tr -s ' ' | cut -d' ' -f4-
+		done
+		rdmascope explain --connection 1 nvme.dat`)
+	wantText(t, out, "192.0.2.1:4420 17 or 19 7 ? 0 never NVMe/RDMA default: timeout, retry, init", "ACK timeout 19, retry count 7")
+	if n := strings.Count(out, "192.0.2.1:4420 19 7 128 0 never observed"); n != 2 {
+		t.Errorf("%d listings were observed:\n%s", n, out)
+	}
+}
