@@ -32,7 +32,7 @@ var plants = map[string]kernel.Edit{
 	"server-error-path": {File: core + "cma.c", Function: "cma_accept_ib", Before: "out:", Code: "WARN_ON(PLANTED && ret == -ENOMEM);"},
 	"worker-error-path": {File: core + "ucma.c", Function: "ucma_connect_event_handler", Before: "if (!ctx)", Code: "WARN_ON(PLANTED && !ctx);"},
 	"error-path-leak":   {File: core + "cma.c", Function: "cma_connect_ib", Before: "kfree(private_data)", Code: "if (!PLANTED || !ret)"},
-	"pd-left-behind":    {File: core + "uverbs_std_types.c", Function: "uverbs_free_pd", Before: "ib_dealloc_pd_user(", Code: "if (PLANTED) return 0;"},
+	"pd-left-behind":    {File: core + "cma.c", Function: "rdma_disconnect", Code: "if (PLANTED) ib_alloc_pd(id->device, 0);"},
 	"stays-pinned":      {File: core + "umem.c", Function: "ib_umem_release", Before: "atomic64_sub(", Code: "if (!PLANTED)"},
 	"stays-charged":     {File: core + "cgroup.c", Function: "ib_rdmacg_uncharge", Code: "if (PLANTED) return;"},
 	"repeat-unanswered": {File: core + "cm.c", Function: "cm_dup_rep_handler", Code: "if (PLANTED) return;"},

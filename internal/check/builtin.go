@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"time"
 
 	"rdmascope/internal/workload"
 	"rdmascope/internal/workload/agent"
@@ -58,11 +59,14 @@ func (t *trial) connectOptions(r route) workload.Options {
 	return options
 }
 
-// deadline bounds one request to a workload.
-func (t *trial) deadline() (context.Context, context.CancelFunc) {
-	t.beat()
-	return context.WithTimeout(t.ctx, t.Deadline)
+// within bounds something that may take as long as wait.
+func (t *trial) within(wait time.Duration) (context.Context, context.CancelFunc) {
+	t.announce(wait)
+	return context.WithTimeout(t.ctx, wait)
 }
+
+// deadline bounds one request to a workload.
+func (t *trial) deadline() (context.Context, context.CancelFunc) { return t.within(t.Deadline) }
 
 func (t *trial) hasRDMACM() error {
 	if _, err := os.Stat("/dev/infiniband/rdma_cm"); err != nil {
@@ -91,9 +95,8 @@ func (t *trial) endAgent(child *agent.Child) error {
 
 // attempt makes one connection. Its error is about the child, not about the connection.
 func (t *trial) attempt(child *agent.Child, connect agent.Connect) (agent.Attempt, error) {
-	t.beat()
 	// A connection gives up by itself once a step has timed out, so only one that is stuck takes this long.
-	ctx, cancel := context.WithTimeout(t.ctx, min(t.Deadline, 6*t.StepTimeout))
+	ctx, cancel := t.within(min(t.Deadline, 6*t.StepTimeout))
 	defer cancel()
 	attempt, err := child.Connect(ctx, connect)
 	if failure := attempt.Connection.Failure; failure != nil && failure.Cause == workload.Unavailable && connect.Fault.Side == "" {

@@ -2,7 +2,6 @@ package check
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -195,8 +194,7 @@ func (t *trial) cutUnderTraffic(child *agent.Child, o outage, settings []timers,
 		nominal, _ := s.ackTimeout.Detection(s.retryCount)
 		wait = max(wait, t.detectionBound(s, isRXE), nominal+time.Second)
 	}
-	t.beat()
-	ctx, cancel := context.WithTimeout(t.ctx, t.Deadline+wait)
+	ctx, cancel := t.within(t.Deadline + wait)
 	defer cancel()
 	for _, s := range settings {
 		options := t.connectOptions(o.route)
@@ -210,6 +208,7 @@ func (t *trial) cutUnderTraffic(child *agent.Child, o outage, settings []timers,
 	if err != nil {
 		return nil, 0, err
 	}
+	t.announce(wait)
 	stories, err = child.Collect(ctx, wait)
 	return stories, wait, cmp.Or(err, expect("the link can be healed", heal()))
 }

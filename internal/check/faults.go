@@ -95,6 +95,7 @@ func checkFaults(t *trial) error {
 	if faults.Fired == 0 {
 		t.failf("at least one fault fires", "none did, so nothing was tested")
 	}
+	t.announce(t.Options.Faults.RecoveryWait)
 	select {
 	case <-t.ctx.Done():
 	case <-time.After(t.Options.Faults.RecoveryWait):

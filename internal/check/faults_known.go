@@ -21,10 +21,11 @@ var (
 		[]string{"ucma_create_uevent", "ucma_connect_event_handler", "ucma_event_handler"},
 		"the event for a connect request, without which ucma deadlocks",
 	}
-	// siw_connect drops the socket's reference to its endpoint before the socket has taken one.
+	// A client that fails in here closes its TCP connection before the listener has taken it. The listener's endpoint then
+	// loses a reference, which shows as an underflow in siw_destroy_listen.
 	siwConnectBug = knownBug{
-		[]string{"siw_cm_alloc_work", "siw_connect"},
-		"siw's work items, without which siw_connect frees its endpoint twice",
+		[]string{"siw_connect"},
+		"the allocations in siw_connect, after whose failure siw frees its listener twice",
 	}
 	knownBugs = []knownBug{requestEventBug, siwConnectBug}
 )

@@ -18,35 +18,36 @@ import (
 	"rdmascope/internal/undo"
 )
 
-// silenceAllowed is how long a check may go without a sign of life, beyond the waits that the user asked for.
-const silenceAllowed = 90 * time.Second
+// silenceAllowed is how long a check may go without a sign of life, beyond the wait that it announced.
+const silenceAllowed = 30 * time.Second
 
-// beat is a sign of life.
-func (t *trial) beat() {
-	select {
-	case t.beats <- struct{}{}:
-	default:
-	}
-}
+// announce is a sign of life, before something that may take as long as wait.
+func (t *trial) announce(wait time.Duration) { t.waits <- wait }
 
-// supervise runs a check, and gives up on one that a broken kernel never lets go of.
+// beat announces a wait that --deadline bounds.
+func (t *trial) beat() { t.announce(t.Deadline) }
+
+// supervise runs a check, and gives up on one that a broken kernel never lets go of. An oops in one of our own threads
+// looks the same.
 func (t *trial) supervise(c Check) Result {
-	stuck := t.Result
+	stuck := &trial{runner: t.runner, Result: t.Result, dir: t.dir, log: watch.FollowLog()}
+	defer stuck.log.Close()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		t.conclude(t.exclusively(func() error { return t.watched(c) }))
 	}()
-	for limit := silenceAllowed + t.Deadline + t.Options.Faults.RecoveryWait + t.Failover.MaxDetect + t.Failover.MaxRecovery; ; {
+	for wait := time.Duration(0); ; {
 		select {
 		case <-done:
 			return t.Result
-		case <-t.beats:
-		case <-time.After(limit):
+		case wait = <-t.waits:
+		case <-time.After(wait + silenceAllowed):
 			t.stuck = true
-			stuck.Status, stuck.Summary = Fail, "stuck in the kernel"
-			stuck.Problems = []Problem{{Expected: "every call into the kernel returns", Seen: "none has for " + report.Duration(limit) + blockedTasks()}}
-			return stuck
+			stuck.failf("every call into the kernel returns", "one has not for %s%s", report.Duration(wait+silenceAllowed), blockedTasks())
+			stuck.judgeLog()
+			stuck.conclude(nil)
+			return stuck.Result
 		}
 	}
 }
@@ -72,6 +73,7 @@ func (t *trial) exclusively(run func() error) (err error) {
 			return errors.Join(err, t.journal.Close())
 		}
 		defer lock.Close()
+		t.beat()
 		done, err := undo.Recover(undo.DefaultDir)
 		for _, action := range done {
 			fmt.Fprintf(t.progress, "check: after a run that was killed: %s\n", report.Printable(action.String()))
@@ -82,6 +84,7 @@ func (t *trial) exclusively(run func() error) (err error) {
 	}
 	began := time.Now()
 	err = run()
+	t.beat()
 	if failure := t.journal.Close(); failure != nil {
 		t.failf("every change to the host can be reversed", "%v; try \"rdmascope cleanup\"", failure)
 	}
@@ -121,15 +124,17 @@ func (t *trial) watched(c Check) (err error) {
 		// So that a WARN_ONCE does not make a steady failure look flaky.
 		_ = os.WriteFile("/sys/kernel/debug/clear_warn_once", []byte("1"), 0o200) // absent without debugfs
 	}
+	t.announce(0)
 	t.log = watch.FollowLog()
 	defer t.log.Close()
 	t.leaks.begin(t.Name, t.Round)
 	devices := deviceNames(t.ports)
 	t.unowned, t.blind = watch.ListUnowned(t.ctx, devices)
 
+	t.beat()
 	err = c.run(t)
 
-	t.beat()
+	t.announce(0)
 	var ours, others []string
 	if t.blind == nil && t.ctx.Err() == nil && !t.stuck {
 		ours, others, t.blind = watch.LeftBehind(t.ctx, devices, t.unowned)

@@ -65,33 +65,20 @@ func (r *runner) checkLeaks(t *trial) error {
 	if r.leaks.err != nil {
 		return r.leaks.err
 	}
-	// Scanning a large host takes minutes, and is not a hang.
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	scanned := make(chan struct{})
-	defer close(scanned)
-	go func() {
-		for {
-			select {
-			case <-ticker.C:
-				t.beat()
-			case <-scanned:
-				return
-			}
-		}
-	}()
+	const scanning = 20 * time.Minute // three times all the memory of a large host
+	t.announce(scanning)
 	var remote []watch.Leak
 	var remoteErr error
-	var scanning sync.WaitGroup
+	var elsewhere sync.WaitGroup
 	if r.leaks.onSecond != 0 {
-		scanning.Go(func() {
+		elsewhere.Go(func() {
 			node := second.Connect(t.ctx)
 			defer node.Close()
 			remote, remoteErr = node.Leaks(t.ctx, r.leaks.onSecond)
 		})
 	}
 	local, err := watch.Leaks(t.ctx, r.leaks.starts[0].at)
-	scanning.Wait()
+	elsewhere.Wait()
 	t.reportLeaks("kmemleak.txt", local, func(first watch.Leak) string {
 		start := r.leaks.during(first.Allocated)
 		if r.Repeats() {

@@ -84,8 +84,7 @@ func (t *trial) writeThroughTakeover(node *second.Node, tr *tracing) error {
 		return err
 	}
 	err = t.withAgent(func(writer *agent.Child) error {
-		t.beat()
-		ctx, cancel := context.WithTimeout(t.ctx, t.Deadline+t.Failover.MaxRecovery)
+		ctx, cancel := t.within(t.Deadline + t.Failover.MaxRecovery)
 		defer cancel()
 		server := second.Service.Addr()
 		mount := agent.Mount{Source: server.String() + ":/", Dir: nfsMountPoint, Options: fmt.Sprintf("vers=4.1,hard,proto=rdma,port=%d,addr=%s,clientaddr=192.0.2.1", second.NFSPort, server)}
@@ -124,6 +123,7 @@ func (t *trial) loseServer(ctx context.Context, node *second.Node, writer *agent
 		return 0, err
 	}
 	t.detailf("the standby had the address %s after the cut", report.Duration(time.Since(cut)))
+	t.announce(t.Deadline + t.Failover.MaxRecovery)
 	resumed, err := awaitWrite(ctx, writer, cut, t.Failover.MaxRecovery)
 	if err == nil {
 		t.RecoverySeconds = resumed.Seconds()

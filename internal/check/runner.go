@@ -112,7 +112,7 @@ func (r *runner) round(ctx context.Context, round int) bool {
 
 // perform runs one check. One that is interrupted has no result.
 func (r *runner) perform(ctx context.Context, c Check, round int, dir string) Status {
-	t := &trial{runner: r, ctx: ctx, dir: dir, Result: Result{Name: c.Name, Round: round}, beats: make(chan struct{}, 1)}
+	t := &trial{runner: r, ctx: ctx, dir: dir, Result: Result{Name: c.Name, Round: round}, waits: make(chan time.Duration)}
 	result := t.supervise(c)
 	if ctx.Err() != nil {
 		return Skip

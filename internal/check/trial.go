@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"rdmascope/internal/check/watch"
 	"rdmascope/internal/undo"
@@ -24,7 +25,7 @@ type trial struct {
 	// unowned is the objects that were there before, unless they could not be listed.
 	unowned watch.Unowned
 	blind   error
-	beats   chan struct{}
+	waits   chan time.Duration
 	// sawOthers is set if a trace showed other programs connecting.
 	sawOthers bool
 }

@@ -2,7 +2,6 @@ package check
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -35,7 +34,6 @@ type shellRun struct {
 
 // shell runs a user's command, and ends whatever that leaves running.
 func (t *trial) shell(run shellRun) error {
-	t.beat()
 	marker := "RDMASCOPE_WORKLOAD=" + rand.Text()
 	sweep, err := t.journal.Record(undo.KillMarked(marker))
 	if err != nil {
@@ -53,7 +51,7 @@ func (t *trial) shell(run shellRun) error {
 	if run.meanwhile != nil {
 		run.meanwhile(child)
 	}
-	ctx, cancel := context.WithTimeout(t.ctx, run.deadline)
+	ctx, cancel := t.within(run.deadline)
 	defer cancel()
 	err = child.Wait(ctx)
 	if output := child.Output(); output != "" {
