@@ -65,12 +65,17 @@ func (e *Endpoint) Adopt(request verbs.Event) (err error) {
 	return e.ID.MoveTo(e.Channel)
 }
 
+// Backlogs. siw allocates for each place in one, so a listener for a single client keeps it short.
+const (
+	ShortBacklog = 4
+	longBacklog  = 1024 // the kernel's own cap
+)
+
 // BindAndListen makes id a listener. Port 0 picks a free one, which id.Source tells.
-func BindAndListen(id *verbs.ID, address netip.AddrPort) error {
+func BindAndListen(id *verbs.ID, address netip.AddrPort, backlog int) error {
 	if err := id.Bind(address); err != nil {
 		return err
 	}
-	const backlog = 1024 // the kernel's own cap
 	return id.Listen(backlog)
 }
 

@@ -85,7 +85,7 @@ func (h *Holder) connect(address netip.Addr, timeout time.Duration) (*Endpoint, 
 	established := func() error { _, err := client.Await(ib.EventEstablished); return err }
 	for _, step := range []func() error{
 		func() error { return h.createID(listener) },
-		func() error { return BindAndListen(listener.ID, netip.AddrPortFrom(address, 0)) },
+		func() error { return BindAndListen(listener.ID, netip.AddrPortFrom(address, 0), ShortBacklog) },
 		func() error { return h.createID(client) },
 		func() error { return client.ResolveAddress(address, listener.ID.Source()) },
 		client.ResolveRoute,

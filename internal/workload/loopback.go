@@ -67,7 +67,7 @@ func serveOne(ctx context.Context, options Options, observer Observer, listening
 	}
 	var c Connection
 	c.do(listener, StepOpen, listener.Open)
-	c.do(listener, StepListen, func() error { return BindAndListen(listener.ID, netip.AddrPortFrom(options.Source, 0)) })
+	c.do(listener, StepListen, func() error { return BindAndListen(listener.ID, netip.AddrPortFrom(options.Source, 0), ShortBacklog) })
 	if c.Failure == nil {
 		listening <- listener.ID.Source()
 	}

@@ -37,7 +37,7 @@ func Listen(ctx context.Context, address netip.AddrPort) (*Server, error) {
 		err = listener.Open()
 	}
 	if err == nil {
-		err = BindAndListen(listener.ID, address)
+		err = BindAndListen(listener.ID, address, longBacklog)
 	}
 	if err == nil && everywhere {
 		err = server.addIPv6()
@@ -56,7 +56,7 @@ func (s *Server) addIPv6() (err error) {
 	if err := s.ipv6.Set(verbs.OnlyThisFamily, 1); err != nil {
 		return err
 	}
-	if err := BindAndListen(s.ipv6, netip.AddrPortFrom(netip.IPv6Unspecified(), s.listener.ID.Source().Port())); !errors.Is(err, unix.EAFNOSUPPORT) {
+	if err := BindAndListen(s.ipv6, netip.AddrPortFrom(netip.IPv6Unspecified(), s.listener.ID.Source().Port()), longBacklog); !errors.Is(err, unix.EAFNOSUPPORT) {
 		return err
 	}
 	return nil

@@ -53,7 +53,7 @@ func portReuse(s *stage) {
 	second := s.endpoint(verbs.Connected)
 	s.must("the port of a destroyed listener can be bound", second.ID.Bind(address))
 	s.expectNobodyAt(address)
-	s.must("the port can be listened on again", second.ID.Listen(1))
+	s.must("the port can be listened on again", second.ID.Listen(workload.ShortBacklog))
 	s.accept(s.requestFrom(s.client(verbs.Connected, address), second, usualTerms), usualTerms)
 }
 

@@ -53,7 +53,7 @@ func (p *Peer) Obey(order Order) (address netip.AddrPort, err error) {
 	}
 	switch order.Move {
 	case Listen:
-		err = workload.BindAndListen(p.end.ID, netip.AddrPortFrom(order.Setting.Address, 0))
+		err = workload.BindAndListen(p.end.ID, netip.AddrPortFrom(order.Setting.Address, 0), workload.ShortBacklog)
 	case TakeRequest:
 		_, err = p.end.Await(ib.EventConnectRequest)
 	case SendRequest:

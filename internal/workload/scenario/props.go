@@ -39,7 +39,7 @@ func (s *stage) anyPort() netip.AddrPort { return netip.AddrPortFrom(s.Address, 
 
 func (s *stage) listener(space verbs.PortSpace) *workload.Endpoint {
 	e := s.endpoint(space)
-	s.must("listening works", workload.BindAndListen(e.ID, s.anyPort()))
+	s.must("listening works", workload.BindAndListen(e.ID, s.anyPort(), workload.ShortBacklog))
 	return e
 }
 
