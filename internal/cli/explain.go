@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"rdmascope/internal/event"
+	"rdmascope/internal/logs"
 	"rdmascope/internal/report"
 	"rdmascope/internal/report/connreport"
+	"rdmascope/internal/report/logreport"
 	"rdmascope/internal/report/timerreport"
 	"rdmascope/internal/timeline"
 )
@@ -19,6 +22,7 @@ import (
 type explainCommand struct {
 	filter            timeline.Filter
 	connection        int
+	code              string
 	html, perfetto    string
 	json, all, events bool
 }
@@ -27,17 +31,22 @@ func newExplainCommand() *cobra.Command {
 	var x explainCommand
 	cmd := &cobra.Command{
 		Use:   "explain FILE...",
-		Short: "Say what became of each connection in traces and captures, and why",
+		Short: "Say what became of each connection in traces and captures, or what the errors in a log mean",
 		Long: `Explain gives one row for each connection in the files, failures first, with the cause, the evidence and what to try.
 
 It reads trace.dat, the text of ftrace, trace-cmd report and perf script (also from mail), pcap and pcapng, compressed
-or not, and "-" for standard input. Files from both ends of a connection merge into one row. It needs no root and no RDMA.`,
+or not, and "-" for standard input. Files from both ends of a connection merge into one row. It needs no root and no RDMA.
+
+In logs of NCCL, UCX, perftest, rping, SPDK and the kernel it names each error, sets the first apart from the flushes that
+follow, and lists the likely causes with the commands that tell them apart. --code looks up one code.`,
 		Example: `  rdmascope explain client.dat server.dat
   rdmascope explain --connection 3 capture.pcap
-  perf script | rdmascope explain --html report.html -`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return errors.New(`name a trace or capture, or "-" for standard input`)
+  perf script | rdmascope explain --html report.html -
+  dmesg | rdmascope explain slurm-4711.out -
+  rdmascope explain --code "wc 12"`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 && !cmd.Flags().Changed("code") {
+				return errors.New(`name a trace, capture or log, or "-" for standard input`)
 			}
 			return nil
 		},
@@ -45,6 +54,7 @@ or not, and "-" for standard input. Files from both ends of a connection merge i
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&x.connection, "connection", 0, "draw the ladder of the connection with this `ID`")
+	flags.StringVar(&x.code, "code", "", `look up a `+"`CODE`"+` such as "wc 12", "rej 8" or "event 7" instead`)
 	flags.BoolVar(&x.all, "all", false, "list every connection of a large group")
 	flags.BoolVar(&x.events, "events", false, "print the decoded events and packets instead")
 	flags.BoolVar(&x.json, "json", false, "print JSON")
@@ -53,11 +63,16 @@ or not, and "-" for standard input. Files from both ends of a connection merge i
 	addFilterFlags(cmd, &x.filter)
 	for _, other := range []string{"connection", "html", "perfetto", "failed"} {
 		cmd.MarkFlagsMutuallyExclusive("events", other)
+		cmd.MarkFlagsMutuallyExclusive("code", other)
 	}
+	cmd.MarkFlagsMutuallyExclusive("code", "events")
 	return cmd
 }
 
 func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
+	if cmd.Flags().Changed("code") {
+		return x.lookUp(cmd, strings.Join(append([]string{x.code}, names...), " ")) // the quotes are easily forgotten
+	}
 	if x.events {
 		return printEvents(cmd, names, x.json, x.filter, event.Kind.IsRDMA)
 	}
@@ -65,11 +80,12 @@ func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
 		return err
 	}
 	var builder timeline.Builder
-	in, err := readInputs(cmd, names, builder.Begin, builder.Add)
+	var reader logs.Reader
+	in, err := readInputsAndLogs(cmd, names, builder.Begin, builder.Add, &reader)
 	if err != nil {
 		return err
 	}
-	t := builder.Finish()
+	t, log := builder.Finish(), reader.Finish()
 	connections := slices.DeleteFunc(slices.Clone(t.Connections), func(c *timeline.Connection) bool { return !x.filter.Matches(c) })
 	oneOnly := cmd.Flags().Changed("connection")
 	if oneOnly {
@@ -78,7 +94,11 @@ func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
 		}
 		connections = t.Connections[x.connection-1:][:1]
 	}
-	if len(t.Connections)+len(t.QPs)+len(t.Outages) == 0 {
+	traced := len(t.Connections)+len(t.QPs)+len(t.Outages) > 0
+	if log != nil && (x.html != "" || x.perfetto != "" || x.filter != timeline.Filter{}) {
+		in.warn(cmd, "filters, --html and --perfetto are for connections, and do not apply to the errors in a log")
+	}
+	if !traced && log == nil {
 		in.warn(cmd, in.withoutConnections())
 	}
 	if err := x.writeFiles(cmd, in, connections); err != nil {
@@ -88,6 +108,7 @@ func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
 	switch out := cmd.OutOrStdout(); {
 	case x.json:
 		document := connreport.NewDocument(in.files, connections, in.lost, in.warnings, oneOnly)
+		document.Log = logreport.LogOf(log)
 		for _, q := range qps {
 			document.QPs = append(document.QPs, timerreport.QPOf(q, q.Driver()))
 		}
@@ -97,9 +118,34 @@ func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
 		return report.WriteJSON(out, document)
 	case oneOnly:
 		return cmp.Or(connreport.WriteLadder(out, connections[0]), timerreport.WriteOutages(out, outages))
+	case !traced && log != nil:
+		return logreport.Write(out, log)
 	default:
-		return cmp.Or(connreport.WriteText(out, connections, in.lost, x.all), timerreport.WriteQPs(out, qps, x.all), timerreport.WriteOutages(out, outages))
+		err := cmp.Or(connreport.WriteText(out, connections, in.lost, x.all), timerreport.WriteQPs(out, qps, x.all), timerreport.WriteOutages(out, outages))
+		if err != nil || log == nil {
+			return err
+		}
+		fmt.Fprintln(out)
+		return logreport.Write(out, log)
 	}
+}
+
+func (x *explainCommand) lookUp(cmd *cobra.Command, text string) error {
+	codes, err := logs.LookUp(text)
+	if err != nil {
+		return err
+	}
+	if !x.json {
+		return logreport.WriteCodes(cmd.OutOrStdout(), codes)
+	}
+	document := struct {
+		Schema int              `json:"schema"`
+		Codes  []logreport.Code `json:"codes"`
+	}{Schema: report.Schema}
+	for _, code := range codes {
+		document.Codes = append(document.Codes, logreport.CodeOf(code, code.Causes()))
+	}
+	return report.WriteJSON(cmd.OutOrStdout(), document)
 }
 
 // narrow gives the QPs and outages that go with the connections shown, and those without a connection that pass the filter.

@@ -13,6 +13,8 @@ import (
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/event/input"
+	"rdmascope/internal/event/tracetext"
+	"rdmascope/internal/logs"
 	"rdmascope/internal/report"
 	"rdmascope/internal/report/connreport"
 	"rdmascope/internal/timeline"
@@ -41,6 +43,11 @@ func (in *inputs) withoutConnections() string {
 // readInputs fails if no file has an RDMA event. One empty file among others is worth only a warning: the silent end
 // of a failed connection has nothing to show.
 func readInputs(cmd *cobra.Command, names []string, begin func(name string), sink event.Sink) (*inputs, error) {
+	return readInputsAndLogs(cmd, names, begin, sink, nil)
+}
+
+// readInputsAndLogs gives the rest of each text to log, unless that is nil. A file with errors in it is not empty.
+func readInputsAndLogs(cmd *cobra.Command, names []string, begin func(name string), sink event.Sink, log *logs.Reader) (*inputs, error) {
 	in := &inputs{}
 	var empty []string
 	for _, name := range names {
@@ -49,7 +56,13 @@ func readInputs(cmd *cobra.Command, names []string, begin func(name string), sin
 			label = "standard input"
 		}
 		begin(label)
-		summary, err := readInput(cmd, name, func(e *event.Event) {
+		var lines tracetext.LineSink
+		logged := 0
+		if log != nil {
+			log.Begin(label)
+			lines, logged = log.Add, log.Found()
+		}
+		summary, err := readInput(cmd, name, lines, func(e *event.Event) {
 			if e.Kind == event.Lost {
 				in.lost.Add(timeline.LossOf(e))
 			} else if e.Kind.IsMAD() {
@@ -63,8 +76,11 @@ func readInputs(cmd *cobra.Command, names []string, begin func(name string), sin
 		for _, warning := range summary.Warnings {
 			in.warn(cmd, label+": "+warning)
 		}
-		if summary.Events == 0 {
+		if summary.Events == 0 && (log == nil || log.Found() == logged) {
 			empty = append(empty, fmt.Sprintf("%s: no RDMA events (read as %s)", label, summary.Format))
+			if log != nil && summary.Format == "text" {
+				empty[len(empty)-1] += ", and no RDMA errors as a log has them"
+			}
 		}
 		in.files = append(in.files, connreport.File{Name: label, Format: summary.Format, Events: summary.Events, Unreadable: summary.Unreadable})
 	}
@@ -83,7 +99,7 @@ func readInputs(cmd *cobra.Command, names []string, begin func(name string), sin
 	return in, nil
 }
 
-func readInput(cmd *cobra.Command, name string, sink event.Sink) (input.Summary, error) {
+func readInput(cmd *cobra.Command, name string, lines tracetext.LineSink, sink event.Sink) (input.Summary, error) {
 	r := cmd.InOrStdin()
 	if name != "-" {
 		f, err := os.Open(name)
@@ -100,7 +116,7 @@ func readInput(cmd *cobra.Command, name string, sink event.Sink) (input.Summary,
 	}
 	done := make(chan result, 1)
 	go func() {
-		summary, err := input.Read(r, sink)
+		summary, err := input.ReadMixed(r, sink, lines)
 		done <- result{summary, err}
 	}()
 	select {

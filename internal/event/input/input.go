@@ -31,6 +31,8 @@ type content struct {
 	*bufio.Reader
 	// file is set if the content is a plain file's, from its start.
 	file *os.File
+	// lines, if set, takes the lines of a text that are not events.
+	lines tracetext.LineSink
 }
 
 // format reads one kind of file. The first whose test passes is used.
@@ -52,12 +54,16 @@ var formats = []format{
 const sniffSize = 4096
 
 // Read passes the events of a trace or capture, compressed or not, to sink.
-func Read(r io.Reader, sink event.Sink) (Summary, error) {
+func Read(r io.Reader, sink event.Sink) (Summary, error) { return ReadMixed(r, sink, nil) }
+
+// ReadMixed is Read that also passes on the other lines of a text, which may be a log.
+func ReadMixed(r io.Reader, sink event.Sink, lines tracetext.LineSink) (Summary, error) {
 	c, closeAll, err := unpack(r)
 	defer closeAll()
 	if err != nil {
 		return Summary{}, err
 	}
+	c.lines = lines
 	start, _ := c.Peek(sniffSize) // the reader meets the error again
 	events := 0
 	for _, f := range formats {
@@ -133,7 +139,7 @@ func readCapture(c content, sink event.Sink) (Summary, error) {
 }
 
 func readText(c content, sink event.Sink) (Summary, error) {
-	result, err := tracetext.Read(asUTF8(c.Reader), sink)
+	result, err := tracetext.ReadMixed(asUTF8(c.Reader), sink, c.lines)
 	s := Summary{Format: "text", Unreadable: result.Unreadable}
 	if s.Unreadable > 0 {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("%s looked like an event but could not be read, the first at line %d",

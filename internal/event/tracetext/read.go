@@ -21,6 +21,7 @@ const maxLinesPerEvent = 16
 
 type parser struct {
 	sink   event.Sink
+	others LineSink
 	result Result
 	names  map[string]string
 	event  event.Event
@@ -45,8 +46,14 @@ type opened struct {
 }
 
 // Read passes the events in UTF-8 text to sink.
-func Read(r io.Reader, sink event.Sink) (Result, error) {
-	p := &parser{sink: sink, names: map[string]string{}}
+func Read(r io.Reader, sink event.Sink) (Result, error) { return ReadMixed(r, sink, nil) }
+
+// LineSink takes a line of text, cleaned of what mail programs and terminals add, and its number. The bytes are reused.
+type LineSink func(line []byte, number int)
+
+// ReadMixed is Read that also passes the lines that are not trace events to others, unless that is nil.
+func ReadMixed(r io.Reader, sink event.Sink, others LineSink) (Result, error) {
+	p := &parser{sink: sink, others: others, names: map[string]string{}}
 	lines := newLineReader(r)
 	for {
 		line, width, ok := lines.next()
@@ -88,6 +95,10 @@ func (p *parser) addLine(line []byte, width, number int) {
 	}
 	if !named {
 		p.noteLoss(line)
+	}
+	// A kernel message can start with the name of a function that is also an event's.
+	if p.others != nil && (!named || p.open.prefix.cpu == event.Unknown && p.open.kind == event.Other) {
+		p.others(line, number)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
+	"rdmascope/internal/report/logreport"
 	"rdmascope/internal/report/timerreport"
 	"rdmascope/internal/timeline"
 )
@@ -24,6 +25,7 @@ type Document struct {
 	Steps       map[string]Spread    `json:"steps"`
 	QPs         []timerreport.QP     `json:"qps,omitempty"`
 	Outages     []timerreport.Outage `json:"outages,omitempty"`
+	Log         *logreport.Log       `json:"log,omitempty"`
 	LostEvents  int64                `json:"lost_events"`
 	Warnings    []string             `json:"warnings"`
 }

@@ -1,0 +1,157 @@
+// Package logreport renders the errors found in logs, and single codes.
+package logreport
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"rdmascope/internal/logs"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/report"
+)
+
+// Code is a logs.Code in JSON.
+type Code struct {
+	Family   logs.Family    `json:"family"`
+	Number   opt.Value[int] `json:"code,omitzero"`
+	Name     string         `json:"name,omitempty"`
+	Function string         `json:"function,omitempty"`
+	Meaning  string         `json:"meaning"`
+	Causes   []logs.Cause   `json:"causes,omitempty"`
+}
+
+// CodeOf converts one.
+func CodeOf(c logs.Code, causes []logs.Cause) Code {
+	row := Code{Family: c.Family, Number: opt.Value[int]{V: c.Number, OK: c.Subject == "" || c.Number != 0}, Name: c.Name(), Meaning: c.Meaning(), Causes: causes}
+	if c.Family == logs.FailedCall {
+		row.Function = c.Subject
+	}
+	return row
+}
+
+// Log is a logs.Summary in JSON.
+type Log struct {
+	Errors    []group `json:"errors"`
+	Aftermath []group `json:"aftermath"`
+	ByTime    bool    `json:"ordered_by_time"`
+}
+
+type group struct {
+	Code
+	Count        int      `json:"count"`
+	File         string   `json:"file"`
+	Line         int      `json:"line"`
+	Text         string   `json:"text"`
+	Program      string   `json:"program,omitempty"`
+	Hosts        []string `json:"hosts,omitempty"`
+	Devices      []string `json:"devices,omitempty"`
+	Peers        []string `json:"peers,omitempty"`
+	VendorErrors []uint32 `json:"vendor_errors,omitempty"`
+}
+
+// LogOf gives nil for nil.
+func LogOf(s *logs.Summary) *Log {
+	if s == nil {
+		return nil
+	}
+	convert := func(groups []*logs.Group) []group {
+		rows := []group{}
+		for _, g := range groups {
+			e := g.First
+			rows = append(rows, group{CodeOf(e.Code, g.Causes), g.Count, e.File, e.Line, e.Text, e.Program, g.Hosts, g.Devices, g.Peers, g.VendorErrors})
+		}
+		return rows
+	}
+	return &Log{convert(s.Errors), convert(s.Aftermath), s.ByTime}
+}
+
+// WriteCodes explains codes that were looked up.
+func WriteCodes(w io.Writer, codes []logs.Code) error {
+	style, out := report.StyleFor(w), bufio.NewWriter(w)
+	for i, c := range codes {
+		if i > 0 {
+			out.WriteByte('\n')
+		}
+		fmt.Fprintf(out, "%s: %s\n", style.Paint(report.Bold, c.String()), c.Meaning())
+		writeCauses(out, style, c.Causes())
+	}
+	return out.Flush()
+}
+
+// Write prints the first error, the later ones, and then what only followed.
+func Write(w io.Writer, s *logs.Summary) error {
+	style, out := report.StyleFor(w), bufio.NewWriter(w)
+	for i, g := range s.Errors {
+		label := style.Paint(report.Yellow, "later error")
+		if i == 0 {
+			label = style.Paint(report.Red, "first error")
+		}
+		writeGroup(out, style, label, g)
+		writeCauses(out, style, g.Causes)
+		out.WriteByte('\n')
+	}
+	for _, g := range s.Aftermath {
+		writeGroup(out, style, style.Paint(report.Bold, "aftermath"), g)
+		out.WriteByte('\n')
+	}
+	switch {
+	case len(s.Errors) == 0:
+		fmt.Fprintln(out, "The first error is not in this log: these only follow one, or a normal disconnect. Look earlier, and in the logs of the peers and the kernel.")
+	case s.ByTime:
+		fmt.Fprintln(out, "Errors are in order of their time stamps.")
+	default:
+		fmt.Fprintln(out, "Errors are in order of their lines, which between processes need not be the order in time.")
+	}
+	return out.Flush()
+}
+
+func writeGroup(out io.Writer, style report.Style, label string, g *logs.Group) {
+	e := g.First
+	fmt.Fprintf(out, "%s: %s: %s\n", label, report.Printable(e.Code.String()), e.Code.Meaning())
+	fmt.Fprintf(out, "  %s %s\n", style.Paint(report.Dim, report.Printable(fmt.Sprintf("%s:%d:", e.File, e.Line))), report.Printable(e.Text))
+	facts := []string{report.Count(g.Count, "time")}
+	if e.Program != "" {
+		facts[0] += ", first from " + e.Program
+	}
+	var vendorErrors []string
+	for _, n := range g.VendorErrors {
+		vendorErrors = append(vendorErrors, fmt.Sprintf("%d (0x%x)", n, n))
+	}
+	for _, list := range []struct {
+		noun   string
+		values []string
+	}{{"host", g.Hosts}, {"device", g.Devices}, {"peer", g.Peers}, {"vendor error", vendorErrors}} {
+		const shown = 4
+		switch n := len(list.values); {
+		case n == 1:
+			facts = append(facts, list.noun+" "+list.values[0])
+		case n > shown:
+			facts = append(facts, list.noun+"s "+strings.Join(list.values[:shown], ", ")+" and more")
+		case n > 1:
+			facts = append(facts, list.noun+"s "+strings.Join(list.values, ", "))
+		}
+	}
+	fmt.Fprintf(out, "  %s\n", report.Printable(strings.Join(facts, "; ")))
+	if strings.Contains(e.Text, "opcode") && e.Code.Family == logs.Completion && g.Causes != nil {
+		fmt.Fprintln(out, style.Paint(report.Dim, "  the opcode and length of a failed completion mean nothing"))
+	}
+}
+
+func writeCauses(out io.Writer, style report.Style, causes []logs.Cause) {
+	switch len(causes) {
+	case 0:
+	case 1:
+		fmt.Fprintln(out, "  likely cause, and the command that shows it:")
+	default:
+		fmt.Fprintln(out, "  it can be any of these; the commands tell them apart:")
+	}
+	for _, c := range causes {
+		fmt.Fprintf(out, "  - %s\n", c.Summary)
+		for _, evidence := range c.Evidence {
+			fmt.Fprintf(out, "      %s %s\n", style.Paint(report.Yellow, "evidence:"), report.Printable(evidence))
+		}
+		fmt.Fprintf(out, "      %s\n", style.Paint(report.Cyan, report.Printable(c.Command)))
+	}
+}

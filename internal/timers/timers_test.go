@@ -1,0 +1,117 @@
+package timers
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/timeline"
+)
+
+func settings(timeout ib.AckTimeout, retries uint8) ib.QPSettings {
+	return ib.QPSettings{AckTimeout: opt.Of(timeout), RetryCount: opt.Of(retries)}
+}
+
+func TestEachChoiceIsTheLongestThatMeetsTheBound(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		bound := time.Duration(rapid.Int64Range(int64(time.Millisecond), int64(time.Hour)).Draw(t, "bound"))
+		choices := Meeting(bound, ib.QPSettings{})
+		for _, c := range choices {
+			if len(choices) != 8 || c.Detection > bound || 2*c.Detection <= bound {
+				t.Fatal(choices)
+			}
+		}
+	})
+	if got := fmt.Sprint(Meeting(5*time.Second, ib.QPSettings{RetryCount: opt.Of[uint8](6)}), Meeting(time.Microsecond, ib.QPSettings{})); got != "[{17 6 3.758096384s}] []" {
+		t.Error(got)
+	}
+}
+
+func TestRNRTimes(t *testing.T) {
+	for code, want := range map[ib.RNRTimer]string{0: "655.36ms", 1: "10µs", 2: "20µs", 3: "30µs", 12: "640µs", 13: "960µs", 31: "491.52ms"} {
+		if got := code.Duration().String(); got != want {
+			t.Errorf("code %d is %s, want %s", code, got, want)
+		}
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	for _, c := range []struct {
+		settings     ib.QPSettings
+		driver, want string
+	}{
+		{settings(0, 3), "", "timeout of 0 is infinite"}, {settings(14, 7), "rxe", "never noticed"}, {settings(14, 7), "", "on Soft-RoCE"},
+		{settings(24, 7), "mlx5_core", "550 s"}, {ib.QPSettings{RNRRetry: opt.Of[uint8](7)}, "", "RNR retry count of 7"},
+		{settings(14, 7), "mlx5_core", ""}, {settings(18, 6), "rxe", ""},
+	} {
+		if got := strings.Join(Warnings(c.settings, c.driver), "\n"); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("%+v: %q", c, got)
+		}
+	}
+}
+
+func TestLibraries(t *testing.T) {
+	for _, c := range [][3]string{
+		{"NCCL_IB_TIMEOUT=22 NCCL_IB_RETRY_CNT=3", "", "NCCL {22 true} {3 true} 0"},
+		{"NCCL_IB_TIMEOUT=32", "", "NCCL {0 true} {7 true} 0"},
+		{"NCCL_IB_TIMEOUT=long", "", "NCCL {0 false} {7 true} 1"},
+		{"NCCL_DEBUG=INFO", "libnccl.so.2", "NCCL {0 false} {7 true} 0"},
+		{"", "libnccl.so.2.18.3", "NCCL {18 true} {7 true} 0"},
+		{"", "libnccl.so.2.23.4", "NCCL {20 true} {7 true} 0"},
+		{"", "libucp.so.0", "UCX {18 true} {7 true} 0"},
+		{"UCX_RC_TIMEOUT=inf UCX_RC_RETRY_COUNT=9", "", "UCX {0 true} {7 true} 0"},
+		{"UCX_RC_TIMEOUT=250ms UCX_DC_MLX5_RETRY_COUNT=2", "", "UCX {16 true} {7 true} 0, UCX dc_mlx5 {16 true} {2 true} 0"},
+		{"FI_PROVIDER=verbs", "libibverbs.so.1", ""},
+	} {
+		environment := map[string]string{}
+		for variable := range strings.FieldsSeq(c[0]) {
+			name, value, _ := strings.Cut(variable, "=")
+			environment[name] = value
+		}
+		var got []string
+		for _, l := range Libraries(environment, []string{c[1]}) {
+			got = append(got, fmt.Sprintf("%s %v %v %d", l.Name, l.Settings().AckTimeout, l.Settings().RetryCount, len(l.Problems)))
+		}
+		if strings.Join(got, ", ") != c[2] {
+			t.Errorf("%q: %q", c, got)
+		}
+	}
+}
+
+func FuzzLibraries(f *testing.F) {
+	f.Add("1.5ms")
+	f.Fuzz(func(t *testing.T, value string) {
+		environment := map[string]string{"NCCL_IB_TIMEOUT": value, "NCCL_IB_RETRY_CNT": value, "UCX_RC_TIMEOUT": value, "UCX_RC_RETRY_COUNT": value, "UCX_RC_RNR_TIMEOUT": value}
+		for _, l := range Libraries(environment, []string{value}) {
+			if s := l.Settings(); s.AckTimeout.V > ib.MaxAckTimeout || s.RetryCount.V > ib.MaxRetryCount || s.RNRTimer.V > ib.MaxRNRTimer {
+				t.Errorf("%+v", s)
+			}
+		}
+	})
+}
+
+func TestDefaultsAreOnlyAClients(t *testing.T) {
+	var client, server Connection
+	client.assumeConsumer("rpcrdma", false, true)
+	server.assumeConsumer("rpcrdma", true, true)
+	if got := fmt.Sprint(client.Detection(), server.Detection()); got != "[{3.758096384s true} {15.032385536s true}] [{0s false} {0s false}]" {
+		t.Error(got)
+	}
+}
+
+func TestAnotherQPOfTheSameNumberIsNoObservation(t *testing.T) {
+	seen := &timeline.QP{State: opt.Of(ib.QPStateRTS), Settings: settings(14, 3)}
+	seen.Settings.PeerQP = opt.Of[uint32](20)
+	for peer, want := range map[uint32]bool{20: true, 21: false} {
+		var c Connection
+		if c.observe(&nldev.QP{RQPN: opt.Of(peer)}, []*timeline.QP{seen}); c.Observed.AckTimeout.OK != want {
+			t.Errorf("with peer QP %d: %+v", peer, c.Observed)
+		}
+	}
+}

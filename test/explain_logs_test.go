@@ -1,0 +1,52 @@
+package test
+
+import (
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"rdmascope/internal/golden"
+)
+
+func TestLogAndTimerOutput(t *testing.T) {
+	for name, args := range map[string]string{
+		"nccl-log.txt":    "explain ../../../logs/testdata/nccl.log",
+		"kernel-log.json": "explain --json ../../../logs/testdata/kernel.log",
+		"code.txt":        "explain --code event 7",
+		"qps.txt":         "explain ../qps-6.12.dat",
+		"calculation.txt": "timeouts --ack-timeout 18 --retry-count 7 --rnr-retry 3 --rnr-timer 12",
+		"target.txt":      "timeouts --target 5s",
+	} {
+		result := inSamples(t, "", strings.Fields(args)...)
+		if result.Status != 0 || result.Stderr != "" {
+			t.Errorf("%s: %s", args, result)
+		}
+		golden.Equal(t, "explain/"+name, []byte(result.Stdout))
+	}
+}
+
+func TestLogAndTimerMisuse(t *testing.T) {
+	for args, says := range map[string]string{
+		"explain --code wc 99":                      `no completion status "99"`,
+		"timeouts --ack-timeout 32 --retry-count 1": "from 0 to 31",
+		"timeouts --ack-timeout 14":                 "give both",
+		"timeouts --target 1us":                     "no such settings",
+		"timeouts --duration 1s":                    "--watch",
+		"timeouts --no-probes --pid 4194304":        "there is no process",
+	} {
+		if result := inSamples(t, "", strings.Fields(args)...); result.Status != 2 || !strings.Contains(result.Stderr, says) {
+			t.Errorf("%s: %s", args, result)
+		}
+	}
+}
+
+func TestTimeoutsReadsAProcessEnvironment(t *testing.T) {
+	job := exec.CommandContext(t.Context(), "sleep", "60")
+	job.Env = []string{"NCCL_IB_TIMEOUT=0"}
+	if err := job.Start(); err != nil {
+		t.Fatal(err)
+	}
+	result := inSamples(t, "", "timeouts", "--no-probes", "--pid", strconv.Itoa(job.Process.Pid))
+	wantText(t, result.Stdout, "from: NCCL_IB_TIMEOUT=0", "warning: an ACK timeout of 0 is infinite")
+}
