@@ -57,7 +57,7 @@ func TestPlantedRegressionsAcrossTwoNodes(t *testing.T) {
 		{"timeout-ignored", "failover", "with ACK timeout 14, retry count 6, a dead peer is noticed within"},
 		{"removal-untold", "unplug --step-timeout 2s", "DEVICE_REMOVAL"},
 		{"destroy-gives-eio", "unplug", "ibv_dereg_mr EIO"},
-		{"nfs-never-notices", "nfs-failover --max-recovery 8s", "writing resumes within"},
+		{"nfs-never-notices", "nfs-failover --max-recovery 8s", "the client notices within"},
 	} {
 		t.Run(c.plant, func(t *testing.T) {
 			plant(t, g, c.plant)

@@ -117,7 +117,7 @@ func (in *injector) find(names []string) ([]failslab.Function, error) {
 		defer kallsyms.Close()
 		all := slices.Concat(workerFunctions, entryFunctions)
 		for _, bug := range knownBugs {
-			all = append(all, bug.functions...)
+			all = append(all, slices.Concat(bug.spans...)...)
 		}
 		if in.functions, err = failslab.FindFunctions(kallsyms, func(name []byte) bool { return among(all, string(name)) }); err != nil {
 			return nil, err

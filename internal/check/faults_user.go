@@ -44,7 +44,7 @@ func (t *trial) faultUsers(in *injector) error {
 	if entries, err := in.find(entryFunctions); err == nil {
 		// Otherwise most faults would only keep the program from starting.
 		scope = "require-start,require-end=the kernel's RDMA entry points"
-		if err := in.set(failslab.Range{Start: entries[0].Start, End: entries[len(entries)-1].End}.Settings()...); err != nil {
+		if err := in.set(failslab.Span(entries).Settings()...); err != nil {
 			return err
 		}
 	}

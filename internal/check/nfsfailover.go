@@ -109,12 +109,25 @@ func (t *trial) writeThroughTakeover(node *second.Node, tr *tracing) error {
 // loseServer returns how long it took until a write that began after the cut was acknowledged.
 func (t *trial) loseServer(ctx context.Context, node *second.Node, writer *agent.Child, tr *tracing) (time.Duration, error) {
 	heal, err := t.breakLink(wire.LinkChange{Action: wire.LinkCut})
+	if err != nil {
+		return 0, err
+	}
+	defer heal() //nolint:errcheck // after a failure the mount needs its server, to end; the journal reports this
 	cut := time.Now()
-	if err = cmp.Or(err, tr.recorder.Mark(timeline.CutMark)); err != nil {
+	if err := tr.recorder.Mark(timeline.CutMark); err != nil {
 		return 0, err
 	}
 	if _, err := t.order(node, second.TakeOver); err != nil {
 		return 0, err
+	}
+	// The standby stays out of sight until then, so that it is the silence that the client notices.
+	t.announce(t.Failover.MaxRecovery)
+	select {
+	case <-tr.nfsDropped:
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	case <-time.After(t.Failover.MaxRecovery - time.Since(cut)):
+		return 0, Problem{Expected: "the client notices within " + report.Duration(t.Failover.MaxRecovery) + " that its server is lost (--max-recovery)", Seen: "it kept its connection"}
 	}
 	if err := heal(); err != nil {
 		return 0, err
@@ -122,7 +135,7 @@ func (t *trial) loseServer(ctx context.Context, node *second.Node, writer *agent
 	if _, err := t.order(node, second.Announce); err != nil {
 		return 0, err
 	}
-	t.detailf("the standby had the address %s after the cut", report.Duration(time.Since(cut)))
+	t.detailf("the standby announced itself %s after the cut, once the client had noticed", report.Duration(time.Since(cut)))
 	t.announce(t.Deadline + t.Failover.MaxRecovery)
 	resumed, err := awaitWrite(ctx, writer, cut, t.Failover.MaxRecovery)
 	if err == nil {

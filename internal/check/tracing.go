@@ -24,6 +24,8 @@ type tracing struct {
 	builder  timeline.Builder
 	// family holds the workload's threads, as the trace numbers them, which in a container is not as we do.
 	family map[int32]bool
+	// nfsDropped gets a value when an NFS client gives up its connection.
+	nfsDropped chan struct{}
 
 	// These are set by stop.
 	timeline *timeline.Timeline
@@ -36,7 +38,7 @@ func (t *trial) startTracing(more ...record.Selection) (*tracing, error) {
 	if err := t.needsRoot(); err != nil {
 		return nil, err
 	}
-	tr := &tracing{trial: t, family: map[int32]bool{}}
+	tr := &tracing{trial: t, family: map[int32]bool{}, nfsDropped: make(chan struct{}, 1)}
 	options := record.Options{Events: append(record.Connections(), more...), Keep: true, Each: tr.take}
 	if t.userWorkload() != "" {
 		options.Events, options.BufferSize = append(options.Events, record.Forks()...), record.StormBufferSize()
@@ -67,6 +69,9 @@ func (tr *tracing) take(e *event.Event) {
 		}
 	default:
 		tr.builder.Add(e)
+		if e.Kind == event.RPCDisconnectForce && len(tr.nfsDropped) == 0 {
+			tr.nfsDropped <- struct{}{}
+		}
 	}
 }
 

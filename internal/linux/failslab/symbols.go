@@ -15,6 +15,11 @@ type Function struct {
 	Range
 }
 
+// Span is the code from the first of some functions, as FindFunctions orders them, to the last.
+func Span(functions []Function) Range {
+	return Range{functions[0].Start, functions[len(functions)-1].End}
+}
+
 // FindFunctions reads /proc/kallsyms and returns the wanted functions in the order of their addresses. Several may
 // have one name. Where addresses are hidden it finds none.
 func FindFunctions(kallsyms io.Reader, wanted func(name []byte) bool) ([]Function, error) {
