@@ -113,8 +113,8 @@ func (s *sweeper) sweepSide(side agent.Side) error {
 		first, last = nth, nth
 	}
 	// The number of points varies a little, with what the kernel has cached.
-	const missesAtEnd = 2
-	for nth, misses := first, 0; nth <= last && misses < missesAtEnd; nth++ {
+	const missesAtEnd, mostSetbacks = 2, 2
+	for nth, misses, setbacks := first, 0, 0; nth <= last && misses < missesAtEnd; nth++ {
 		attempt, died := s.try(agent.Fault{Side: side, Nth: nth})
 		if err := s.survey(string(side), nth, attempt, died); err != nil {
 			return err
@@ -125,7 +125,12 @@ func (s *sweeper) sweepSide(side agent.Side) error {
 		}
 		misses++
 		if failure := attempt.Connection.Failure; failure != nil {
-			return expect(fmt.Sprintf("a connection %s that no fault reaches succeeds (before it: %s)", s.route, replay(string(side), nth-1)), failure)
+			// The points that it did not get to are still to be failed, so this was not the end.
+			if setbacks++; setbacks > mostSetbacks {
+				return expect(fmt.Sprintf("a connection %s that no fault reaches succeeds (before it: %s)", s.route, replay(string(side), nth-1)), failure)
+			}
+			s.warnf("a connection failed before its fault was due, and was made again: %v", failure)
+			nth, misses = nth-1, 0
 		}
 	}
 	return nil

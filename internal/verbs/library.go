@@ -51,7 +51,9 @@ func (l *library) load() error {
 		var err error
 		if l.handle, err = purego.Dlopen(l.file, purego.RTLD_LAZY|purego.RTLD_GLOBAL); err != nil {
 			l.err = &LoadError{Package: l.debianPackage, Cause: err}
+			return
 		}
+		findErrno.Do(func() { errnoLocation, _ = purego.Dlsym(l.handle, "__errno_location") }) // every library has libc
 	})
 	return l.err
 }
@@ -71,19 +73,28 @@ func (l *library) address(name string) (uintptr, error) {
 	return address, nil
 }
 
-// invoke calls a function, and reads errno on the thread that set it.
+// invoke calls a function and, if it returns failed, reads errno on the thread that set it.
 //
 //go:uintptrescapes
-func invoke(function uintptr, args ...uintptr) (uintptr, syscall.Errno) {
+func invoke(function uintptr, failed func(result uintptr) bool, args ...uintptr) (uintptr, syscall.Errno) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	locate, _ := libibverbs.address("__errno_location") // libc's; nothing is invoked unless libibverbs has loaded
-	location, _, _ := purego.SyscallN(locate)
-	errno := foreign[int32](location)
-	*errno = 0
 	result, _, _ := purego.SyscallN(function, args...)
-	return result, syscall.Errno(*errno)
+	if !failed(result) {
+		return result, 0
+	}
+	location, _, _ := purego.SyscallN(errnoLocation)
+	return result, syscall.Errno(*foreign[int32](location))
 }
+
+// errnoLocation is libc's __errno_location. It is looked up ahead of any call, as a lookup may change errno.
+var (
+	errnoLocation uintptr
+	findErrno     sync.Once
+)
+
+func isNull(result uintptr) bool     { return result == 0 }
+func isMinusOne(result uintptr) bool { return int32(result) == -1 }
 
 // call is for functions that return 0 on success, and otherwise an errno, or -1 with errno set.
 //
@@ -98,7 +109,7 @@ func (l *library) call(name string, args ...uintptr) error {
 
 //go:uintptrescapes
 func callAt(function uintptr, name string, args ...uintptr) error {
-	result, errno := invoke(function, args...)
+	result, errno := invoke(function, isMinusOne, args...)
 	switch status := int32(result); {
 	case status == 0:
 		return nil
@@ -116,7 +127,7 @@ func (l *library) create(name string, args ...uintptr) (uintptr, error) {
 	if err != nil {
 		return 0, err
 	}
-	result, errno := invoke(function, args...)
+	result, errno := invoke(function, isNull, args...)
 	if result == 0 {
 		return 0, &CallError{Call: name, Errno: errno}
 	}
@@ -126,7 +137,7 @@ func (l *library) create(name string, args ...uintptr) (uintptr, error) {
 // release is for functions that return nothing.
 func (l *library) release(name string, object uintptr) {
 	if function, err := l.address(name); err == nil {
-		invoke(function, object) //nolint:errcheck // errno means nothing here
+		purego.SyscallN(function, object)
 	}
 }
 

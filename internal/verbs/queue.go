@@ -3,6 +3,8 @@ package verbs
 import (
 	"syscall"
 	"unsafe"
+
+	"github.com/ebitengine/purego"
 )
 
 // CreateCompletionChannel makes a completion channel.
@@ -43,7 +45,7 @@ func (cq *CQ) Arm() error { return callAt(cq.context.notifyCQ, "ibv_req_notify_c
 
 // Poll takes a completion, if there is one.
 func (cq *CQ) Poll() (completion Completion, found bool, err error) {
-	n, _ := invoke(cq.context.pollCQ, at(cq), 1, uintptr(unsafe.Pointer(&completion)))
+	n, _, _ := purego.SyscallN(cq.context.pollCQ, at(cq), 1, uintptr(unsafe.Pointer(&completion)))
 	if int32(n) < 0 {
 		return completion, false, &CallError{Call: "ibv_poll_cq", Errno: syscall.EIO}
 	}

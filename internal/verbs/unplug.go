@@ -54,7 +54,7 @@ func (qp *QP) CreateFlow(port uint8, mac [6]byte) (*Flow, error) {
 	}}
 	address, errno := uintptr(0), syscall.EOPNOTSUPP
 	if create := qp.context.extension().createFlow; create != 0 {
-		address, errno = invoke(create, at(qp), uintptr(unsafe.Pointer(&rule)))
+		address, errno = invoke(create, isNull, at(qp), uintptr(unsafe.Pointer(&rule)))
 	}
 	if address == 0 {
 		return nil, &CallError{Call: "ibv_create_flow", Errno: errno}

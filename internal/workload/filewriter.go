@@ -17,8 +17,8 @@ const (
 	// A write starts on every tick, whatever became of the last: a client that only awaits replies notices no cut.
 	writeEvery = 100 * time.Millisecond
 	mostWrites = 32
-	// fileBlock is large enough for NFS/RDMA to move it by RDMA read.
-	fileBlock = 16 << 10
+	// fileBlock fits in one send. A larger write registers memory, which rxe gets wrong when it has to resend.
+	fileBlock = 2 << 10
 )
 
 // FileWriter keeps writing numbered blocks to a file, past the page cache and through to stable storage.

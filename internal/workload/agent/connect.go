@@ -63,7 +63,7 @@ func (c *Connect) run(ctx context.Context) (Attempt, error) {
 		attempt.Connection = workload.Loopback(ctx, c.Options, client, server)
 	}
 	if in.hasFired() {
-		attempt.FiredIn = *in.firedIn.Load()
+		attempt.FiredIn, attempt.Connection.Timings = *in.firedIn.Load(), nil // hundreds of these are sent
 	}
 	return attempt, in.err
 }
