@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"rdmascope/internal/check/second"
+	"rdmascope/internal/check/watch"
 	"rdmascope/internal/event/record"
 	"rdmascope/internal/lab/hosttool"
 	"rdmascope/internal/lab/wire"
@@ -39,10 +41,22 @@ func checkNFSFailover(t *trial) error {
 		}
 		err = t.writeThroughTakeover(node, tr)
 		err = cmp.Or(err, tr.stop())
+		t.awaitLastDisconnect()
 		tr.save("nfs-failover")
 		return cmp.Or(err, t.reportOutage(tr.timeline.Outages))
 	})
 	return err
+}
+
+// awaitLastDisconnect keeps the standby up until it has answered the DREQ that was lost in the cut. The client would
+// otherwise hold its old connection for more than a minute.
+func (t *trial) awaitLastDisconnect() {
+	t.beat()
+	for deadline := time.Now().Add(2*resendTime + time.Second); time.Now().Before(deadline) && t.ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+		if users, _ := watch.Users(t.ctx, t.ports[0].device); !slices.Contains(users, "[rpcrdma]") { // what is left is reported later
+			return
+		}
+	}
 }
 
 // reportOutage is also the proof that the client went through each phase, and did not just get its old connection back.
