@@ -29,7 +29,7 @@ func (q observedQP) String() string {
 	return fmt.Sprintf("timeout %d retry %d mtu %d gid %d %s infinite=%v", q.AckTimeout, q.RetryCount, q.PathMTU, q.GIDIndex, q.PeerGID, q.Detection.Infinite)
 }
 
-func wantQPs(t *testing.T, what string, qps []observedQP, want ...string) {
+func wantSettings(t *testing.T, what string, qps []observedQP, want ...string) {
 	t.Helper()
 	var got []string
 	for _, q := range qps {
@@ -67,7 +67,7 @@ func TestTimeoutsObservesQPs(t *testing.T) {
 			if err := json.Unmarshal([]byte(out), &listing); err != nil {
 				t.Fatal(err, out)
 			}
-			wantQPs(t, "the listing", listing.Connections, pingClientQP, pingServerQP)
+			wantSettings(t, "the listing", listing.Connections, pingClientQP, pingServerQP)
 			wantText(t, out, `"ack_timeout": "observed"`, `"initiator_depth": "observed"`)
 			var watched []observedQP
 			for line := range strings.Lines(g.MustRun(t, "cat watch.json; rm watch.json")) {
@@ -77,7 +77,7 @@ func TestTimeoutsObservesQPs(t *testing.T) {
 				}
 				watched = append(watched, q)
 			}
-			wantQPs(t, "the watch", watched, pingpongQP, pingpongQP, pingClientQP, pingServerQP)
+			wantSettings(t, "the watch", watched, pingpongQP, pingpongQP, pingClientQP, pingServerQP)
 		})
 	}
 }

@@ -110,7 +110,7 @@ func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
 		document := connreport.NewDocument(in.files, connections, in.lost, in.warnings, oneOnly)
 		document.Log = logreport.LogOf(log)
 		for _, q := range qps {
-			document.QPs = append(document.QPs, timerreport.QPOf(q, q.Driver()))
+			document.QueuePairs = append(document.QueuePairs, timerreport.QPOf(q, q.Driver()))
 		}
 		for _, o := range outages {
 			document.Outages = append(document.Outages, timerreport.OutageOf(o))
@@ -121,7 +121,7 @@ func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
 	case !traced && log != nil:
 		return logreport.Write(out, log)
 	default:
-		err := cmp.Or(connreport.WriteText(out, connections, in.lost, x.all), timerreport.WriteQPs(out, qps, x.all), timerreport.WriteOutages(out, outages))
+		err := cmp.Or(connreport.WriteText(out, connections, in.lost, x.all), timerreport.WriteSettings(out, qps, x.all), timerreport.WriteOutages(out, outages))
 		if err != nil || log == nil {
 			return err
 		}

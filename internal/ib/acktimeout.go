@@ -5,11 +5,11 @@ import "time"
 // AckTimeout is a QP's local ACK timeout, as the exponent that goes on the wire. 0 is infinite.
 type AckTimeout uint8
 
-// The largest values that the fields hold.
-const (
-	MaxAckTimeout AckTimeout = 31
-	MaxRetryCount            = 7
-)
+// MaxAckTimeout is the largest value that the field holds.
+const MaxAckTimeout AckTimeout = 31
+
+// MaxRetryCount is the largest value that the field holds.
+const MaxRetryCount = 7
 
 // Duration is 4.096 µs × 2^t. It is not finite for 0.
 func (t AckTimeout) Duration() (d time.Duration, finite bool) {

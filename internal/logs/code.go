@@ -213,4 +213,14 @@ func asyncEventIn(text string) (Code, bool) {
 // startsLike is strings.HasPrefix without regard for case and spaces, which wrapping changes.
 func startsLike(text, phrase string) bool { return strings.HasPrefix(squeeze(text), squeeze(phrase)) }
 
-func squeeze(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), "")) }
+func squeeze(text string) string {
+	out := make([]byte, 0, len(text))
+	for _, c := range []byte(text) {
+		if c >= 'A' && c <= 'Z' {
+			out = append(out, c+'a'-'A')
+		} else if c > ' ' {
+			out = append(out, c)
+		}
+	}
+	return string(out)
+}

@@ -13,8 +13,8 @@ import (
 
 // format is one way in which programs print an error.
 type format struct {
-	// needle is a part of every match, in lower case. It saves running the pattern.
-	needle  string
+	// needles has, between bars, texts of which every match holds one, as squeeze leaves them. They save running the pattern.
+	needles string
 	pattern *regexp.Regexp
 	// code takes the pattern's groups. It is false for a line that turns out to report no error.
 	code func(groups []string) (Code, bool)
@@ -22,7 +22,7 @@ type format struct {
 
 // loose compiles a pattern in which a space stands for any spaces or none, as wrapping leaves them.
 func loose(pattern string) *regexp.Regexp {
-	return regexp.MustCompile(strings.ReplaceAll(pattern, " ", `\s*`))
+	return regexp.MustCompile("(?s)" + strings.ReplaceAll(pattern, " ", `\s*`))
 }
 
 // statusPhrases are the completion statuses in the words of libibverbs and the kernel. Those that could be about
@@ -47,37 +47,47 @@ var formats = sync.OnceValue(func() []format {
 	phrase := `((?i:` + strings.Join(phrases, "|") + `))`
 	return []format{
 		// NCCL has printed "with error 12,", "with status=12" and "with status=IBV_WC_RETRY_EXC_ERR(12)".
-		{"completion", loose(`Got completion (?:from peer \S* )?with (?:error |status=(?:\w+\()?)(\d+)[,)\s]`), status},
-		{"synd", loose(`(?:` + phrase + `[^(]{0,60})?\(synd 0x([0-9a-f]+)\s`), syndrome},
-		{"wr_id", loose(`Failed status (?:[A-Za-z\s]+\()?(\d+)\)?(?:: | for )wr_id`), status},                     // perftest, ibv_rc_pingpong
-		{"completion", loose(`cq completion failed status (\d+)\b`), status},                                      // rping
-		{"cqe", loose(`for CQE (?:\S+ )?failed with status [A-Za-z\s]+\((\d+)\)`), status},                        // NVMe/RDMA host and target
-		{"error", loose(`(?:Error on CQ|CQ error on Queue Pair).{0,160}?\((\d+)\): (?:` + phrase + `)?`), status}, // SPDK
-		{"error", loose(`WC error.{0,160}?status: \((\d+)\): (?:` + phrase + `)?`), status},
-		{"rdma", loose(`(?:rpcrdma|svcrdma): \w+: [A-Za-z\s]+\((\d+)/0x`), status},
+		{"gotcompletion", loose(`Got completion (?:from peer \S* )?with (?:error |status=(?:\w+\()?)(\d+)[,)\s]`), status},
+		{"(synd", loose(`(?:` + phrase + `[^(]{0,60})?\(synd 0x([0-9a-f]+)\s`), syndrome},
+		{"failedstatus", loose(`Failed status (?:[A-Za-z\s]+\()?(\d+)\)?(?:: | for )wr_id`), status},                            // perftest, ibv_rc_pingpong
+		{"cqcompletion", loose(`cq completion failed status (\d+)\b`), status},                                                  // rping
+		{"forcqe", loose(`for CQE (?:\S+ )?failed with status [A-Za-z\s]+\((\d+)\)`), status},                                   // NVMe/RDMA host and target
+		{"erroroncq|cqerroron", loose(`(?:Error on CQ|CQ error on Queue Pair).{0,160}?\((\d+)\): (?:` + phrase + `)?`), status}, // SPDK
+		{"wcerror", loose(`WC error.{0,160}?status: \((\d+)\): (?:` + phrase + `)?`), status},
+		{"crdma:", loose(`(?:rpcrdma|svcrdma): \w+: [A-Za-z\s]+\((\d+)/0x`), status},
 		{"ibv_wc_", loose(`\bIBV_WC_(\w+_ERR)\b`), func(g []string) (Code, bool) { return named(Completion, g[1]) }},
-		{"e", loose(phrase), func(g []string) (Code, bool) { return statusCalled(g[1]) }},
+		{squeeze(strings.Join(phrases, "|")), loose(phrase), func(g []string) (Code, bool) { return statusCalled(g[1]) }},
 
 		{"rdma_cm_event_", loose(`(?:Expected \w+ but received )?RDMA_CM_EVENT_([A-Z_]+)(?:.{0,45}?\b(?:error|status)[\s:=]*(-?\d+))?`), cmEvent},
 		{"blka", loose(`Unexpected CM event bl blka (\d+)\b`), func(g []string) (Code, bool) { return troubleEvent(number(g[1])) }}, // perftest
-		{"rejected", loose(`Connect rejected: status (-?\d+) \(`), func(g []string) (Code, bool) { return rejection(number(g[1])), true }},
-		{"status", loose(`\b(?:address error|route error|connect error|unreachable|rejected|disconnected|device removal|address change) \((\d+)\): status (-?\d+)`),
+		{"connectrejected", loose(`Connect rejected: status (-?\d+) \(`), func(g []string) (Code, bool) { return rejection(number(g[1])), true }},
+		{"):status", loose(`\b(?:address error|route error|connect error|unreachable|rejected|disconnected|device removal|address change) \((\d+)\): status (-?\d+)`),
 			func(g []string) (Code, bool) { return cmEvent([]string{"", ib.CMEvent(number(g[1])).String(), g[2]}) }},
-		{"removing", loose(`rpcrdma: removing device`), func([]string) (Code, bool) { return troubleEvent(int(ib.EventDeviceRemoval)) }},
-		{"event", loose(`(?:async (?:fatal )?event(?: on \w+(?: \(\w+\))?)?|received IB QP event|IB Async event on \S+) : ([\w\s]{6,45})`), asyncEvent},
+		{"removingdevice", loose(`rpcrdma: removing device`), func([]string) (Code, bool) { return troubleEvent(int(ib.EventDeviceRemoval)) }},
+		{"asyncevent|asyncfatal|ibqpevent", loose(`(?:async (?:fatal )?event(?: on \w+(?: \(\w+\))?)?|received IB QP event|IB Async event on \S+) : ([\w\s]{6,45})`), asyncEvent},
 
-		{"failed", loose(`\b((?:ibv|mlx5dv|rdma)_[a-z_0-9]+) (?:\([^)]*\).{0,60}?)? failed(.{0,60})`), failedCall},
+		{"ibv_|mlx5dv_|rdma_", loose(`\b((?:ibv|mlx5dv|rdma)_[a-z_0-9]+) (?:\([^)]*\).{0,60}?)? failed(.{0,60})`), failedCall},
 		{"rdma_", loose(`\b(rdma_(?:resolve_addr|resolve_route|bind_addr|connect|listen|accept|create_qp|create_id|create_event_channel))(: .{0,60})`), failedCall},
 		{"establishment", loose(`rdma connection establishment failed( \(-?\d+\))`), call("rdma_connect")},
-		{"modify", loose(`Failed to modify QP (?:\d+ )?to (?:INIT|RTR|RTS)()`), call("ibv_modify_qp")},
+		{"modifyqp", loose(`Failed to modify QP (?:\d+ )?to (?:INIT|RTR|RTS)()`), call("ibv_modify_qp")},
 		{"couldn", loose(`Couldn.t (?:allocate|register) MR()`), call("ibv_reg_mr")},
-		{"create", loose(`(?:Couldn.t|Unable to) create QP()`), call("ibv_create_qp")},
-		{"found", loose(`NET/IB : No device found|No IB devices found|IB device \S+ not found`), notice(noDevice)},
-		{"closed", loose(`rpcrdma: connection to \S+ closed`), notice(connectionClosed)},
-		{"responding", loose(`nfs: server \S+ not responding`), notice(notResponding)},
-		{"recovery", loose(`nvme\d+: starting error recovery`), notice(errorRecovery)},
+		{"createqp", loose(`(?:Couldn.t|Unable to) create QP()`), call("ibv_create_qp")},
+		{"devicefound|devicesfound|ibdevice", loose(`NET/IB : No device found|No IB devices found|IB device \S+ not found`), notice(noDevice)},
+		{"rpcrdma:", loose(`rpcrdma: connection to \S+ closed`), notice(connectionClosed)},
+		{"notresponding", loose(`nfs: server \S+ not responding`), notice(notResponding)},
+		{"errorrecovery", loose(`nvme\d+: starting error recovery`), notice(errorRecovery)},
 	}
 })
+
+// mayMatch takes squeezed text.
+func (f format) mayMatch(text string) bool {
+	for needle := range strings.SplitSeq(f.needles, "|") {
+		if strings.Contains(text, needle) {
+			return true
+		}
+	}
+	return false
+}
 
 // number is -1 for digits that overflow.
 func number(digits string) int {
@@ -193,12 +203,17 @@ var errnoPhrases = sync.OnceValue(func() (phrases [256]string) {
 	return phrases
 })
 
-// firstGroup is the text of whichever group of a pattern matched.
-func firstGroup(pattern *regexp.Regexp, text string) string {
+// firstGroup is the text of whichever group of a pattern matched, whole even if a margin cut through it.
+func firstGroup(pattern *regexp.Regexp, text string) (value string) {
 	if m := pattern.FindStringSubmatch(text); m != nil {
-		return strings.Join(m[1:], "")
+		value = strings.Join(m[1:], "")
 	}
-	return ""
+	if strings.Contains(text, cutMark) {
+		if whole := firstGroup(pattern, strings.ReplaceAll(text, cutMark, "")); strings.HasPrefix(whole, value) {
+			return whole
+		}
+	}
+	return value
 }
 
 func vendorErrorIn(text string) opt.Value[uint32] {

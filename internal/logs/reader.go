@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"rdmascope/internal/opt"
 )
@@ -70,11 +71,8 @@ func (r *Reader) Add(text []byte, number int) {
 			r.lower[i] += 'a' - 'A'
 		}
 	}
-	l := line{text: string(text), number: number}
-	if l.suspicious = slices.ContainsFunc(alarms, func(word string) bool { return bytes.Contains(r.lower, []byte(word)) }); l.suspicious {
-		l.text = unescape(l.text)
-	}
-	if r.window = append(r.window, l); len(r.window) == linesPerMessage {
+	suspicious := slices.ContainsFunc(alarms, func(word string) bool { return bytes.Contains(r.lower, []byte(word)) })
+	if r.window = append(r.window, line{unescape(string(text)), number, suspicious}); len(r.window) == linesPerMessage {
 		r.advance()
 	}
 }
@@ -107,20 +105,47 @@ func (r *Reader) flush() {
 
 // advance reads the errors that start in the window's first line.
 func (r *Reader) advance() {
-	first := r.window[0]
-	if slices.ContainsFunc(r.window[:min(3, len(r.window))], func(l line) bool { return l.suspicious }) && !r.read(" ") && r.looksCut() {
-		r.read("")
+	first, gap := r.window[0], 1
+	if slices.ContainsFunc(r.window[:min(3, len(r.window))], func(l line) bool { return l.suspicious }) {
+		margin, certain := r.margin()
+		atMargin := " "
+		if certain {
+			atMargin = cutMark
+		}
+		if !r.read(margin, atMargin) && first.reaches(margin) && r.read(margin, "") {
+			gap = 0
+		}
 	}
-	r.before, r.consumed, r.window = first.text, max(0, r.consumed-len(first.text)-1), slices.Delete(r.window, 0, 1)
+	r.before, r.consumed, r.window = first.text, max(0, r.consumed-len(first.text)-gap), slices.Delete(r.window, 0, 1)
 }
 
-// looksCut reports whether the first line may have been cut at a terminal's margin, in the middle of a word.
-func (r *Reader) looksCut() bool {
+// cutMark joins lines where a terminal's margin may have cut through a word.
+const cutMark = "\n"
+
+// margin is the width at which the lines may have been cut, or 0. It is certain if several lines end just there, and
+// these are not simply the same message again.
+func (r *Reader) margin() (width int, certain bool) {
 	const narrowest, widest = 40, 240
-	width := len(r.window[0].text)
-	return width >= narrowest && width <= widest && len(r.window) > 1 && len(r.window[1].text) <= width+1 &&
-		(r.window[0].suspicious || r.window[1].suspicious)
+	longest := slices.MaxFunc(r.window, func(a, b line) int { return len(a.text) - len(b.text) }).text
+	if len(longest) < narrowest || len(longest) > widest {
+		return 0, false
+	}
+	isOther := func(text string) bool { return len(text) == len(longest) && shape(text) != shape(longest) }
+	return len(longest), isOther(r.before) || slices.ContainsFunc(r.window, func(l line) bool { return isOther(l.text) })
 }
+
+// shape is the start of a line without its digits.
+func shape(text string) string {
+	return strings.Map(func(c rune) rune {
+		if unicode.IsDigit(c) {
+			return -1
+		}
+		return c
+	}, text[:20])
+}
+
+// reaches allows for a space that was trimmed from the start.
+func (l line) reaches(margin int) bool { return margin > 0 && len(l.text) >= margin-1 }
 
 // match is an error's place in the joined window.
 type match struct {
@@ -129,12 +154,16 @@ type match struct {
 	isError    bool
 }
 
-func (r *Reader) read(separator string) (found bool) {
+func (r *Reader) read(margin int, atMargin string) (found bool) {
 	var joined strings.Builder
 	var starts []int
 	for _, l := range r.window {
 		starts = append(starts, joined.Len())
-		joined.WriteString(l.text + separator)
+		if joined.WriteString(l.text); l.reaches(margin) {
+			joined.WriteString(atMargin)
+		} else {
+			joined.WriteByte(' ')
+		}
 	}
 	text, width := joined.String()+" ", len(r.window[0].text)
 	for from := r.consumed; from < width; from = r.consumed {
@@ -149,6 +178,9 @@ func (r *Reader) read(separator string) (found bool) {
 			if i, _ := slices.BinarySearch(starts, next.start+1); starts[i-1] >= m.end {
 				end = starts[i-1]
 			}
+		}
+		if other := strings.Index(text[m.end:max(m.end, end)], "NCCL INFO"); other >= 0 {
+			end = m.end + other
 		}
 		if r.consumed, found = max(m.end, from+1), true; m.isError {
 			lastLine, _ := slices.BinarySearch(starts, m.end)
@@ -167,9 +199,9 @@ const longestMessage = 400
 func firstMatch(text string, from, before int) (best match, found bool) {
 	for ; from < before && !found; from += longestMessage {
 		part := text[from:min(len(text), min(before, from+longestMessage)+longestMessage)]
-		lower := strings.ToLower(part)
+		squeezed := squeeze(part)
 		for _, f := range formats() {
-			if !strings.Contains(lower, f.needle) {
+			if !f.mayMatch(squeezed) {
 				continue
 			}
 			at := f.pattern.FindStringSubmatchIndex(part)
@@ -192,7 +224,7 @@ func firstMatch(text string, from, before int) (best match, found bool) {
 func (r *Reader) entry(m match, prefix, message, shown string) Entry {
 	d := details()
 	e := Entry{
-		File: r.file, Line: r.window[0].number, Text: strings.TrimSpace(shown), Time: timeIn(prefix), Code: m.code,
+		File: r.file, Line: r.window[0].number, Text: strings.TrimSpace(strings.ReplaceAll(shown, cutMark, " ")), Time: timeIn(prefix), Code: m.code,
 		Program: programIn(shown), Host: firstGroup(d.host, prefix),
 	}
 	if e.Host == "" && e.Program != "" && !strings.Contains(prefix, ":") { // the start of the line was wrapped off

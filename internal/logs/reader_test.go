@@ -1,9 +1,11 @@
 package logs
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +42,7 @@ const nccl = "node-a:21:22 [0] net_ib.cc:1 NCCL WARN "
 
 var samples = [][2]string{
 	{nccl + "NET/IB : Got completion with error 12, opcode 0, len 32547, vendor err 129", "1x wc 12 vendor=0x81"},
+	{nccl + "NET/IB : Got completion with error 10, opcode 0, len 0, vendor err 136\nnode-b:5:6 [1] NCCL INFO NET/IB : Using [0]mlx5_4:1/IB", "1x wc 10 vendor=0x88"},
 	{nccl + "NET/IB : Got completion from peer 192.0.2.7<4000> with error 4, opcode 1, len 0, vendor err 81", "1x wc 4 192.0.2.7 vendor=0x51"},
 	{nccl + "NET/IB : Got completion from peer 2001:db8::7<4000> with status=13 opcode=0 len=0 vendor err 135 (Send)", "1x wc 13 2001:db8::7 vendor=0x87"},
 	{nccl + "NET/IB: Got completion from peer 192.0.2.7<4000> with status=IBV_WC_RETRY_EXC_ERR(12) opcode=IBV_WC_SEND(0) vendor_err=129 hca mlx5_2", "1x wc 12 192.0.2.7 mlx5_2 vendor=0x81"},
@@ -146,8 +149,26 @@ func TestFirstErrorAndItsEvidence(t *testing.T) {
 			t.Errorf("a bare status 12 is no evidence for %+v", cause)
 		}
 	}
-	if cause := read(samples[0][0] + "\n" + samples[6][0]).Errors[0].Causes[0]; cause.Summary != linkDown.summary || cause.Evidence == nil {
+	if cause := read(samples[0][0] + "\n" + nccl + "NET/IB : Got async event : port error").Errors[0].Causes[0]; cause.Summary != linkDown.summary || cause.Evidence == nil {
 		t.Errorf("after a port error: %+v", cause)
+	}
+}
+
+func TestLinesCutAtAMargin(t *testing.T) {
+	text, err := os.ReadFile("testdata/nccl.log")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, width := range []int{60, 72, 80, 100, 120, 132} {
+		var cut []byte
+		for line := range bytes.SplitSeq(text, []byte("\n")) {
+			for part := range slices.Chunk(line, width) {
+				cut = append(append(cut, bytes.TrimLeft(part, " ")...), '\n')
+			}
+		}
+		if got, want := digest(read(string(cut))), digest(read(string(text))); got != want {
+			t.Errorf("at %d columns: %q, want %q", width, got, want)
+		}
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"rdmascope/internal/opt"
 )
 
-// CutMark, written to the trace marker at the moment at which a server is cut off, makes the noticing phase exact.
+// CutMark makes the noticing phase exact, if it is written to the trace marker as the server is cut off.
 const CutMark = "rdmascope: cut"
 
 // OutagePhase is a stretch of an NFS/RDMA outage. All but the first come once for each attempt to reconnect.

@@ -18,7 +18,7 @@ type Timeline struct {
 	// StrayErrors are the icm_*_err events that belong to no connection.
 	StrayErrors []Step
 	// QPs are those whose settings were recorded, with or without rdma_cm, in order of their first change.
-	QPs []*QP
+	QPs []*QP //nolint:revive // the plural of QP, not queries per second
 	// Outages are those of NFS/RDMA clients.
 	Outages []*Outage
 }
@@ -44,7 +44,7 @@ type Builder struct {
 func newKeepingTracker(name string) *tracker {
 	t := newTracker(name)
 	t.outages = newOutageTracker()
-	t.qps.Began = func(q *QP) { q.Source, t.allQPs = t.source, append(t.allQPs, q) }
+	t.qps.Began = func(q *QP) { q.Source, t.everyQP = t.source, append(t.everyQP, q) }
 	return t
 }
 
@@ -85,7 +85,7 @@ func (b *Builder) Finish() *Timeline {
 		connections := tr.finish()
 		t.Sources, t.StrayErrors = append(t.Sources, tr.source), append(t.StrayErrors, tr.stray...)
 		t.Outages = append(t.Outages, tr.outages.finish(tr.source.Last)...)
-		t.QPs = append(t.QPs, slices.DeleteFunc(tr.allQPs, func(q *QP) bool { return !q.tellsSomething() })...)
+		t.QPs = append(t.QPs, slices.DeleteFunc(tr.everyQP, func(q *QP) bool { return !q.tellsSomething() })...)
 		all.addSource(connections, len(b.trackers) > 1)
 	}
 	t.Connections = slices.DeleteFunc(all.connections, func(c *Connection) bool { return !c.substantial() })

@@ -58,7 +58,7 @@ type tracker struct {
 	transports transports
 	wires      wireTracker
 	qps        QPTracker
-	allQPs     []*QP
+	everyQP    []*QP
 	outages    outageTracker
 }
 

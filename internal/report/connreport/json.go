@@ -23,7 +23,7 @@ type Document struct {
 	Connections []Connection         `json:"connections"`
 	Totals      map[string]int       `json:"totals"`
 	Steps       map[string]Spread    `json:"steps"`
-	QPs         []timerreport.QP     `json:"qps,omitempty"`
+	QueuePairs  []timerreport.QP     `json:"qps,omitempty"`
 	Outages     []timerreport.Outage `json:"outages,omitempty"`
 	Log         *logreport.Log       `json:"log,omitempty"`
 	LostEvents  int64                `json:"lost_events"`

@@ -99,8 +99,8 @@ func Line(q *timeline.QP, driver string) string {
 // rowsShown is how many sorts of QP are listed unless all are asked for.
 const rowsShown = 20
 
-// WriteQPs prints a row for each sort of QP: those of one program, with one peer and the same settings.
-func WriteQPs(w io.Writer, qps []*timeline.QP, all bool) error {
+// WriteSettings prints a row for each sort of QP: those of one program, with one peer and the same settings.
+func WriteSettings(w io.Writer, qps []*timeline.QP, all bool) error {
 	if len(qps) == 0 {
 		return nil
 	}
