@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"rdmascope/internal/property"
 )
 
 func read(text string) *Summary {
@@ -116,7 +118,7 @@ func TestPrefixesAndWrappingChangeNothing(t *testing.T) {
 			return `{"log":` + string(quoted) + `,"stream":"stderr"}`
 		},
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		sample, dress := rapid.SampledFrom(samples).Draw(t, "sample"), dressings[rapid.IntRange(0, len(dressings)-1).Draw(t, "prefix")]
 		var text string
 		for range 2 {

@@ -11,6 +11,7 @@ import (
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/property"
 	"rdmascope/internal/timeline"
 )
 
@@ -19,7 +20,7 @@ func settings(timeout ib.AckTimeout, retries uint8) ib.QPSettings {
 }
 
 func TestEachChoiceIsTheLongestThatMeetsTheBound(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		bound := time.Duration(rapid.Int64Range(int64(time.Millisecond), int64(time.Hour)).Draw(t, "bound"))
 		choices := Meeting(bound, ib.QPSettings{})
 		for _, c := range choices {
