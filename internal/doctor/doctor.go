@@ -10,6 +10,7 @@ import (
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/collect"
+	"rdmascope/internal/timeline"
 )
 
 // Options narrows an examination.
@@ -20,6 +21,8 @@ type Options struct {
 	Peer netip.AddrPort
 	// Ignore holds IDs of findings, and names of rules.
 	Ignore []string
+	// QPs are those of a recording, with the settings that netlink does not give.
+	QPs []*timeline.QP
 }
 
 // SampleGap is long enough for a resend at rdma_cm's usual ACK timeout, and for one after an RNR NAK.

@@ -25,6 +25,8 @@ type host struct {
 	// ports leaves out those of devices that are being removed, or are another namespace's.
 	ports  []*port
 	owners *snapshot.Owners
+	views  []*view
+	ends   []*end
 	// window spans all the time watched, and is for what rises. recent is its last step, and is for what stands still.
 	window, recent interval
 }
@@ -44,6 +46,7 @@ func newHost(e *exam, history []*snapshot.Snapshot) *host {
 			h.ports = append(h.ports, &port{Port: p, host: h, device: device})
 		}
 	}
+	h.views, h.ends = h.findViews(), h.findEnds()
 	return h
 }
 
@@ -130,6 +133,19 @@ type port struct {
 	device *snapshot.Device
 }
 
+// inUse reports whether a process or a connection needs the port.
+func (p *port) inUse() bool {
+	for _, kind := range []nldev.Kind{nldev.KindQP, nldev.KindCMID} {
+		if slices.ContainsFunc(p.host.Latest().Device(p.device.Name).Objects[kind], func(o nldev.Object) bool {
+			_, connected := snapshot.PeerOf(&o)
+			return o.Port == p.Number && (connected || o.QP != nil && o.Kernel == "")
+		}) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(p.host.views, func(v *view) bool { return v.names(p) })
+}
+
 func (p *port) String() string { return fmt.Sprintf("%s/%d", p.device.Name, p.Number) }
 
 func (p *port) active() bool {
@@ -194,4 +210,38 @@ func (p *port) label() string {
 		return p.host.name + " " + p.String()
 	}
 	return p.String()
+}
+
+func (p *port) bonded() bool {
+	i, _ := interfaceNamed(p.host.Network, p.Netdev)
+	master := netdev.Interface{}
+	if i.Master != 0 {
+		master, _ = p.host.Network.Interface(i.Master)
+	}
+	return strings.Contains(p.device.Name, "bond") || i.Kind == "bond" || master.Kind == "bond"
+}
+
+// gidOf finds an address's entry, the RoCE v2 one if there are two.
+func (p *port) gidOf(addr netip.Addr) (found opt.Value[sysfs.GID]) {
+	for _, g := range p.gids() {
+		if plain(g.Addr) == addr && (!found.OK || g.Type == sysfs.GIDRoCEv2) {
+			found = opt.Of(g)
+		}
+	}
+	return found
+}
+
+// adapters lists those of the port's netdevs, and of the netdevs beneath them.
+func (p *port) adapters() []*snapshot.Adapter {
+	return filter(p.host.Adapters, func(a *snapshot.Adapter) bool {
+		if slices.Contains(p.netdevs(), a.Netdev) || a.PCI != "" && a.PCI == p.device.PCI && len(p.device.Ports) == 1 {
+			return true
+		}
+		i, _ := interfaceNamed(p.host.Network, a.Netdev)
+		if i.Master == 0 {
+			return false
+		}
+		master, _ := p.host.Network.Interface(i.Master)
+		return slices.Contains(p.netdevs(), master.Name)
+	})
 }

@@ -74,6 +74,9 @@ type Host struct {
 	DMABuf opt.Value[bool] `json:"dma_buf,omitzero"`
 	// Collector is the process that took the snapshot, without its threads.
 	Collector *proc.Process `json:"collector,omitempty"`
+	// Environment and CgroupLimits are the collector's, which a job started from the same shell would have too.
+	Environment  map[string]string  `json:"environment,omitempty" redact:"values"`
+	CgroupLimits []proc.CgroupLimit `json:"cgroup_limits,omitempty"`
 }
 
 // Transport is the state of an NFS/RDMA or NVMe/RDMA endpoint.

@@ -51,7 +51,8 @@ func (r *run) readHost(s *reading) error {
 	}
 	if r.live {
 		if own, err := r.proc.Credentials(uint32(os.Getpid())); err == nil {
-			host.Collector = &own
+			host.Collector, host.CgroupLimits = &own, r.proc.CgroupLimits(own.PID, r.root)
+			host.Environment, _ = r.proc.Environment(own.PID)
 		}
 	}
 	s.keep(func() {

@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"rdmascope/internal/doctor"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/report/doctorreport"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/snapshot/collect"
+	"rdmascope/internal/snapshot/dumpfile"
+	"rdmascope/internal/snapshot/saved"
+	"rdmascope/internal/timeline"
+)
+
+type doctorFlags struct {
+	lookFlags
+	options    doctor.Options
+	peer, html string
+	recordings []string
+	watch      seconds
+	list       bool
+}
+
+func newDoctor() *cobra.Command {
+	var flags doctorFlags
+	cmd := &cobra.Command{
+		Use:   "doctor [DUMP...]",
+		Short: "Say what is wrong, show the evidence, and give the fix",
+		Long: `Look for the causes behind most RDMA bug reports, on this host or in dumps. Nothing is changed.
+
+Root causes come first, with their consequences beneath, and the report ends with what could not be examined.
+Dumps of several hosts are compared, and the ends of their connections paired. Dumps of one host are its history.
+
+The exit status is 1 if an error was found.`,
+		Example: `  rdmascope doctor
+  rdmascope doctor --pid 4711 --peer 192.0.2.2
+  rdmascope doctor client.tar.gz server.tar.gz --peer 192.0.2.2:4420 --html report.html`,
+		RunE: func(cmd *cobra.Command, dumps []string) error {
+			if flags.list || len(dumps) > 0 {
+				return flags.run(cmd, dumps)
+			}
+			return lookAt(flags.run)(cmd, nil)
+		},
+	}
+	flags.register(cmd, "also show the evidence and fix of consequences, and every command and connection")
+	set := cmd.Flags()
+	set.Uint32Var(&flags.options.PID, "pid", 0, "judge from the view of process `PID`: its namespaces, limits and environment")
+	set.StringVar(&flags.peer, "peer", "", "judge the path to `ADDR[:PORT]`")
+	set.Var(&flags.watch, "watch", "watch for this long, to find slow leaks and rare errors")
+	set.StringArrayVar(&flags.recordings, "recording", nil, "take QPs' timeouts and path MTUs from `FILE`, written by \"rdmascope trace -o\"")
+	set.StringSliceVar(&flags.options.Ignore, "ignore", nil, "leave out the findings with this `ID`, or of the rule with this name")
+	set.StringVar(&flags.html, "html", "", "also write a self-contained page to `FILE`")
+	set.BoolVar(&flags.list, "list", false, "list the rules and the IDs of their findings")
+	_ = set.MarkHidden("pretty") // its JSON always is
+	return cmd
+}
+
+func (f *doctorFlags) run(cmd *cobra.Command, dumps []string) error {
+	out := cmd.OutOrStdout()
+	if f.list && f.JSON {
+		return doctorreport.WriteListJSON(out)
+	} else if f.list {
+		return doctorreport.WriteList(out)
+	}
+	if cmd.Flags().Changed("from") {
+		dumps = append([]string{f.from}, dumps...)
+	}
+	if err := f.prepare(cmd, dumps); err != nil {
+		return err
+	}
+	debug.SetGCPercent(300)
+	snapshots, err := f.snapshots(cmd, dumps)
+	if cmd.Context().Err() != nil {
+		return errors.New("interrupted")
+	} else if err != nil {
+		return err
+	}
+	result := doctor.Examine(snapshots, f.options)
+	if f.JSON {
+		err = doctorreport.WriteJSON(out, result)
+	} else {
+		err = doctorreport.WriteText(out, result, f.Details > 0)
+	}
+	if err == nil && f.html != "" {
+		err = saveFile(f.html, func(w io.Writer) error { return doctorreport.WriteHTML(w, result) })
+	}
+	if err == nil && result.Count(doctor.Error) > 0 {
+		return exitFound
+	}
+	return err
+}
+
+// prepare checks the flags, and turns them into the doctor's options.
+func (f *doctorFlags) prepare(cmd *cobra.Command, dumps []string) (err error) {
+	for _, name := range f.options.Ignore {
+		if !doctor.Knows(name) {
+			return fmt.Errorf("--ignore: %q is neither a finding's ID nor a rule's name: see --list", name)
+		}
+	}
+	if f.watch > 0 && len(dumps) > 0 {
+		return errors.New("--watch is for this host; for growth in dumps, name several of one host")
+	}
+	if cmd.Flags().Changed("peer") {
+		if f.options.Peer, err = parsePeer(f.peer); err != nil {
+			return err
+		}
+	}
+	if err := refuseOverwrite(slices.Concat(dumps, f.recordings), f.html); err != nil || len(f.recordings) == 0 {
+		return err
+	}
+	var builder timeline.Builder
+	if _, err := readInputs(cmd, f.recordings, builder.Begin, builder.Add); err != nil {
+		return err
+	}
+	if f.options.QPs = builder.Finish().QPs; len(f.options.QPs) == 0 {
+		warnf(cmd, "the recording holds no QP settings: connect while \"rdmascope trace -o FILE\" runs")
+	}
+	return nil
+}
+
+func parsePeer(text string) (netip.AddrPort, error) {
+	peer, err := netip.ParseAddrPort(text)
+	if addr, bare := netip.ParseAddr(strings.Trim(text, "[]")); bare == nil {
+		peer, err = netip.AddrPortFrom(addr, 0), nil
+	}
+	if err != nil || peer.Addr().IsUnspecified() {
+		return peer, fmt.Errorf("--peer: %q is no address; give the one that RDMA uses, as 192.0.2.2, 192.0.2.2:4420 or [2001:db8::2]:4420", text)
+	}
+	return peer, nil
+}
+
+func (f *doctorFlags) snapshots(cmd *cobra.Command, dumps []string) ([]*snapshot.Snapshot, error) {
+	options, err := f.complete(doctor.Needs())
+	if err != nil {
+		return nil, err
+	}
+	if len(dumps) == 0 {
+		return f.live(cmd, options)
+	}
+	var snapshots []*snapshot.Snapshot
+	for _, name := range dumps {
+		s, err := saved.Load(cmd.Context(), name, options, dumpfile.Selection{Kinds: nldev.Kinds, AllSamples: true})
+		if err != nil {
+			return nil, err
+		}
+		if s.Host.Name == "" {
+			s.Host.Name = filepath.Base(name)
+		}
+		snapshots = append(snapshots, s)
+	}
+	if pid := f.options.PID; pid != 0 && !slices.ContainsFunc(snapshots, func(s *snapshot.Snapshot) bool { return s.Process(pid) != nil }) {
+		return nil, fmt.Errorf("--pid: process %d is not in the dump; one that holds no device needs \"rdmascope dump --pid\"", pid)
+	}
+	return snapshots, nil
+}
+
+func (f *doctorFlags) live(cmd *cobra.Command, options collect.Options) ([]*snapshot.Snapshot, error) {
+	if cmd.Flags().Changed("pid") {
+		task, err := proc.New("/proc").Task(f.options.PID)
+		if err != nil {
+			return nil, fmt.Errorf("--pid: there is no process %d", f.options.PID)
+		}
+		options.PID, f.options.PID = task.PID, task.PID
+	}
+	if f.watch > 0 {
+		return collect.Watch(cmd.Context(), options, time.Duration(f.watch))
+	}
+	s, err := f.load(cmd, options)
+	return []*snapshot.Snapshot{s}, err
+}

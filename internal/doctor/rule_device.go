@@ -1,0 +1,250 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/snapshot"
+)
+
+const (
+	noDevice        ID = "no-device"
+	moduleMissing   ID = "module-missing"
+	providerMissing ID = "provider-missing"
+	nodeMissing     ID = "node-missing"
+	deviceHidden    ID = "device-hidden"
+	portDown        ID = "port-down"
+	portNoManager   ID = "port-no-subnet-manager"
+)
+
+func deviceRule() *Rule {
+	return &Rule{Number: 2, Name: "device", Title: "Devices, modules, libraries and ports", examine: examineDevices, Kinds: []Kind{
+		{ID: noDevice, noun: "host", causes: []ID{moduleMissing}, Meaning: "There is no RDMA device."},
+		{ID: moduleMissing, noun: "device", Meaning: "A kernel module that RDMA needs is not loaded."},
+		{ID: providerMissing, noun: "device", Meaning: "libibverbs, or its provider for a device, is not installed."},
+		{ID: nodeMissing, noun: "node", Meaning: "A node under /dev/infiniband is missing, stale or closed to the process."},
+		{ID: deviceHidden, noun: "device", Meaning: "The devices belong to another network namespace."},
+		{ID: portDown, noun: "port", causes: []ID{firmwareUnhealthy}, Meaning: "A port is down."},
+		{ID: portNoManager, noun: "port", Meaning: "A port's link is up, and no subnet manager has activated it."},
+	}}
+}
+
+// stack is what a netdev driver needs for RDMA: a module, and a provider of libibverbs.
+type stack struct{ module, provider string }
+
+func stackOf(driver string) stack {
+	return map[string]stack{
+		"mlx5_core": {"mlx5_ib", "mlx5"}, "mlx4_core": {"mlx4_ib", "mlx4"}, "mlx4_en": {"mlx4_ib", "mlx4"}, "bnxt_en": {"bnxt_re", "bnxt_re"},
+		"ice": {"irdma", "irdma"}, "i40e": {"irdma", "irdma"}, "cxgb4": {"iw_cxgb4", "cxgb4"}, "qede": {"qedr", "qedr"},
+		"hns3": {"hns_roce_hw_v2", "hns"}, "mana": {"mana_ib", "mana"}, "efa": {"efa", "efa"}, "erdma": {"erdma", "erdma"},
+		"hfi1": {"hfi1", "hfi1verbs"}, "rxe": {"rdma_rxe", "rxe"}, "siw": {"siw", "siw"},
+	}[driver]
+}
+
+func examineDevices(h *host) {
+	if len(h.Scope.Excluded) > 0 {
+		h.skip("devices", "they were excluded", h.Scope.Excluded...)
+	}
+	v := h.main()
+	if v == nil {
+		h.skip("a process's view", fmt.Sprintf("process %d is not in the snapshot", h.exam.PID))
+	}
+	switch hidden := filter(h.Devices, func(d *snapshot.Device) bool { return d.Presence == snapshot.OtherNamespace }); {
+	case len(h.Scope.Excluded) == 0 && len(h.Devices) == len(hidden) && h.ExclusiveNetns():
+		h.found(hiddenByMode("this network namespace has none", hidden))
+	case len(h.Scope.Excluded) == 0 && len(h.Devices) == 0:
+		examineNoDevice(h)
+	case v != nil && v.elsewhere("net") && len(h.ports) > 0:
+		examineNamespace(v)
+	}
+	for _, p := range h.ports {
+		examinePort(p)
+	}
+	if len(h.present()) == 0 || h.lacks("device nodes and libraries", snapshot.SourceUserspace) {
+		return
+	}
+	h.lacks("processes", snapshot.SourceHolders, snapshot.SourceProcess, snapshot.SourceProcessView)
+	// A process that has a device open has found all that it needs.
+	if v != nil && v.Userspace != nil && !slices.ContainsFunc(h.Devices, func(d *snapshot.Device) bool { return v.holds(d.Name) }) {
+		examineNodes(v)
+		examineProviders(v)
+	}
+}
+
+func hiddenByMode(which string, devices []*snapshot.Device) observation {
+	o := observation{
+		id: deviceHidden, severity: Error, subject: "devices", evidence: []string{"rdma system: netns exclusive"},
+		summary: fmt.Sprintf("RDMA devices are exclusive to one network namespace each, and %s.", which),
+		fix:     advise("From the namespace that has the device, move it: rdma dev set DEVICE netns NAME. Or share all: rdma system set netns shared."),
+	}
+	for _, d := range devices {
+		o.evidence = append(o.evidence, d.Name+" is another namespace's")
+	}
+	return o
+}
+
+func examineNoDevice(h *host) {
+	if sysfsFailed := h.Missing(snapshot.SourceSysfs); len(sysfsFailed) > 0 && !h.Has(snapshot.SourceNetlink, "") {
+		h.skip("devices", sysfsFailed[0].Reason)
+		return
+	}
+	o := observation{
+		id: noDevice, severity: Error, subject: h.name, summary: "There is no RDMA device.", evidence: []string{"/sys/class/infiniband lists none"},
+		fix: advise("Load the adapter's RDMA driver. Without such an adapter: modprobe rdma_rxe; rdma link add rxe0 type rxe netdev NETDEV."),
+	}
+	if !h.Scope.Folder {
+		o.evidence = append(o.evidence, each(h.Missing(snapshot.SourceNetlink), snapshot.Source.String)...)
+	}
+	h.found(o)
+	for _, a := range h.Adapters {
+		if module := stackOf(a.Info.V.Driver).module; module != "" && h.Has(snapshot.SourceModules, "") && !h.hasModule(module) {
+			h.found(observation{
+				id: moduleMissing, severity: Error, subject: a.Netdev, variant: module,
+				summary:  fmt.Sprintf("The RDMA driver of %s, %s, is not loaded.", a.Netdev, module),
+				evidence: []string{fmt.Sprintf("%s is driven by %s; /proc/modules lacks %s", a.Netdev, a.Info.V.Driver, module)},
+				fix:      advise("Load it.").run("modprobe %s", module),
+			})
+		}
+	}
+}
+
+func (h *host) hasModule(name string) bool {
+	for _, m := range h.Modules {
+		if m.Name == name {
+			return true
+		}
+	}
+	return false
+}
+
+// examineNamespace judges a process in another network namespace than the collector's.
+func examineNamespace(v *view) {
+	h := v.host
+	switch {
+	case h.ExclusiveNetns() && v.Userspace != nil && slices.ContainsFunc(v.Userspace.SysfsDevices, func(name string) bool { return h.Device(name) == nil }):
+		h.skip("the devices of "+v.name, fmt.Sprintf("they are exclusive to its namespace: run \"nsenter -t %d -n -m rdmascope doctor\"", v.PID))
+	case h.ExclusiveNetns():
+		h.found(hiddenByMode("none of this host's is in that of "+v.name, h.Devices))
+	case v.Network != nil && len(h.outlets(v.Network)) == 0 && !slices.ContainsFunc(h.ports, func(p *port) bool { return !p.roce() || p.GIDs == nil }):
+		h.found(observation{
+			id: deviceHidden, severity: Error, subject: v.name,
+			summary:  fmt.Sprintf("No interface in the network namespace of %s has a GID, so rdma_cm finds no device there.", v.name),
+			evidence: append([]string{fmt.Sprintf("%s is in %s", v.name, v.Namespaces["net"])}, h.ports[0].gidTable()...),
+			fix:      advise("Run it in the host's network (--network=host, hostNetwork), or give it a macvlan or a virtual function of the adapter."),
+		})
+	}
+}
+
+func examineNodes(v *view) {
+	h := v.host
+	var problems []observation
+	usable := 0
+	for _, d := range h.present() {
+		i := slices.IndexFunc(d.CharDevices, func(c sysfs.CharDevice) bool { return strings.HasPrefix(c.Name, "uverbs") })
+		switch {
+		case i >= 0:
+			if o, bad := judgeNode(v, d.CharDevices[i], d.Name); bad {
+				problems = append(problems, o)
+			} else {
+				usable++
+			}
+		case h.Has(snapshot.SourceModules, "") && !h.hasModule("ib_uverbs") && d.Max == nil:
+			h.found(observation{
+				id: moduleMissing, severity: severityIf(v.kernelOnly(), Info, Error), subject: d.Name, variant: "ib_uverbs",
+				summary:  fmt.Sprintf("ib_uverbs is not loaded, so no program can open %s.", d.Name),
+				evidence: []string{"/sys/class/infiniband_verbs has no entry for " + d.Name}, fix: advise("Load it.").run("modprobe ib_uverbs"),
+			})
+		}
+	}
+	for _, o := range problems {
+		if named := slices.ContainsFunc(h.ports, func(p *port) bool { return p.device.Name == o.device && v.names(p) }); v.contained && usable > 0 && !named {
+			o.severity = Info
+		}
+		h.found(o)
+	}
+	if slices.ContainsFunc(v.Userspace.Nodes, func(n snapshot.DeviceNode) bool { return n.Name == "rdma_cm" }) ||
+		!slices.ContainsFunc(h.Devices, func(d *snapshot.Device) bool { return d.Protocol != "" }) {
+		return
+	}
+	o := observation{
+		id: nodeMissing, severity: severityIf(v.kernelOnly(), Info, Warning), subject: "rdma_cm", evidence: []string{v.nodeList()},
+		summary: fmt.Sprintf("/dev/infiniband/rdma_cm is missing for %s, so librdmacm cannot connect.", v.name), variant: "rdma_cm",
+		fix: advise("Pass it to the container (--device /dev/infiniband/rdma_cm), or have udev make it again."),
+	}
+	if _, loaded := h.Settings["/proc/sys/net/rdma_ucm/max_backlog"]; !loaded && h.Has(snapshot.SourceModules, "") && !h.hasModule("rdma_ucm") {
+		o.id, o.summary, o.fix = moduleMissing, "rdma_ucm is not loaded, so librdmacm cannot connect.", advise("Load it.").run("modprobe rdma_ucm")
+	}
+	h.found(o)
+}
+
+// kernelOnly is true of a host that uses RDMA for NFS or NVMe alone, and needs nothing in user space.
+func (v *view) kernelOnly() bool { return v.shell && len(v.host.Transports) > 0 }
+
+func (v *view) nodeList() string {
+	return "/dev/infiniband holds " + cmp.Or(list(each(v.Userspace.Nodes, func(n snapshot.DeviceNode) string { return n.Name })), "nothing")
+}
+
+func judgeNode(v *view, want sysfs.CharDevice, device string) (o observation, bad bool) {
+	name, dir := "/dev/infiniband/"+want.Name, "/dev/infiniband"
+	if !v.shell {
+		dir = fmt.Sprintf("/proc/%d/root%s", v.PID, dir)
+	}
+	major, minor, file := unix.Major(want.Number), unix.Minor(want.Number), dir+"/"+want.Name
+	o = observation{
+		id: nodeMissing, severity: Error, subject: want.Name, device: device,
+		evidence: []string{fmt.Sprintf("%s is character device %d:%d, named %s", device, major, minor, want.Name), v.nodeList()},
+		fix: advise("Start a container with --device /dev/infiniband. Elsewhere, make the node.").
+			run("mkdir -p %s", dir).run("rm -f %s", file).run("mknod -m 666 %s c %s %s", file, major, minor),
+	}
+	i := slices.IndexFunc(v.Userspace.Nodes, func(n snapshot.DeviceNode) bool { return n.Name == want.Name })
+	switch {
+	case i < 0:
+		o.summary = fmt.Sprintf("%s is missing, so %s cannot open %s.", name, v.name, device)
+	case v.Userspace.Nodes[i].Number != want.Number:
+		o.variant, o.summary = "stale", fmt.Sprintf("%s has another device's number, so %s cannot open %s.", name, v.name, device)
+	case v.Userspace.Nodes[i].Mode&0o066 == 0 && v.Userspace.Nodes[i].UID == 0 && v.Capabilities.OK && v.Capabilities.V&(1<<unix.CAP_DAC_OVERRIDE) == 0:
+		o.variant, o.summary = "mode", fmt.Sprintf("%s is for root alone, so %s cannot open %s.", name, v.name, device)
+		o.evidence = []string{fmt.Sprintf("%s has mode %04o", name, v.Userspace.Nodes[i].Mode)}
+		o.fix = advise("Open it to all, as rdma-core's udev rules do.").run("chmod 666 %s", file)
+	default:
+		return o, false
+	}
+	return o, true
+}
+
+func examineProviders(v *view) {
+	files := append(each(v.Userspace.Libraries, filepath.Base), v.Libraries...)
+	has := func(prefix string) bool {
+		return slices.ContainsFunc(files, func(file string) bool { return strings.HasPrefix(file, prefix) })
+	}
+	for _, d := range v.host.present() {
+		provider := stackOf(d.Driver).provider
+		if d.Max != nil && v.Userspace == v.host.Userspace {
+			continue // libibverbs has just opened it, from wherever it is installed
+		}
+		o := observation{
+			id: providerMissing, severity: severityIf(v.kernelOnly(), Info, Error), subject: d.Name, device: d.Name, variant: provider,
+			evidence: []string{"libraries: " + cmp.Or(list(files), "none"), "/etc/libibverbs.d names " + cmp.Or(list(v.Userspace.Drivers), "no provider")},
+			fix:      advise("Install libibverbs1 and ibverbs-providers (Debian, Ubuntu) or libibverbs (Red Hat); for a container, in its image."),
+		}
+		switch {
+		case !has("libibverbs.so"):
+			o.variant, o.summary = "", fmt.Sprintf("libibverbs is not installed where %s looks, so it cannot use %s.", v.name, d.Name)
+		case provider == "":
+			v.host.skip("the provider library", "the driver is not one that rdmascope knows", d.Name)
+			continue
+		case !has("lib"+provider+"-rdmav") && !has("lib"+provider+".so"),
+			!slices.Contains(v.Userspace.Drivers, provider) && v.Environment["RDMAV_DRIVERS"]+v.Environment["IBV_DRIVERS"] == "":
+			o.summary = fmt.Sprintf("libibverbs has no %s provider where %s looks, so it does not list %s.", provider, v.name, d.Name)
+		default:
+			continue
+		}
+		v.host.found(o)
+	}
+}

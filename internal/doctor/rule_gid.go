@@ -1,0 +1,219 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/snapshot"
+)
+
+const (
+	gidIndexEmpty   ID = "gid-index-empty"
+	gidNotRoutable  ID = "gid-not-routable"
+	gidNone         ID = "gid-none"
+	gidIndexDiffers ID = "gid-index-differs"
+	gidMoved        ID = "gid-moved"
+	gidGone         ID = "gid-gone"
+)
+
+func gidRule() *Rule {
+	return &Rule{Number: 1, Name: "gid", Title: "GIDs", examine: examineGIDs, compare: compareGIDIndexes, Kinds: []Kind{
+		{ID: gidIndexEmpty, noun: "process", causes: []ID{gidNone, gidMoved}, Meaning: "The GID index that a process chose is empty."},
+		{ID: gidNotRoutable, noun: "process", causes: []ID{gidNone}, Meaning: "The chosen GID is RoCE v1 or link-local, and cannot cross a router."},
+		{ID: gidNone, noun: "port", Meaning: "An active port has no usable GID."},
+		{ID: gidIndexDiffers, noun: "model", causes: []ID{gidMoved}, Meaning: "No one GID index suits all like ports, or all hosts."},
+		{ID: gidMoved, noun: "GID", Meaning: "A GID's index has changed."},
+		{ID: gidGone, noun: "address", causes: []ID{portDown, gidNone}, Meaning: "Connections use an address that their port no longer has."},
+	}}
+}
+
+func routable(g sysfs.GID) bool { return g.Type != sysfs.GIDRoCEv1 && !isLinkLocal(g.Addr) }
+
+func describeGID(p *port, g sysfs.GID) string {
+	return fmt.Sprintf("%s GID %d: %s, %s, on %s", p.label(), g.Index, plain(g.Addr), cmp.Or(string(g.Type), "type unknown"), cmp.Or(g.Netdev, "no netdev"))
+}
+
+func (p *port) gidTable() []string {
+	if len(p.gids()) == 0 {
+		return []string{p.label() + ": the GID table is empty"}
+	}
+	return each(p.gids(), func(g sysfs.GID) string { return describeGID(p, g) })
+}
+
+// bestGID prefers the peer's address family, and else IPv4.
+func (p *port) bestGID() (sysfs.GID, bool) {
+	usable := filter(p.gids(), func(g sysfs.GID) bool { return routable(g) || p.infiniBand() })
+	if len(usable) == 0 {
+		return sysfs.GID{}, false
+	}
+	want6 := p.host.exam.Peer.Addr().Is6()
+	return usable[max(0, slices.IndexFunc(usable, func(g sysfs.GID) bool { return plain(g.Addr).Is6() == want6 }))], true
+}
+
+func (c choice) gid() (sysfs.GID, bool) {
+	if i := slices.IndexFunc(c.port.gids(), func(g sysfs.GID) bool { return g.Index == c.index }); i >= 0 {
+		return c.port.gids()[i], true
+	}
+	return sysfs.GID{}, false
+}
+
+func examineGIDs(h *host) {
+	for _, p := range h.ports {
+		if p.GIDs == nil {
+			h.skip("GIDs", h.why(snapshot.SourceGIDs, p.device.Name), p.device.Name)
+			continue
+		}
+		if p.active() && (p.roce() || p.infiniBand()) && len(p.GIDs.Unreadable) == 0 {
+			examineGIDTable(p)
+			examineGIDHistory(p)
+		}
+	}
+	for _, v := range h.views {
+		if v.Environment == nil && !v.shell {
+			h.skip("the GID index and timeouts that a process chose", h.why(snapshot.SourceProcessMemory, fmt.Sprint("pid ", v.PID)), v.name)
+		}
+		for _, c := range v.choices() {
+			examineChoice(c)
+		}
+	}
+}
+
+func examineGIDTable(p *port) {
+	h := p.host
+	hasAddress := func(p *port) bool {
+		return p.active() && slices.ContainsFunc(p.gids(), func(g sysfs.GID) bool { return !p.roce() || !isLinkLocal(g.Addr) })
+	}
+	if !hasAddress(p) {
+		o := observation{
+			id: gidNone, subject: p.String(), device: p.device.Name, evidence: p.gidTable(),
+			severity: severityIf(p.inUse() || !slices.ContainsFunc(h.ports, hasAddress), Error, Warning),
+			summary:  fmt.Sprintf("%s is active but has no usable GID, as %s has no IP address.", p, cmp.Or(p.Netdev, "its netdev")),
+			fix: advise("Give it an address (ip address add ADDRESS/PREFIX dev %s), or keep jobs off it with NCCL_IB_HCA and UCX_NET_DEVICES.",
+				cmp.Or(p.Netdev, "NETDEV")),
+		}
+		if p.infiniBand() {
+			o.variant, o.summary, o.fix = "ib", fmt.Sprintf("%s is active but has no GID.", p), advise("Give the port a GUID; a virtual function gets it from its host.")
+		}
+		h.found(o)
+	}
+	var orphans groups[netip.Addr, *end]
+	for _, e := range h.ends {
+		if src := e.local().Addr(); p.roce() && e.on(p) && e.stays(ib.CMIDConnect) && e.wanted() && src.IsGlobalUnicast() && !p.gidOf(src).OK {
+			orphans.add(src, e)
+		}
+	}
+	for src, ends := range orphans.all {
+		h.found(observation{
+			id: gidGone, severity: Warning, subject: src.String(), device: p.device.Name, evidence: append(describe(ends), p.gidTable()...),
+			summary: fmt.Sprintf("%s no longer has a GID for %s, which is the source of %s.", p, src, count(len(ends), "connection")),
+			fix:     advise("Restore the address and reconnect. Find what removed it: a DHCP lease, or a network manager."),
+		})
+	}
+}
+
+func examineGIDHistory(p *port) {
+	for _, earlier := range p.host.history[:len(p.host.history)-1] {
+		device := earlier.Device(p.device.Name)
+		if device == nil || device.Port(p.Number) == nil || device.Port(p.Number).GIDs == nil {
+			continue
+		}
+		for _, was := range device.Port(p.Number).GIDs.Entries {
+			same := filter(p.gids(), func(g sysfs.GID) bool { return g.Addr == was.Addr && g.Type == was.Type && g.Netdev == was.Netdev })
+			if len(same) == 0 || !routable(was) || slices.Contains(same, was) {
+				continue
+			}
+			p.host.found(observation{
+				id: gidMoved, severity: Warning, subject: fmt.Sprint(p, " ", plain(was.Addr)), device: p.device.Name,
+				summary:  fmt.Sprintf("The GID of %s on %s has moved from index %d to %d.", plain(was.Addr), p, was.Index, same[0].Index),
+				evidence: []string{"before: " + describeGID(p, was), "now: " + describeGID(p, same[0])},
+				fix:      advise("Do not fix the index: unset NCCL_IB_GID_INDEX and UCX_IB_GID_INDEX. An address that is added again while QPs hold its old entry gets a new one."),
+			})
+		}
+	}
+}
+
+func examineChoice(c choice) {
+	p, h := c.port, c.port.host
+	o := observation{
+		severity: Error, subject: c.view.name, variant: c.String(), device: p.device.Name, pid: c.view.PID,
+		evidence: append([]string{fmt.Sprintf("%s has %s", c.view.name, c)}, p.gidTable()...),
+		fix:      advise("The port has no GID that can be routed: give its netdev an IP address, and use that GID's index."),
+	}
+	if best, ok := p.bestGID(); ok {
+		o.fix = advise("Start the job with the index of %s, or with %s unset.", plain(best.Addr), c.variable).run("export "+c.variable+"=%s", best.Index)
+	}
+	g, filled := c.gid()
+	switch {
+	case slices.Contains(p.GIDs.Unreadable, c.index):
+		h.skip("the chosen GID", "its entry could not be read", p.String())
+	case !filled:
+		o.id, o.summary = gidIndexEmpty, fmt.Sprintf("GID index %d of %s is empty, but %s chose it with %s.", c.index, p, c.view.name, c.variable)
+		h.found(o)
+	case p.roce() && !routable(g):
+		flaw := "link-local"
+		if g.Type == sysfs.GIDRoCEv1 {
+			flaw = "RoCE v1"
+		}
+		o.id = gidNotRoutable
+		if peer, route, ok := routedPeer(c); ok {
+			o.peer, o.evidence = peer, append([]string{route.String()}, o.evidence...)
+			o.summary = fmt.Sprintf("%s of %s is a %s GID on %s, which cannot reach %s behind a router.", c, c.view.name, flaw, p, peer)
+		} else {
+			o.severity = Info
+			o.summary = fmt.Sprintf("%s of %s is a %s GID on %s, which reaches only peers on the same Ethernet segment.", c, c.view.name, flaw, p)
+		}
+		h.found(o)
+	}
+}
+
+// routedPeer finds a peer behind a router: the one asked about, or one that the process is connected to.
+func routedPeer(c choice) (netip.Addr, path, bool) {
+	h, n := c.port.host, c.view.Network
+	peers := []netip.Addr{h.exam.Peer.Addr()}
+	peers = append(peers, h.byPeer(func(e *end) bool { return e.on(c.port) && !c.view.shell && e.pid() == c.view.PID }).keys...)
+	for _, peer := range peers {
+		if n == nil || !peer.IsValid() {
+			continue
+		}
+		out, _ := interfaceNamed(n, c.port.Netdev)
+		route, ok := lookup(n, flow{dst: peer, out: out})
+		if !ok {
+			route, ok = lookup(n, flow{dst: peer})
+		}
+		if ok && route.routed() {
+			return peer, route, true
+		}
+	}
+	return netip.Addr{}, path{}, false
+}
+
+// compareGIDIndexes looks for an index that holds a routable GID of one family on all like ports.
+func compareGIDIndexes(e *exam) {
+	for _, ports := range e.siblings().all {
+		ports = filter(ports, func(p *port) bool { return p.roce() && slices.ContainsFunc(p.gids(), routable) })
+		if len(ports) < 2 {
+			continue
+		}
+		first, _ := ports[0].bestGID()
+		suitsAll := func(g sysfs.GID) bool {
+			return g.Addr.Is4In6() == first.Addr.Is4In6() && !slices.ContainsFunc(ports, func(p *port) bool {
+				return !slices.ContainsFunc(p.gids(), func(o sysfs.GID) bool { return o.Index == g.Index && routable(o) && o.Addr.Is4In6() == g.Addr.Is4In6() })
+			})
+		}
+		d, differ := disagree("the index of the RoCE v2 GID", each(ports, func(p *port) reading {
+			best, _ := p.bestGID()
+			return reading{p.label(), fmt.Sprint(best.Index)}
+		}))
+		if differ && !slices.ContainsFunc(ports[0].gids(), suitsAll) {
+			e.found(hostOf(ports), observation{
+				id: gidIndexDiffers, severity: Warning, subject: ports[0].model(), evidence: d.evidence,
+				summary: fmt.Sprintf("The usable GID is not at index %s on %s, so no one index suits all ports.", d.usual, list(d.odd)),
+				fix:     advise("Unset NCCL_IB_GID_INDEX and UCX_IB_GID_INDEX, so that the library picks one for each port; or add the addresses in the same order everywhere."),
+			})
+		}
+	}
+}

@@ -1,0 +1,162 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/snapshot"
+)
+
+func describePCILink(l sysfs.PCILink) string {
+	return fmt.Sprintf("%g GT/s x%d", l.GigaTransfers, l.Lanes)
+}
+
+func bitsPerSecond(l sysfs.PCILink) float64 { return l.GigaTransfers * float64(l.Lanes) * 1e9 }
+
+func examineSpeed(p *port) {
+	h := p.host
+	if p.device.Soft() || !p.active() {
+		return
+	}
+	if p.infiniBand() && strings.Contains(string(p.Rate), "(1X") {
+		h.found(observation{
+			id: linkSlow, severity: Warning, subject: p.String(), device: p.device.Name, variant: "lane", evidence: []string{fmt.Sprintf("%s: rate %s", p, p.Rate)},
+			summary: fmt.Sprintf("%s runs on a single lane.", p), fix: advise("Reseat or replace the cable; ibportstate shows the widths that both ends allow."),
+		})
+	}
+	h.skip("a port's rate against its highest", "sysfs does not give that; ports are compared with their siblings")
+	f, _ := h.function(p.device.PCI)
+	if !f.Link.OK || !f.MaxLink.OK {
+		h.skip("the PCIe link", "sysfs does not give its speed", p.device.Name)
+		return
+	}
+	if bitsPerSecond(f.Link.V) >= bitsPerSecond(f.MaxLink.V) {
+		return
+	}
+	o := observation{
+		id: pcieSlow, severity: Warning, subject: p.device.Name, device: p.device.Name,
+		summary:  fmt.Sprintf("The PCIe link of %s runs at %s, and could do %s.", p.device.Name, describePCILink(f.Link.V), describePCILink(f.MaxLink.V)),
+		evidence: []string{fmt.Sprintf("%s (%s): %s of %s; port rate %s", p.device.Name, f.Address, describePCILink(f.Link.V), describePCILink(f.MaxLink.V), p.Rate)},
+		fix:      advise("Reseat the adapter and its riser, and check the slot's speed and bifurcation in the firmware setup."),
+	}
+	if slot, _ := h.function(f.Bridge); slot.MaxLink.OK && f.Link.V.Lanes >= min(slot.MaxLink.V.Lanes, f.MaxLink.V.Lanes) &&
+		f.Link.V.GigaTransfers >= min(slot.MaxLink.V.GigaTransfers, f.MaxLink.V.GigaTransfers) {
+		rate, _ := p.Rate.BitsPerSecond()
+		o.severity, o.variant = severityIf(rate > bitsPerSecond(f.Link.V), Warning, Info), "slot"
+		o.evidence = append(o.evidence, fmt.Sprintf("its slot %s can do %s", slot.Address, describePCILink(slot.MaxLink.V)))
+		o.fix = advise("The slot is the limit: move the adapter to a faster one.")
+	}
+	h.found(o)
+}
+
+func compareAdapters(e *exam) {
+	var models groups[string, *port]
+	for _, ports := range e.siblings().all {
+		if ports[0].device.Soft() {
+			compareQoS(e, ports)
+			continue
+		}
+		compareRates(ports)
+		compareQoS(e, ports)
+		for _, p := range filter(ports, func(p *port) bool { return p.device.Firmware != "" }) {
+			models.add(p.model(), p)
+		}
+	}
+	for model, ports := range models.all {
+		if d, differ := disagree("firmware", each(ports, func(p *port) reading { return reading{p.label(), p.device.Firmware} })); differ {
+			e.found(hostOf(ports), observation{
+				id: firmwareDiffers, severity: Warning, subject: model, evidence: d.evidence,
+				summary: fmt.Sprintf("The firmware of %s differs from %s on other adapters of model %s.", list(d.odd), d.usual, model),
+				fix:     advise("Flash one version on all, with the vendor's tool or \"devlink dev flash\", and reset the adapters."),
+			})
+		}
+	}
+}
+
+// compareRates holds each port against the median, so that one faster port does not make all others slow.
+func compareRates(ports []*port) {
+	rate := func(p *port) float64 {
+		bits, _ := p.Rate.BitsPerSecond()
+		return bits
+	}
+	ports = filter(ports, func(p *port) bool { return rate(p) > 0 })
+	slices.SortStableFunc(ports, func(a, b *port) int { return cmp.Compare(rate(a), rate(b)) })
+	for _, p := range ports {
+		if usual := ports[len(ports)/2]; rate(p) < rate(usual) {
+			p.host.found(observation{
+				id: linkSlow, severity: Warning, subject: p.String(), device: p.device.Name,
+				summary:  fmt.Sprintf("%s runs at %s, and like ports at %s.", p, p.Rate, usual.Rate),
+				evidence: []string{fmt.Sprintf("%s: rate %s", p.label(), p.Rate), fmt.Sprintf("%s: rate %s", usual.label(), usual.Rate)},
+				fix:      advise("Reseat or replace the cable, and check the speed set on the switch port."),
+			})
+		}
+	}
+}
+
+// qos gives a port's settings by names that are the same for all ports.
+func (p *port) qos() map[string]string {
+	settings := map[string]string{}
+	folders := []string{
+		fmt.Sprintf("/sys/kernel/config/rdma_cm/%s/ports/%d/", p.device.Name, p.Number),
+		fmt.Sprintf("/sys/class/infiniband/%s/tc/%d/", p.device.Name, p.Number), "/sys/kernel/debug/mlx5/" + p.device.PCI + "/",
+	}
+	for _, a := range p.adapters() {
+		folders = append(folders, "/sys/class/net/"+a.Netdev+"/")
+		addDCB(settings, a)
+	}
+	for file, value := range p.host.Settings {
+		for _, folder := range folders {
+			if name, ok := strings.CutPrefix(file, folder); ok {
+				settings[name] = cmp.Or(value, "unset")
+			}
+		}
+	}
+	return settings
+}
+
+func addDCB(settings map[string]string, a *snapshot.Adapter) {
+	if pause, ok := a.Pause.Get(); ok {
+		settings["global pause"] = fmt.Sprintf("rx %t, tx %t", pause.RX, pause.TX)
+	}
+	if pfc, ok := a.DCB.V.PFC.Get(); ok {
+		var priorities []string
+		for priority := range 8 {
+			if pfc.Enabled&(1<<priority) != 0 {
+				priorities = append(priorities, fmt.Sprint(priority))
+			}
+		}
+		settings["PFC"] = "off"
+		if len(priorities) > 0 {
+			settings["PFC"] = "on for priority " + strings.Join(priorities, ",")
+		}
+	}
+	if a.DCB.OK {
+		settings["the DSCP map"] = cmp.Or(strings.Trim(fmt.Sprint(a.DCB.V.DSCP), "map[]"), "empty")
+	}
+}
+
+func compareQoS(e *exam, ports []*port) {
+	ports = filter(ports, (*port).roce)
+	var readings groups[string, reading]
+	for _, p := range ports {
+		settings := p.qos()
+		if _, ok := settings["PFC"]; !ok && !p.device.Soft() {
+			p.host.skip("PFC and DSCP settings", "the adapter's DCB settings are not at hand", p.device.Name)
+		}
+		for _, name := range sortedKeys(settings) {
+			readings.add(name, reading{p.label(), settings[name]})
+		}
+	}
+	for name, values := range readings.all {
+		if d, differ := disagree(name, values); differ {
+			e.found(hostOf(ports), observation{
+				id: qosDiffers, severity: Warning, subject: name, evidence: d.evidence,
+				summary: fmt.Sprintf("The setting of %s on %s differs from that of like ports.", name, list(d.odd)),
+				fix:     advise("Set all ports of one fabric as its switches are: dcb pfc and dcb app, ethtool -A, or the file of that name."),
+			})
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"rdmascope/internal/linux/netdev"
+	"rdmascope/internal/linux/sysfs"
+)
+
+const (
+	mtuTooSmall ID = "mtu-too-small"
+	mtuDiffers  ID = "mtu-differs"
+)
+
+func mtuRule() *Rule {
+	return &Rule{Number: 5, Name: "mtu", Title: "MTU", examine: examineMTUs, compare: compareMTUs, Kinds: []Kind{
+		{ID: mtuTooSmall, noun: "interface", Meaning: "An interface or route cannot carry packets of the path MTU in use."},
+		{ID: mtuDiffers, noun: "network", Meaning: "Hosts on one network have different MTUs."},
+	}}
+}
+
+const (
+	// roceHeaders is IPv4, UDP, BTH, RETH, immediate data and ICRC. IPv6 takes ipv6Extra more.
+	roceHeaders, ipv6Extra = 64, 20
+	// roceAllowance is what the kernel takes off a netdev's MTU to find the port's: iboe_get_mtu.
+	roceAllowance = 96
+)
+
+// pathMTU is the largest that a port's QPs are known or likely to use.
+type pathMTU struct {
+	bytes    uint32
+	source   string
+	recorded bool
+}
+
+func (p *port) pathMTU() (m pathMTU) {
+	for _, q := range p.host.exam.QPs {
+		if bytes := uint32(q.Settings.PathMTU.V); q.Device == p.device.Name && bytes > m.bytes && (len(p.device.Ports) == 1 || uint32(q.Port.V) == p.Number) {
+			m = pathMTU{bytes, fmt.Sprintf("the recording shows QP %d with path MTU %d", q.Number, bytes), true}
+		}
+	}
+	if !m.recorded {
+		m = pathMTU{bytes: p.ActiveMTU.V, source: fmt.Sprintf("%s has active MTU %d, which programs take as their path MTU", p, p.ActiveMTU.V)}
+	}
+	return m
+}
+
+func examineMTUs(h *host) {
+	n := h.network()
+	if n == nil {
+		return
+	}
+	for _, out := range h.outlets(n) {
+		p := out.port
+		if !p.roce() || !p.active() {
+			continue
+		}
+		used := p.pathMTU()
+		if len(h.exam.QPs) == 0 {
+			h.skip("the path MTU of each QP", "netlink does not give it: see --recording")
+		}
+		need := used.bytes + roceHeaders
+		if !slices.ContainsFunc(p.gids(), func(g sysfs.GID) bool { return g.Addr.Is4In6() }) || h.exam.Peer.Addr().Is6() {
+			need += ipv6Extra
+		}
+		o := observation{id: mtuTooSmall, severity: severityIf(used.recorded, Error, Warning), subject: out.Name, device: p.device.Name}
+		if used.bytes > 0 && out.MTU < need {
+			o.summary = fmt.Sprintf("The MTU of %s, %d, is too small for a path MTU of %d, so full packets are lost.", out.Name, out.MTU, used.bytes)
+			o.evidence = []string{used.source, fmt.Sprintf("with headers a packet has %d bytes; %s has MTU %d", need, out.Name, out.MTU)}
+			o.fix = advise("Raise the MTU, here and on the switches, or have the program use a smaller path MTU.").run("ip link set %s mtu %s", out.Name, used.bytes+roceAllowance)
+			h.found(o)
+		}
+		for _, peer := range append(h.byPeer(func(e *end) bool { return e.on(p) }).keys, h.exam.Peer.Addr()) {
+			if route, ok := lookup(n, flow{dst: peer, out: out.Interface}); ok && used.bytes > 0 && route.route.MTU > 0 && route.route.MTU < need {
+				o.variant, o.peer, o.evidence = "route", peer, []string{used.source, fmt.Sprintf("%s has mtu %d; a packet has %d bytes", route, route.route.MTU, need)}
+				o.summary = fmt.Sprintf("The route to %s has MTU %d, too small for a path MTU of %d.", peer, route.route.MTU, used.bytes)
+				o.fix = advise("Raise the route's MTU if the network allows it. Else lower the interface's, which RoCE goes by.").run("ip link set %s mtu %s", out.Name, route.route.MTU)
+				h.found(o)
+			}
+		}
+	}
+}
+
+// compareMTUs compares the interfaces on one subnet, and on a routed fabric those of like devices with one name.
+func compareMTUs(e *exam) {
+	var networks groups[string, outlet]
+	for _, h := range e.hosts {
+		for _, out := range h.outlets(cmp.Or(h.Network, &netdev.State{})) {
+			if prefixes := prefixesOf(h.Network, out.Interface); out.port.roce() && out.port.active() && len(prefixes) > 0 {
+				networks.add(slices.MinFunc(prefixes, netip.Prefix.Compare).Masked().String(), out)
+				networks.add(fmt.Sprint(out.port, " ", out.port.model(), " ", out.Name), out)
+			}
+		}
+	}
+	reported := map[string]bool{}
+	for name, outlets := range networks.all {
+		d, differ := disagree("the MTU", each(outlets, func(o outlet) reading { return reading{o.port.host.name + " " + o.Name, fmt.Sprint(o.MTU)} }))
+		if !differ || hostOf(each(outlets, func(o outlet) *port { return o.port })) != nil || reported[list(d.odd)] {
+			continue
+		}
+		reported[list(d.odd)] = true
+		e.found(nil, observation{
+			id: mtuDiffers, severity: Warning, subject: name, evidence: d.evidence,
+			summary: fmt.Sprintf("The MTU differs between hosts: %s should match the others' %s.", list(d.odd), d.usual),
+			fix:     advise("Give all the same MTU, and the switches at least that. On %s: ip link set NETDEV mtu %s.", list(d.odd), d.usual),
+		})
+	}
+}

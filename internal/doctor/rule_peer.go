@@ -1,0 +1,110 @@
+package doctor
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"rdmascope/internal/ib"
+)
+
+const (
+	peerUnresponsive ID = "peer-unresponsive"
+	qpError          ID = "qp-error"
+	halfOpen         ID = "connection-half-open"
+)
+
+// pathFaults are the findings that keep packets from a peer.
+func pathFaults(more ...ID) []ID {
+	return append([]ID{
+		removalBlocked, firmwareUnhealthy, portDown, portNoManager, gidNone, gidGone, gidNotRoutable, routeMissing,
+		routeWrongInterface, neighbourFailed, mtuTooSmall, pkeyUnusable,
+	}, more...)
+}
+
+func peerRule() *Rule {
+	return &Rule{Number: 7, Name: "peer", Title: "A dead peer", examine: examinePeers, compare: pairConnections, Kinds: []Kind{
+		{ID: peerUnresponsive, noun: "port", causes: pathFaults(halfOpen), Meaning: "Retries rise, and nothing gets through."},
+		{ID: qpError, noun: "peer", causes: pathFaults(receiverNotReady, peerUnresponsive), Meaning: "A QP is in ERR, and its connection has not been closed."},
+		{ID: halfOpen, noun: "peer", Meaning: "Only one end still has a connection."},
+	}}
+}
+
+var (
+	timeoutCounters      = []string{"completer_retry_err", "local_ack_timeout_err", "roce_adp_retrans", "to_retransmits", "RetransSegs", "tcpRetransSegs"}
+	retriesSpentCounters = []string{"retry_exceeded_err", "req_transport_retries_exceeded", "max_retry_exceeded", "sq_num_tree"}
+	receivedCounters     = []string{"rcvd_pkts", "port_rcv_packets", "rx_pkts", "InSegs", "tcpInSegs"}
+)
+
+func examinePeers(h *host) {
+	h.lacksObjects("connections")
+	failing := map[string]bool{}
+	for _, p := range h.ports {
+		failing[p.device.Name] = examineRetries(p) || failing[p.device.Name]
+	}
+	// A QP is in ERR for a moment in every disconnect, so one sample of it counts only where retries ran out.
+	dead := h.byPeer(func(e *end) bool {
+		return e.qpIn(ib.QPStateError) && (e.qpStays(ib.QPStateError) || failing[e.device]) && (e.id == nil || e.stays(ib.CMIDConnect))
+	})
+	for peer, ends := range dead.all {
+		o := observation{
+			id: qpError, severity: Error, subject: peer.String(), peer: peer, device: ends[0].device, evidence: describe(ends),
+			summary: fmt.Sprintf("The QP has failed on %s to %s, which %s has not closed.", count(len(ends), "connection"), peer, ownersOf(ends)),
+			fix:     advise("The program must close the connection and make a new one. Its first failed completion says why: give its log to \"rdmascope explain\", and run doctor on the peer."),
+		}
+		if !peer.IsValid() {
+			o.severity, o.subject, o.variant = Warning, ends[0].device, "verbs"
+			o.summary = fmt.Sprintf("%s keeps %s in state ERR.", ownersOf(ends), count(len(ends), "QP"))
+		}
+		h.found(o)
+	}
+}
+
+// examineRetries reports whether sends on the port get no answer.
+func examineRetries(p *port) bool {
+	h := p.host
+	retries, spent := h.recent.rose(p, timeoutCounters...), h.window.rose(p, retriesSpentCounters...)
+	if len(spent) == 0 && (len(retries) == 0 || len(h.recent.rose(p, rnrNAKCounters...)) > 0) {
+		return false
+	}
+	working := filter(h.ends, func(e *end) bool { return e.on(p) && e.qpIn(ib.QPStateRTS) })
+	suspects := filter(h.stalledSends(), func(e *end) bool { return e.on(p) })
+	received := h.recent.rose(p, receivedCounters...).total()
+	// A few packets, such as keep-alives, are no progress.
+	const chatter = 100
+	progress := slices.ContainsFunc(working, (*end).moved) || received > chatter*retries.total() || len(working) == 0 && received > 0
+	if len(spent) == 0 && len(suspects) == 0 && progress {
+		return false
+	}
+	o := observation{id: peerUnresponsive, severity: Error, subject: p.String(), device: p.device.Name, evidence: append(retries, spent...).lines()}
+	if len(spent) > 0 {
+		suspects = append(suspects, filter(h.ends, func(e *end) bool { return e.on(p) && e.qpIn(ib.QPStateError) })...)
+	} else if len(suspects) == 0 {
+		suspects = working
+	}
+	whom := "a peer"
+	if len(suspects) > 0 && !slices.ContainsFunc(suspects, func(e *end) bool { return !e.remote().IsValid() || e.remote().Addr() != suspects[0].remote().Addr() }) {
+		o.peer = suspects[0].remote().Addr()
+		whom = o.peer.String()
+	}
+	o.summary = fmt.Sprintf("%s resends to %s and gets no answer.", p, whom)
+	o.evidence = append(append(o.evidence, fmt.Sprintf("%s: %d packets received in %s", p, received, h.recent)), describe(suspects)...)
+	o.fix = advise("Check that the peer is up, that its program still runs, and that the network passes RDMA (UDP port 4791 for RoCE). Then give both hosts' dumps to doctor.")
+	h.found(o)
+	return true
+}
+
+// pairKey is one end's view of a connection: by addresses under rdma_cm, and else by QP numbers.
+type pairKey struct {
+	local, remote netip.AddrPort
+	qp, peerQP    uint32
+}
+
+func (k pairKey) mirror() pairKey { return pairKey{k.remote, k.local, k.peerQP, k.qp} }
+
+func (e *end) pairKey() (pairKey, bool) {
+	if e.id != nil {
+		return pairKey{local: e.local(), remote: e.remote()}, e.in(ib.CMIDConnect) && e.remote().IsValid() && e.id.CMID.PortSpace != ib.PortSpaceUDP
+	}
+	return pairKey{qp: e.qp.ID, peerQP: e.qp.QP.RQPN.V}, e.qp.QP.RQPN.V != 0
+}

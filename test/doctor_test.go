@@ -1,0 +1,218 @@
+package test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"rdmascope/internal/lab/labtest"
+)
+
+// diagnosis is the JSON of doctor, by the keys that scripts rely on.
+type diagnosis struct {
+	Findings []struct {
+		ID, Severity, Summary, Fix string
+		Evidence, Commands         []string
+		CausedBy                   string `json:"caused_by"`
+	}
+	Connections []struct{ Paired bool }
+}
+
+// troubles lists the warnings and errors, as "id" or "id<cause".
+func (d diagnosis) troubles() (ids []string) {
+	for _, f := range d.Findings {
+		if f.Severity != "info" {
+			ids = append(ids, strings.TrimSuffix(f.ID+"<"+f.CausedBy, "<"))
+		}
+	}
+	return ids
+}
+
+func (d diagnosis) has(id string) bool {
+	return slices.ContainsFunc(d.troubles(), func(found string) bool { return found == id || strings.HasPrefix(found, id+"<") })
+}
+
+func diagnose(t *testing.T, result labtest.Result) diagnosis {
+	t.Helper()
+	if result.Status > 1 || result.Stdout == "" {
+		t.Fatal(result)
+	}
+	d := decodeAs[diagnosis](t, result.Stdout)
+	if strings.Contains(result.Stdout, `"severity": "error"`) != (result.Status == 1) {
+		t.Errorf("the exit status does not match: %s", result)
+	}
+	return d
+}
+
+// fault is something really done to a guest.
+type fault struct {
+	name, cause string
+	// shell comes before each doctor and dump, and args after doctor.
+	shell, args string
+	want        []string
+	// mend does what the advice says, for findings that have no command. undo restores the guest.
+	mend, undo string
+}
+
+// scriptTools gives scripts "start", which leaves a program running with its pid in /tmp/NAME, "stop" and "await".
+const scriptTools = `start() { n=$1; shift; "$@" >/tmp/$n.log 2>&1 </dev/null & echo $! >/tmp/$n; }
+stop() { for n; do p=$(cat /tmp/$n); kill -9 $p || :; while grep -qs '^State:.[^Z]' /proc/$p/status; do sleep 0.1; done; done; }
+await() { timeout 20 sh -c "until $1; do sleep 0.1; done" >/dev/null; }
+`
+
+// try finds a fault live and in a dump, applies the printed commands, and sees it go.
+func (f fault) try(t *testing.T, g *labtest.Machine) {
+	t.Run(f.name, func(t *testing.T) {
+		defer g.Run(t, scriptTools+f.undo)
+		g.MustRun(t, scriptTools+f.cause)
+		doctor := "\nrdmascope doctor --json " + f.args
+		live := diagnose(t, g.Run(t, f.shell+"\nrdmascope dump --queues -o fault.tar.gz >/dev/null &"+doctor+"\ns=$?; wait; exit $s"))
+		out, both, status := lookIn(t, g.Dir, "doctor --json --from fault.tar.gz "+f.args)
+		saved := diagnose(t, labtest.Result{Stdout: out, Stderr: both, Status: status})
+		for _, id := range f.want {
+			if !live.has(id) || !saved.has(id) {
+				t.Errorf("want %s; live: %v, from the dump: %v", id, live.troubles(), saved.troubles())
+			}
+		}
+		_, text, _ := lookIn(t, g.Dir, "doctor fault.tar.gz "+f.args)
+		findings, _, _ := strings.Cut(text, "Not examined")
+		t.Log(findings)
+		var fixes []string
+		for _, finding := range live.Findings {
+			if finding.CausedBy == "" && finding.Severity != "info" {
+				fixes = append(fixes, finding.Commands...)
+			}
+		}
+		after := diagnose(t, g.Run(t, fmt.Sprintf("%s%s\n{ :\n%s\n%s\n} >&2%s", scriptTools, f.shell, strings.Join(fixes, "\n"), f.mend, doctor)))
+		if left := after.troubles(); len(left) > 0 {
+			t.Errorf("after %q, %v is left: %+v", fixes, left, after.Findings)
+		}
+	})
+}
+
+const pingPair = `start server rdmascope ping --listen -q; await 'grep -q listening /tmp/server.log'
+`
+
+func TestDoctorFindsNothingOnHealthyGuests(t *testing.T) {
+	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.Linux612, labtest.Debug, labtest.DebugSiw} {
+		t.Run(spec.String(), func(t *testing.T) {
+			g := labtest.Guest(t, spec)
+			defer g.Run(t, scriptTools+"stop steady churn server")
+			for _, load := range []string{":", pingPair + `start steady rdmascope ping 192.0.2.1 -c 0 -P 2; start churn rdmascope ping 192.0.2.1 --repeat 0
+				await 'test -s /tmp/churn.log'`} {
+				g.MustRun(t, scriptTools+load)
+				if d := diagnose(t, g.Run(t, "rdmascope doctor --json")); len(d.troubles()) > 0 {
+					t.Errorf("%+v", d.Findings)
+				}
+			}
+		})
+	}
+}
+
+func TestDoctorOnOneHost(t *testing.T) {
+	g := labtest.FreshGuest(t, labtest.Linux612)
+	startHolder(t, g, "", "rxe0 qps 1").stop() // builds it
+	for _, f := range []fault{{
+		name: "settings",
+		cause: `ip link add spare0 type dummy; ip address add 192.0.2.9/24 dev spare0; ip link set spare0 up; ip route add 192.0.2.200 dev spare0
+			rm /dev/infiniband/uverbs0; rmmod rdma_ucm`,
+		shell: "export NCCL_IB_GID_INDEX=9", args: "--peer 192.0.2.200",
+		want: []string{"gid-index-empty", "node-missing", "module-missing", "route-wrong-interface", "shared-subnet"},
+		undo: "ip link del spare0",
+	}, {
+		name: "routed peer",
+		cause: `ip route add 198.51.100.0/24 via 192.0.2.254 mtu 600; mount -t tmpfs none /etc/libibverbs.d
+			ip link add bare0 type dummy; ip link set bare0 up; rdma link add rxe1 type rxe netdev bare0`,
+		shell: "export UCX_IB_GID_INDEX=0 UCX_NET_DEVICES=rxe0:1", args: "--peer 198.51.100.1",
+		want: []string{"gid-not-routable", "provider-missing", "gid-none"},
+		mend: "umount /etc/libibverbs.d; ip address add 203.0.113.1/24 dev bare0; ip route change 198.51.100.0/24 via 192.0.2.254",
+		undo: "rdma link del rxe1; ip link del bare0",
+	}, {
+		name: "limits",
+		cause: `mountpoint -q /sys/fs/cgroup || mount -t cgroup2 none /sys/fs/cgroup
+			echo +rdma >/sys/fs/cgroup/cgroup.subtree_control; mkdir /sys/fs/cgroup/job; ip route change 198.51.100.0/24 via 192.0.2.254 mtu 600
+			start job sh -c 'echo $$ >/sys/fs/cgroup/job/cgroup.procs; ulimit -l 64; exec setpriv --bounding-set -ipc_lock ./holder rxe0 qps 10'
+			await 'grep -q ready /tmp/job.log'; grep rxe0 /sys/fs/cgroup/job/rdma.current | sed 's/hca_handle=[0-9]* //' >/sys/fs/cgroup/job/rdma.max`,
+		args: "--peer 198.51.100.1", want: []string{"memlock-low", "cgroup-exhausted", "mtu-too-small"},
+		undo: "stop job; ip link set lab0 mtu 1500",
+	}, {
+		name: "stopped listener", args: "--peer 192.0.2.1:7000",
+		cause: pingPair + `kill -STOP $(cat /tmp/server); start client rdmascope ping 192.0.2.1 --timeout 60s; await '[ $(rdma res show cm_id | grep -c CONNECT) = 2 ]'`,
+		want:  []string{"listener-not-accepting", "handshake-stalled<listener-not-accepting", "no-listener"},
+		mend:  "start other rdmascope ping --listen -p 7000; await 'grep -q listening /tmp/other.log'", undo: "stop client server other",
+	}, {
+		name: "no receives", cause: `start job ./holder rxe0 queues; await 'grep -q ready /tmp/job.log'`,
+		want: []string{"receiver-not-ready"}, mend: "stop job",
+	}, {
+		name: "port down", cause: "ip link set lab0 down", want: []string{"port-down"}, mend: "sleep 0.3",
+	}, {
+		name: "blocked removal",
+		cause: `start job ./holder rxe0 qps 1; await 'grep -q ready /tmp/job.log'
+			start removal rdma link delete rxe0; await '! test -e /dev/infiniband/uverbs0'`,
+		want: []string{"removal-blocked", "task-stuck<removal-blocked"},
+		mend: "await '! test -e /sys/class/infiniband/rxe0'; rdma link add rxe0 type rxe netdev lab0",
+	}} {
+		f.try(t, g)
+	}
+}
+
+func TestDoctorOverTimeAndNamespaces(t *testing.T) {
+	g := labtest.FreshGuest(t, labtest.Debug)
+	startHolder(t, g, "", "rxe0 qps 1").stop()
+	fault{
+		name: "no device", cause: "rdma link delete rxe0", want: []string{"no-device"}, mend: "rdma link add rxe0 type rxe netdev lab0",
+	}.try(t, g)
+	g.MustRun(t, scriptTools+`rdma system set netns exclusive; start boxed unshare -n sleep 600; await '[ $(readlink /proc/$(cat /tmp/boxed)/ns/net) != $(readlink /proc/self/ns/net) ]'`)
+	boxed := strings.TrimSpace(g.MustRun(t, "cat /tmp/boxed"))
+	g.MustRun(t, "rdmascope dump --pid "+boxed+" -o boxed.tar.gz")
+	_, text, _ := lookIn(t, g.Dir, "doctor boxed.tar.gz")
+	wantText(t, text+g.Run(t, "rdmascope doctor --pid "+boxed).Stdout, "error [device-hidden]")
+
+	g.MustRun(t, scriptTools+pingPair+`start client rdmascope ping 192.0.2.1 -c 0 -i 1s; await 'rdma res show qp | grep -q "RC state RTS"'
+		start record rdmascope trace -o qps.dat -- rdmascope ping 192.0.2.1 --ack-timeout 0; await 'test -e qps.dat'; stop client server
+		start leak ./holder rxe0 leak 1`)
+	d := diagnose(t, g.Run(t, `(sleep 1; ip link set lab0 down; ip address flush lab0; ip link set lab0 up; ip address add 2001:db8::1/64 dev lab0 nodad
+		sleep 0.2; ip address add 192.0.2.7/24 dev lab0; ip address add 192.0.2.1/24 dev lab0) &
+		rdmascope doctor --json --watch 3 --recording qps.dat`))
+	for _, id := range []string{"objects-growing", "timeout-infinite", "gid-moved", "link-flapping"} {
+		if !d.has(id) {
+			t.Errorf("want %s in %+v", id, d.Findings)
+		}
+	}
+}
+
+func TestDoctorOnTwoHosts(t *testing.T) {
+	g := labtest.FreshGuest(t, labtest.Linux612.Pair())
+	g.MustRun(t, scriptTools+`start server rdmascope lab on 2 -- rdmascope ping --listen -q; await 'grep -q listening /tmp/server.log'`)
+	const connected = `; await 'rdma res show qp | grep -q "RC state RTS"'; `
+	fault{
+		name: "cut link", cause: "start client rdmascope ping 192.0.2.2 -c 0 --ack-timeout 14 --retry-count 7 --timeout 60s" + connected + "rdmascope lab link cut",
+		want: []string{"peer-unresponsive", "work-stalled<peer-unresponsive"}, mend: "rdmascope lab link heal; sleep 0.5",
+	}.try(t, g)
+	fault{name: "loss", cause: "rdmascope lab link loss 5", want: []string{"link-lossy"}, mend: "rdmascope lab link heal; sleep 0.3", undo: "stop client"}.try(t, g)
+
+	compare := func(script string) diagnosis {
+		g.MustRun(t, scriptTools+script+`
+			rdmascope dump -o a.tar.gz & rdmascope lab on 2 -- rdmascope dump -o - >b.tar.gz; wait`)
+		out, both, status := lookIn(t, g.Dir, "doctor --json a.tar.gz b.tar.gz")
+		return diagnose(t, labtest.Result{Stdout: out, Stderr: both, Status: status})
+	}
+	d := compare("start client rdmascope ping 192.0.2.2 -c 0 -i 100s" + connected + "sleep 0.5")
+	if len(d.troubles()) > 0 || len(d.Connections) != 1 || !d.Connections[0].Paired {
+		t.Errorf("want one paired connection and no trouble, got %+v", d)
+	}
+	d = compare(`rdmascope lab link cut; stop server; rdmascope lab on 2 -- sh -c 'kill -9 $(rdma res show cm_id | sed -n "s/.* pid \([0-9]*\).*/\1/p"); ip link set lab0 mtu 4200'
+		`)
+	if !d.has("connection-half-open") || !d.has("mtu-differs") {
+		t.Errorf("want a half-open connection and different MTUs, got %+v", d)
+	}
+	fault{
+		name: "failed QP", args: "--peer 192.0.2.77", want: []string{"qp-error", "neighbour-failed"},
+		cause: `stop client; rdmascope lab link heal; start server rdmascope lab on 2 -- rdmascope ping --listen -q -p 7001; await 'grep -q listening /tmp/server.log'
+			start ask rdmascope ping 192.0.2.77
+			start client rdmascope ping 192.0.2.2:7001 -c 0 --ack-timeout 18 --retry-count 0` + connected + `rdmascope lab link cut; sleep 0.3; kill -STOP $(cat /tmp/client)
+			await 'rdma res show qp | grep -q ERR && ip neighbour | grep -q FAILED'`,
+		mend: "stop client ask; ip neighbour flush nud failed",
+	}.try(t, g)
+}
