@@ -7,9 +7,11 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"rdmascope/internal/linux/failslab"
+	"rdmascope/internal/workload"
 	"rdmascope/internal/workload/agent"
 	"rdmascope/internal/workload/process"
 )
@@ -59,7 +61,8 @@ func (s *sweeper) sweepRoute() error {
 	}
 	places := faultPlaces()
 	if replay := s.Options.Faults; replay.Nth > 0 {
-		places = []string{replay.In}
+		place, _ := replay.place()
+		places = []string{place}
 	}
 	for _, side := range []agent.Side{agent.Client, agent.Server} {
 		if !slices.Contains(places, string(side)) {
@@ -106,31 +109,37 @@ func (s *sweeper) ready() (err error) {
 	return nil
 }
 
+// sweepSide counts from the start of each step. Some allocations come and go with the kernel's caches and id tables, and
+// would otherwise shift all later points from one attempt to the next.
 func (s *sweeper) sweepSide(side agent.Side) error {
 	s.noteSettings("for client and server: fail-nth=1,2,... ignore-gfp-wait=N cache-filter=N probability=0")
-	first, last := 1, mostPoints
-	if nth := s.Options.Faults.Nth; nth > 0 {
-		first, last = nth, nth
+	fault, attempts := agent.Fault{Side: side, Nth: 1}, mostPoints
+	if replay := s.Options.Faults; replay.Nth > 0 {
+		_, fault.From = replay.place()
+		fault.Nth, attempts = replay.Nth, 1
 	}
-	// The number of points varies a little, with what the kernel has cached.
-	const missesAtEnd, mostSetbacks = 2, 2
-	for nth, misses, setbacks := first, 0, 0; nth <= last && misses < missesAtEnd; nth++ {
-		attempt, died := s.try(agent.Fault{Side: side, Nth: nth})
-		if err := s.survey(string(side), nth, attempt, died); err != nil {
+	const mostSetbacks = 2
+	for setbacks := 0; attempts > 0; attempts-- {
+		attempt, died := s.try(fault)
+		hit := fault
+		if attempt.FiredIn != "" {
+			hit.From, hit.Nth = attempt.FiredIn, attempt.NthInStep
+		}
+		if err := s.survey(point{string(side), hit.From, hit.Nth}, attempt, died); err != nil {
 			return err
 		}
-		if attempt.FiredIn != "" || died != nil {
-			misses = 0
-			continue
-		}
-		misses++
-		if failure := attempt.Connection.Failure; failure != nil {
-			// The points that it did not get to are still to be failed, so this was not the end.
-			if setbacks++; setbacks > mostSetbacks {
-				return expect(fmt.Sprintf("a connection %s that no fault reaches succeeds (before it: %s)", s.route, replay(string(side), nth-1)), failure)
-			}
+		switch failure := attempt.Connection.Failure; {
+		case hit.From != fault.From && hit.Nth > 1: // the step before was shorter this time
+			fault.From, fault.Nth = hit.From, 1
+		case attempt.FiredIn != "" || died != nil:
+			fault.From, fault.Nth = hit.From, hit.Nth+1
+		case failure == nil:
+			return nil
+		case setbacks == mostSetbacks:
+			return expect(fmt.Sprintf("a connection %s that no fault reaches succeeds", s.route), failure)
+		default:
+			setbacks++
 			s.warnf("a connection failed before its fault was due, and was made again: %v", failure)
-			nth, misses = nth-1, 0
 		}
 	}
 	return nil
@@ -162,7 +171,7 @@ func (s *sweeper) sweepWorker(worker failslab.Function) error {
 			return err
 		}
 		left, err := failslab.Space.Number()
-		if err = cmp.Or(err, s.survey(worker.Name, int(space), attempt, died)); err != nil {
+		if err = cmp.Or(err, s.survey(point{place: worker.Name, nth: int(space)}, attempt, died)); err != nil {
 			return err
 		}
 		space -= max(left, 1)
@@ -186,32 +195,40 @@ func (s *sweeper) try(fault agent.Fault) (agent.Attempt, error) {
 	return s.attempt(s.child, agent.Connect{Options: s.connectOptions(s.route), Fault: fault})
 }
 
-func replay(place string, nth int) string {
-	return fmt.Sprintf("rdmascope check faults --fault-in %s --nth %d", place, nth)
+// point is where a fault is injected.
+type point struct {
+	place string
+	step  workload.Step
+	nth   int
+}
+
+func (p point) in() string { return strings.TrimSuffix(p.place+"/"+string(p.step), "/") }
+
+func (p point) String() string {
+	return fmt.Sprintf("fault %d in %s; replay it with \"rdmascope check faults --fault-in %[2]s --nth %[1]d\"", p.nth, p.in())
 }
 
 // survey counts a fault and looks at the damage. The connection may fail as it likes, and the libraries may even crash.
-func (s *sweeper) survey(place string, nth int, attempt agent.Attempt, died error) error {
+func (s *sweeper) survey(at point, attempt agent.Attempt, died error) error {
 	if attempt.FiredIn != "" {
-		s.faults.add(place, attempt.FiredIn, 1)
+		s.faults.add(at.place, attempt.FiredIn, 1)
 		if attempt.Connection.Failure == nil {
 			s.faults.Survived++
 		}
 	}
-	again := fmt.Sprintf("replay it with %q", replay(place, nth))
 	if troubles := s.log.Poll(); len(troubles) > 0 {
-		return Problem{Expected: "the kernel survives each fault", Seen: fmt.Sprintf("it logged a report at fault %d in %s, during %s; %s", nth, place, cmp.Or(attempt.FiredIn, "some step"), again)}
+		return Problem{Expected: "the kernel survives each fault", Seen: "it logged a report at " + at.String()}
 	}
 	var hang *process.HangError
 	switch {
 	case died == nil || s.ctx.Err() != nil:
 		return s.ctx.Err()
 	case errors.As(died, &hang) && (hang.Unkillable || hang.Stacks != ""):
-		return Problem{Expected: "no fault leaves the workload stuck in the kernel", Seen: fmt.Sprintf("at fault %d in %s, %v\n%s", nth, place, hang, again)}
+		return Problem{Expected: "no fault leaves the workload stuck in the kernel", Seen: fmt.Sprintf("at %s\n%v", at, hang)}
 	case hang == nil && !errors.As(died, new(*process.ExitError)):
 		return died
 	}
-	s.warnf("the workload's process did not get through fault %d in %s; %s", nth, place, again)
+	s.warnf("the workload's process did not get through %s", at)
 	_ = s.endAgent(s.child) // it has ended, as just noted
 	s.child = nil
 	return s.ready()

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"rdmascope/internal/workload"
 )
 
 // Options describe a run.
@@ -50,13 +52,24 @@ type FailoverOptions struct {
 // FaultOptions are those of the faults check.
 type FaultOptions struct {
 	RecoveryWait time.Duration
-	// Nth, if not 0, is the one fault to inject, In the client, the server or a kernel worker's function.
+	// Nth, if not 0, is the one fault to inject, In the client, the server, a step of theirs such as client/connect,
+	// or a kernel worker's function.
 	Nth int
 	In  string
 	// KnownBugs also fails the allocations whose error paths are known to be broken.
 	KnownBugs bool
 	// These three are for a user's workload.
 	Probability, Interval, Times int
+}
+
+func (f FaultOptions) place() (string, workload.Step) {
+	place, step, _ := strings.Cut(f.In, "/")
+	return place, workload.Step(step)
+}
+
+func (f FaultOptions) hasKnownPlace() bool {
+	place, step := f.place()
+	return slices.Contains(faultPlaces(), place) && (step == "" || slices.Contains(workload.Steps, step) && !slices.Contains(workerFunctions, place))
 }
 
 // DefaultOptions leaves Checks and Out to the caller.
@@ -87,8 +100,8 @@ func (o *Options) Validate() error {
 		return errors.New("--interval is at least 1, and --times at least -1, which is no limit")
 	case f.Nth > 0 && o.userWorkload() != "":
 		return errors.New("--nth replays a fault of the built-in workload, so it cannot go with --workload, --recovery or their variables")
-	case !slices.Contains(faultPlaces(), f.In):
-		return fmt.Errorf("--fault-in takes one of %s", strings.Join(faultPlaces(), ", "))
+	case !f.hasKnownPlace():
+		return fmt.Errorf("--fault-in takes one of %s, or a step such as client/connect", strings.Join(faultPlaces(), ", "))
 	case o.Failover.MaxDetect < 0 || o.Failover.MaxRecovery <= 0:
 		return errors.New("--max-detect and --max-recovery must be above 0")
 	case (o.Failover.Cut != "" || o.Failover.Heal != "") && (o.Failover.Cut == "" || o.Failover.Heal == "" || !o.Peer.IsValid()):

@@ -48,7 +48,7 @@ func newCheckFlags() (*checkFlags, *pflag.FlagSet) {
 	flags.Uint64Var(&o.MaxDuplicates, "max-duplicates", o.MaxDuplicates, "counters: how far a duplicate counter may rise")
 	flags.DurationVar(&f.RecoveryWait, "recovery-wait", 0, "faults: how long to wait before the recovery workload")
 	flags.IntVar(&f.Nth, "nth", 0, "faults: inject only fault `N`, and save its kernel stack")
-	flags.StringVar(&f.In, "fault-in", f.In, "faults: the `place` of --nth: client, server or a kernel worker's function")
+	flags.StringVar(&f.In, "fault-in", f.In, "faults: the `place` of --nth: client, server, a step such as client/connect, or a kernel worker's function")
 	flags.BoolVar(&f.KnownBugs, "known-bugs", false, "faults: also fail the allocations whose error paths are known to be broken in Linux")
 	flags.IntVar(&f.Probability, "probability", f.Probability, "faults, with your workload: the `percent` of allocations that fail")
 	flags.IntVar(&f.Interval, "interval", f.Interval, "faults, with your workload: only every `N`th allocation can fail")

@@ -35,6 +35,12 @@ const (
 	StepDestroy    Step = "destroy"
 )
 
+// Steps lists them.
+var Steps = []Step{
+	StepOpen, StepListen, StepAddress, StepRoute, StepRequest, StepQP, StepConnect, StepAccept,
+	StepWrite, StepSend, StepRead, StepServe, StepDisconnect, StepDestroy,
+}
+
 // Cause is the kind of a Failure.
 type Cause string
 

@@ -31,8 +31,10 @@ type Connect struct {
 // Fault is a fault to inject.
 type Fault struct {
 	Side Side
-	// Nth is the allocation or user copy that fails, on the client or the server.
-	Nth int
+	// Nth is the allocation or user copy that fails, on the client or the server, counting from the start of the step From,
+	// or of the first.
+	Nth  int
+	From workload.Step `json:",omitempty"`
 	// Patience is how long a connection may stand still once the fault has fired. A lost allocation can be an event that
 	// never comes, and the kernel's resends take many seconds.
 	Patience time.Duration
@@ -43,6 +45,8 @@ type Attempt struct {
 	Connection workload.Connection
 	// FiredIn is the step in which the fault fired, if it did.
 	FiredIn workload.Step `json:",omitempty"`
+	// NthInStep counts from the start of that step.
+	NthInStep int `json:",omitempty"`
 }
 
 func (c *Connect) run(ctx context.Context) (Attempt, error) {
@@ -65,6 +69,7 @@ func (c *Connect) run(ctx context.Context) (Attempt, error) {
 	if in.hasFired() {
 		attempt.FiredIn, attempt.Connection.Timings = *in.firedIn.Load(), nil // hundreds of these are sent
 	}
+	attempt.NthInStep = in.nthInStep
 	return attempt, in.err
 }
 
@@ -75,7 +80,9 @@ type injection struct {
 	// clientStep is where the client is. A fault in the kernel is put down to it.
 	clientStep atomic.Pointer[workload.Step]
 	firedIn    atomic.Pointer[workload.Step]
-	err        error // only the victim's thread sets it
+	// Only the victim's thread sets these.
+	nthInStep int
+	err       error
 }
 
 func (in *injection) hasFired() bool {
@@ -112,9 +119,9 @@ func (in *injection) end(side Side) workload.End {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		countdown, err := failslab.OpenCountdown()
-		v := &victim{injection: in, countdown: countdown, left: in.Nth, pauses: 1}
+		v := &victim{injection: in, countdown: countdown, waiting: in.Nth, pauses: 1}
 		if err != nil {
-			in.err, v.left = err, 0
+			in.err, v.waiting = err, 0
 			run(v)
 			return
 		}
@@ -146,13 +153,20 @@ type victim struct {
 	*injection
 	countdown failslab.Countdown
 	step      workload.Step
-	left      int
-	pauses    int // 1 until the first step
+	// waiting becomes left when the step From begins.
+	waiting, left int
+	pauses        int // 1 until the first step
 }
 
 func (v *victim) Begin(step workload.Step) {
 	if v.step != "" {
 		v.Pause()
+	}
+	if v.waiting > 0 && (v.From == "" || v.From == step) {
+		v.waiting, v.left = 0, v.waiting
+	}
+	if step != v.step && v.left > 0 {
+		v.nthInStep = v.left
 	}
 	v.step = step
 	v.Resume()
