@@ -122,6 +122,10 @@ func (s *sweeper) sweepSide(side agent.Side) error {
 	for setbacks := 0; attempts > 0; attempts-- {
 		attempt, died := s.try(fault)
 		hit := fault
+		// A connection that failed by itself goes straight to its last step, and the sweep must not follow it there.
+		if attempt.FiredIn == workload.StepDestroy && fault.From != workload.StepDestroy && fault.From != workload.StepDisconnect && attempt.Connection.Failure != nil {
+			attempt.FiredIn = ""
+		}
 		if attempt.FiredIn != "" {
 			hit.From, hit.Nth = attempt.FiredIn, attempt.NthInStep
 		}
