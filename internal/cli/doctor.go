@@ -155,8 +155,8 @@ func (f *doctorFlags) snapshots(cmd *cobra.Command, dumps []string) ([]*snapshot
 		if err != nil {
 			return nil, err
 		}
-		if s.Host.Name == "" {
-			s.Host.Name = filepath.Base(name)
+		if absolute, _ := filepath.Abs(name); s.Host.Name == "" {
+			s.Host.Name = filepath.Base(absolute)
 		}
 		snapshots = append(snapshots, s)
 	}
