@@ -158,9 +158,9 @@ func (p *port) iwarp() bool {
 
 func (p *port) infiniBand() bool { return p.LinkLayer == ib.LinkInfiniBand }
 
-// roce is false for Ethernet devices with a protocol of their own, such as usNIC.
+// roce does not go by the device's protocol, which is its first port's. usNIC and iWARP have node types of their own.
 func (p *port) roce() bool {
-	return p.LinkLayer == ib.LinkEthernet && (p.device.Protocol == ib.ProtocolRoCE || p.device.Protocol == "" && p.device.NodeType <= ib.NodeCA)
+	return p.LinkLayer == ib.LinkEthernet && !p.iwarp() && p.device.NodeType <= ib.NodeCA
 }
 
 func (p *port) gids() []sysfs.GID {

@@ -60,7 +60,7 @@ func examineDevices(h *host) {
 		h.found(hiddenByMode("this network namespace has none", hidden))
 	case len(h.Scope.Excluded) == 0 && len(h.Devices) == 0:
 		examineNoDevice(h)
-	case v != nil && v.elsewhere("net") && len(h.ports) > 0:
+	case v != nil && len(h.ports) > 0 && (v.elsewhere("net") || !h.ExclusiveNetns() && h.Has(snapshot.SourceNetwork, "")):
 		examineNamespace(v)
 	}
 	for _, p := range h.ports {
@@ -123,7 +123,7 @@ func (h *host) hasModule(name string) bool {
 	return false
 }
 
-// examineNamespace judges a process in another network namespace than the collector's.
+// examineNamespace judges whether a process's network namespace has a device to use.
 func examineNamespace(v *view) {
 	h := v.host
 	switch {
@@ -131,7 +131,7 @@ func examineNamespace(v *view) {
 		h.skip("the devices of "+v.name, fmt.Sprintf("they are exclusive to its namespace: run \"nsenter -t %d -n -m rdmascope doctor\"", v.PID))
 	case h.ExclusiveNetns():
 		h.found(hiddenByMode("none of this host's is in that of "+v.name, h.Devices))
-	case v.Network != nil && len(h.outlets(v.Network)) == 0 && !slices.ContainsFunc(h.ports, func(p *port) bool { return !p.roce() || p.GIDs == nil }):
+	case v.Network != nil && len(h.outlets(v.Network)) == 0 && !slices.ContainsFunc(h.ports, func(p *port) bool { return !p.roce() || p.GIDs == nil || len(p.netdevs()) == 0 }):
 		h.found(observation{
 			id: deviceHidden, severity: Error, subject: v.name,
 			summary:  fmt.Sprintf("No interface in the network namespace of %s has a GID, so rdma_cm finds no device there.", v.name),
