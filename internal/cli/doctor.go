@@ -124,7 +124,7 @@ func (f *doctorFlags) prepare(cmd *cobra.Command, dumps []string) (err error) {
 	if _, err := readInputs(cmd, f.recordings, builder.Begin, builder.Add); err != nil {
 		return err
 	}
-	if f.options.QPs = builder.Finish().QPs; len(f.options.QPs) == 0 {
+	if f.options.Recorded = builder.Finish().QPs; len(f.options.Recorded) == 0 {
 		warnf(cmd, "the recording holds no QP settings: connect while \"rdmascope trace -o FILE\" runs")
 	}
 	return nil

@@ -33,7 +33,7 @@ func (h *host) findEnds() []*end {
 		if h.recent.before != nil {
 			before = h.recent.before.Device(device.Name)
 		}
-		qps, oldQPs, oldIDs := byID(now.Objects[nldev.KindQP]), byID(before.Objects[nldev.KindQP]), byID(before.Objects[nldev.KindCMID])
+		qps, earlier, oldIDs := byID(now.Objects[nldev.KindQP]), byID(before.Objects[nldev.KindQP]), byID(before.Objects[nldev.KindCMID])
 		claims := now.CMIDsByQP()
 		for i := range now.Objects[nldev.KindCMID] {
 			id := &now.Objects[nldev.KindCMID][i]
@@ -45,13 +45,13 @@ func (h *host) findEnds() []*end {
 				e.oldID = old
 			}
 			if number := id.CMID.LQPN.V; number > 1 && claims[number] == id && qps[number] != nil && qps[number].QP != nil {
-				e.qp, e.oldQP = qps[number], oldQPs[number]
+				e.qp, e.oldQP = qps[number], earlier[number]
 			}
 			ends = append(ends, e)
 		}
 		for i := range now.Objects[nldev.KindQP] {
 			if qp := &now.Objects[nldev.KindQP][i]; qp.QP != nil && qp.QP.Type == ib.QPTypeRC && !qp.QP.DriverOwn && claims[qp.ID] == nil {
-				ends = append(ends, &end{host: h, device: device.Name, qp: qp, oldQP: oldQPs[qp.ID]})
+				ends = append(ends, &end{host: h, device: device.Name, qp: qp, oldQP: earlier[qp.ID]})
 			}
 		}
 	}

@@ -21,8 +21,8 @@ type Options struct {
 	Peer netip.AddrPort
 	// Ignore holds IDs of findings, and names of rules.
 	Ignore []string
-	// QPs are those of a recording, with the settings that netlink does not give.
-	QPs []*timeline.QP
+	// Recorded holds the QPs of a recording, with the settings that netlink does not give.
+	Recorded []*timeline.QP
 }
 
 // SampleGap is long enough for a resend at rdma_cm's usual ACK timeout, and for one after an RNR NAK.

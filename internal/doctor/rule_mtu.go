@@ -37,8 +37,8 @@ type pathMTU struct {
 }
 
 func (p *port) pathMTU() (m pathMTU) {
-	for _, q := range p.host.exam.QPs {
-		if bytes := uint32(q.Settings.PathMTU.V); q.Device == p.device.Name && bytes > m.bytes && (len(p.device.Ports) == 1 || uint32(q.Port.V) == p.Number) {
+	for _, q := range p.host.exam.Recorded {
+		if bytes := q.Settings.PathMTU.V; q.Device == p.device.Name && bytes > m.bytes && (len(p.device.Ports) == 1 || q.Port.V == p.Number) {
 			m = pathMTU{bytes, fmt.Sprintf("the recording shows QP %d with path MTU %d", q.Number, bytes), true}
 		}
 	}
@@ -59,7 +59,7 @@ func examineMTUs(h *host) {
 			continue
 		}
 		used := p.pathMTU()
-		if len(h.exam.QPs) == 0 {
+		if len(h.exam.Recorded) == 0 {
 			h.skip("the path MTU of each QP", "netlink does not give it: see --recording")
 		}
 		need := used.bytes + roceHeaders

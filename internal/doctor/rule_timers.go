@@ -71,10 +71,10 @@ func examineNCCLTimer(v *view) {
 }
 
 func examineRecordedTimers(e *exam) {
-	if len(e.QPs) == 0 {
+	if len(e.Recorded) == 0 {
 		e.skip(nil, "the ACK timeout and retry count of each QP", "netlink does not give them: see --recording")
 	}
-	for _, q := range e.QPs {
+	for _, q := range e.Recorded {
 		driver := e.driverOf(q)
 		detection, known := q.Settings.Detection(driver).Get()
 		o, notable := timerObservation(processName(q.Task.Name, uint32(q.Task.PID)), detection)

@@ -65,7 +65,7 @@ func (f fixture) send() { f.Latest().Devices["mlx5_0"].Objects[nldev.KindQP][0].
 func (f fixture) forget() { f.always(func(d *snapshot.DeviceSample) { clear(d.Objects) }) }
 
 func (s *site) record(settings ib.QPSettings) {
-	s.QPs = append(s.QPs, &timeline.QP{Device: "mlx5_0", Number: 17, Type: ib.QPTypeRC, Settings: settings})
+	s.Recorded = append(s.Recorded, &timeline.QP{Device: "mlx5_0", Number: 17, Type: ib.QPTypeRC, Settings: settings})
 }
 
 func (f fixture) shareSubnet() {
