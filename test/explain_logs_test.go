@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"rdmascope/internal/golden"
+	"rdmascope/internal/lab/labtest"
 )
 
 func TestLogAndTimerOutput(t *testing.T) {
@@ -49,4 +50,15 @@ func TestTimeoutsReadsAProcessEnvironment(t *testing.T) {
 	}
 	result := inSamples(t, "", "timeouts", "--no-probes", "--pid", strconv.Itoa(job.Process.Pid))
 	wantText(t, result.Stdout, "from: NCCL_IB_TIMEOUT=0", "warning: an ACK timeout of 0 is infinite")
+}
+
+func TestExplainOfRealPrograms(t *testing.T) {
+	// The two ends of the pingpong disagree on the path MTU.
+	out := labtest.Guest(t, labtest.Linux612).MustRun(t, `
+		rping -c -a 192.0.2.1 -p 7453 2>&1 | rdmascope explain -
+		ibv_rc_pingpong -g 1 -n 1 -p 7454 >/tmp/pong.log 2>&1 & pong=$!
+		until grep -q ':1D1E ' /proc/net/tcp /proc/net/tcp6; do sleep 0.05; done
+		ibv_rc_pingpong -g 1 -n 1 -p 7454 -m 512 localhost 2>&1 | rdmascope explain -
+		kill $pong 2>/dev/null || true; wait; rm /tmp/pong.log`)
+	wantText(t, out, "first error: reject reason 8", "first from rping", "first error: completion status 9", "the MTU differs")
 }

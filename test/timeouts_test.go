@@ -118,3 +118,12 @@ func TestTimeoutsOfKernelConsumer(t *testing.T) {
 		t.Errorf("%d listings were observed:\n%s", n, out)
 	}
 }
+
+func TestWatchShowsARefusedChange(t *testing.T) {
+	// GID 0 is link-local IPv6, and cannot reach the IPv4 address of GID 1.
+	out := labtest.Guest(t, labtest.Linux612).MustRun(t, `rdmascope timeouts --watch -- sh -c '
+		ibv_rc_pingpong -g 0 -n 1 -p 7455 &
+		until grep -q ":1D1F " /proc/net/tcp /proc/net/tcp6; do sleep 0.05; done
+		ibv_rc_pingpong -g 1 -n 1 -p 7455 localhost; wait'`)
+	wantText(t, out, "the change to RTR was refused (invalid argument), peer 192.0.2.1", "GID index 0")
+}

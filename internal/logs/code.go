@@ -41,10 +41,12 @@ const (
 	connectionClosed = "connection-closed"
 	notResponding    = "server-not-responding"
 	errorRecovery    = "error-recovery"
+	queueFailed      = "queue-failed"
 )
 
 var noticeMeanings = map[string]string{
 	noDevice: "the program found no RDMA device", connectionClosed: "NFS/RDMA's connection was closed",
+	queueFailed:   "SPDK gave up a queue whose connection had failed",
 	notResponding: "NFS requests are going unanswered", errorRecovery: "NVMe/RDMA is tearing its queues down to reconnect",
 }
 

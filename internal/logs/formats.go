@@ -58,7 +58,8 @@ var formats = sync.OnceValue(func() []format {
 		{"ibv_wc_", loose(`\bIBV_WC_(\w+_ERR)\b`), func(g []string) (Code, bool) { return named(Completion, g[1]) }},
 		{squeeze(strings.Join(phrases, "|")), loose(phrase), func(g []string) (Code, bool) { return statusCalled(g[1]) }},
 
-		{"rdma_cm_event_", loose(`(?:Expected \w+ but received )?RDMA_CM_EVENT_([A-Z_]+)(?:.{0,45}?\b(?:error|status)[\s:=]*(-?\d+))?`), cmEvent},
+		{"rdma_cm_event_", loose(`(?:Expected \w+ but received )?RDMA_CM_EVENT_([A-Z_]+)` +
+			`(?:(?: \(\d+\))?(?: from CM event channel)?[\s,;:(]*(?:with )?(?:error|status)[\s:=]*(-?\d+))?`), cmEvent},
 		{"blka", loose(`Unexpected CM event bl blka (\d+)\b`), func(g []string) (Code, bool) { return troubleEvent(number(g[1])) }}, // perftest
 		{"connectrejected", loose(`Connect rejected: status (-?\d+) \(`), func(g []string) (Code, bool) { return rejection(number(g[1])), true }},
 		{"):status", loose(`\b(?:address error|route error|connect error|unreachable|rejected|disconnected|device removal|address change) \((\d+)\): status (-?\d+)`),
@@ -75,6 +76,7 @@ var formats = sync.OnceValue(func() []format {
 		{"devicefound|devicesfound|ibdevice", loose(`NET/IB : No device found|No IB devices found|IB device \S+ not found`), notice(noDevice)},
 		{"rpcrdma:", loose(`rpcrdma: connection to \S+ closed`), notice(connectionClosed)},
 		{"notresponding", loose(`nfs: server \S+ not responding`), notice(notResponding)},
+		{"cqtransporterror", loose(`CQ transport error -?\d+`), notice(queueFailed)},
 		{"errorrecovery", loose(`nvme\d+: starting error recovery`), notice(errorRecovery)},
 	}
 })
@@ -168,7 +170,7 @@ var details = sync.OnceValue(func() (d struct{ errno, vendor, peer, device, loca
 	// NCCL prints decimal, and the others hexadecimal with its prefix.
 	d.vendor = loose(`(?:vend(?:or[_\s]err)?|syndrom)[\s=:]*(0x[0-9a-fA-F]+|\d+)\b|\(\d+/(0x[0-9a-f]+)\)`)
 	d.peer = loose(`from peer ([0-9a-fA-F.:]+)(?:%\w+)?<|connection to \[?([0-9a-fA-F.:]+?)\]?:\d+ closed|nfs: server (\S+)\s+not|\b(rlid\s\d+)\b`)
-	d.device = loose(`\b(?:hca|on dev|removing device)\s+([a-z]\w*)|\b((?:mlx[45]|bnxt_re|irdma|hfi1|hns|qedr|rxe|siw|roce)\w*\d\w*):\d\b`)
+	d.device = loose(`\b(?:hca|on dev|removing device)\s+([a-z]\w*)|\b((?:mlx[45]|bnxt_re|irdma|hfi1|hns|qedr|rxe|siw|roce)_?[a-z_]*\d\w*)\b|NET/IB : (\w+):\d`)
 	d.localGID = loose(`local G(?:id|ID) ([0-9a-fA-F.]*:[0-9a-fA-F.:]+)`)
 	d.remoteGID = loose(`(?:remote G(?:ids?|ID)|dgid)[\s=]*([0-9a-fA-F.]*:[0-9a-fA-F.:]+)`)
 	d.host = loose(`([A-Za-z][\w.-]*):\d+ :\d+(?::\d+\]| \[\d+\])`) // as NCCL and UCX start a line

@@ -65,6 +65,8 @@ var samples = [][2]string{
 	{"cma event RDMA_CM_EVENT_REJECTED, error 8", "1x rej 8"},
 	{"cma event RDMA_CM_EVENT_REJECTED, error -111", "1x event 8"},
 	{"cma event RDMA_CM_EVENT_ADDR_ERROR, error -110", "1x event 1"},
+	{"cma event RDMA_CM_EVENT_REJECTED\nsome other error 12", "1x event 8"},
+	{"mlx5_0: dump_cqe:272:(pid 0): WC error: 4, Message: local protection error", "1x wc 4 mlx5_0"},
 	{"rdma_resolve_addr: No such device", "1x call rdma_resolve_addr 19"},
 	{"nvme_rdma.c: 390:nvme_rdma_validate_cm_event: *ERROR*: Expected RDMA_CM_EVENT_ESTABLISHED but received RDMA_CM_EVENT_REJECTED (8) from CM event channel (status = 28)", "1x rej 28"},
 	{"rdma.c:3778:nvmf_rdma_log_wc_status: *ERROR*: Error on CQ 0x2000, (qp state 1 ibv_state 6) request 0x3000, type SEND, status: (12): transport retry counter exceeded", "1x wc 12"},

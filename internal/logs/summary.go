@@ -77,8 +77,8 @@ func (t *tally) add(e Entry) {
 	if evidence := gidEvidence(e); evidence != "" && g.evidence[wrongGID] == nil {
 		g.evidence[wrongGID] = []string{evidence}
 	}
-	// NFS and NVMe say these over TCP too.
-	t.solid = t.solid || e.Code.Subject != notResponding && e.Code.Subject != errorRecovery
+	// NFS, NVMe and SPDK say these over TCP too.
+	t.solid = t.solid || !slices.Contains([]string{notResponding, errorRecovery, queueFailed}, e.Code.Subject)
 }
 
 // gidEvidence is about GIDs that cannot reach each other. A link-local pair is normal on InfiniBand, where NCCL prints none.
