@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/sysfs"
 )
 
 const (
@@ -60,6 +61,15 @@ func examinePeers(h *host) {
 	}
 }
 
+// deaf reports whether the port counts the packets that it receives, and has had none. A send sequence number that
+// moves then is only going over the same packets again.
+func (p *port) deaf() bool {
+	counted := slices.ContainsFunc(p.host.Latest().Device(p.device.Name).Counters[p.Number], func(c sysfs.Counter) bool {
+		return c.Value.V > 0 && slices.Contains(receivedCounters, c.Name)
+	})
+	return counted && len(p.host.recent.rose(p, receivedCounters...)) == 0
+}
+
 // examineRetries reports whether sends on the port get no answer.
 func examineRetries(p *port) bool {
 	h := p.host
@@ -73,7 +83,7 @@ func examineRetries(p *port) bool {
 	// A few packets, such as keep-alives, are no progress.
 	const chatter = 100
 	progress := slices.ContainsFunc(working, (*end).moved) || received > chatter*retries.total() || len(working) == 0 && received > 0
-	if len(spent) == 0 && len(suspects) == 0 && progress {
+	if len(spent) == 0 && len(suspects) == 0 && progress && !p.deaf() {
 		return false
 	}
 	o := observation{id: peerUnresponsive, severity: Error, subject: p.String(), device: p.device.Name, evidence: append(retries, spent...).lines()}

@@ -181,7 +181,10 @@ func (h *host) stalledSends() []*end {
 		}
 	}
 	// The indexes of a busy ring can come round to where they were; its sequence numbers cannot.
-	return filter(h.ends, func(e *end) bool { return e.qpStays(ib.QPStateRTS) && stalled[qp{e.device, e.qp.ID}] && !e.moved() })
+	deaf := filter(h.ports, (*port).deaf)
+	return filter(h.ends, func(e *end) bool {
+		return e.qpStays(ib.QPStateRTS) && stalled[qp{e.device, e.qp.ID}] && (!e.moved() || slices.ContainsFunc(deaf, e.on))
+	})
 }
 
 func examineWork(h *host) {

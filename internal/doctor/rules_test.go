@@ -136,6 +136,12 @@ var scenarios = []scenario{
 	{"failed QP", "qp-error", func(s *site) { s.a.setQP(ib.QPStateError) }},
 	{"disconnecting", "", func(s *site) { s.a.Latest().Devices["mlx5_0"].Objects[nldev.KindQP][0].QP.State = ib.QPStateError }},
 	{"retries with progress", "link-lossy", func(s *site) { s.a.count("local_ack_timeout_err", 4); s.a.send() }},
+	{"caught in a resend", "peer-unresponsive work-stalled<peer-unresponsive link-lossy<peer-unresponsive", func(s *site) {
+		s.a.count("completer_retry_err", 4)
+		s.a.count("rcvd_pkts", 0)
+		s.a.stallRing()
+		s.a.send()
+	}},
 	{"rare loss", "", func(s *site) { s.a.count("packet_seq_err", 1); s.a.count("port_rcv_packets", 1e6) }},
 	{"one end left", "connection-half-open", func(s *site) { s.b.forget() }},
 	{"one end in a narrow dump", "", func(s *site) { s.b.forget(); s.b.Scope.PID = 700 }},
