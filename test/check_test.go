@@ -103,13 +103,13 @@ func TestUsersWorkload(t *testing.T) {
 }
 
 // background runs a command in a guest until the test ends.
-func background(t *testing.T, g *labtest.Machine, command string) {
+func background(t testing.TB, g *labtest.Machine, command string) {
 	t.Helper()
 	pid := strings.TrimSpace(g.MustRun(t, "setsid sh -c '"+command+"' >/dev/null 2>&1 & echo $!"))
 	t.Cleanup(func() { g.Run(t, "kill -9 -"+pid+"; while kill -0 -"+pid+" 2>/dev/null; do sleep 0.05; done") })
 }
 
-func listen(t *testing.T, g *labtest.Machine) {
+func listen(t testing.TB, g *labtest.Machine) {
 	t.Helper()
 	background(t, g, "rdmascope ping --listen -q")
 	g.MustRun(t, "for i in $(seq 100); do rdmascope ping -q 2001:db8::1 >/dev/null && exit; done; exit 1")

@@ -26,11 +26,17 @@ type lookFlags struct {
 	deadline time.Duration
 }
 
-func (f *lookFlags) register(cmd *cobra.Command, details string) {
+// registerSource adds the flags that say what to read.
+func (f *lookFlags) registerSource(cmd *cobra.Command, deadline time.Duration) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.from, "from", "", "read a dump, or a folder that holds a sys/ tree, at `PATH` instead of this host")
 	flags.StringSliceVar(&f.exclude, "exclude-device", nil, "read nothing from `DEV`; takes a list and shell patterns")
-	flags.DurationVar(&f.deadline, "deadline", collect.DefaultDeadline, "give up on a source that is silent for this long")
+	flags.DurationVar(&f.deadline, "deadline", deadline, "give up on a source that is silent for this long")
+}
+
+func (f *lookFlags) register(cmd *cobra.Command, details string) {
+	f.registerSource(cmd, collect.DefaultDeadline)
+	flags := cmd.Flags()
 	flags.BoolVarP(&f.JSON, "json", "j", false, "print JSON")
 	flags.BoolVarP(&f.Pretty, "pretty", "p", false, "indent the JSON")
 	flags.CountVarP(&f.Details, "details", "d", details)

@@ -100,7 +100,7 @@ func Live(options Options) *Collector {
 func Folder(root, sys pseudofs.Dir, options Options) *Collector {
 	options.Deadline = cmp.Or(options.Deadline, DefaultDeadline)
 	if options.QueryDevice == nil {
-		options.QueryDevice = queryInChild
+		options.QueryDevice = QueryInChild
 	}
 	return &Collector{options: options, root: root, sys: sysfs.In(sys), proc: proc.In(root.Sub("proc"))}
 }

@@ -49,9 +49,9 @@ func QueryHere(device string) (DeviceQuery, error) {
 	return query, err
 }
 
-// queryInChild opens the device in a process that ends at once: an open context can block the device's removal, and
+// QueryInChild opens the device in a process that ends at once: an open context can block the device's removal, and
 // a provider library can crash.
-func queryInChild(ctx context.Context, device string) (DeviceQuery, error) {
+func QueryInChild(ctx context.Context, device string) (DeviceQuery, error) {
 	var query DeviceQuery
 	var complaint bytes.Buffer
 	child := exec.CommandContext(ctx, "/proc/self/exe", QueryCommand, "--", device)

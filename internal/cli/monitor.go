@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"rdmascope/internal/doctor"
+	"rdmascope/internal/monitor"
+	"rdmascope/internal/snapshot/collect"
+)
+
+// monitorDeadline lets a scrape wait for a device's counters and then its ports within Prometheus's usual 10 s.
+const monitorDeadline = 3 * time.Second
+
+// monitorFlags are those of the commands that keep looking at a host.
+type monitorFlags struct {
+	look     lookFlags
+	interval time.Duration
+	ignore   []string
+	maxRate  int
+}
+
+func (f *monitorFlags) register(cmd *cobra.Command, interval time.Duration, intervalUsage string) {
+	f.look.registerSource(cmd, monitorDeadline)
+	cmd.Flags().DurationVar(&f.interval, "interval", interval, intervalUsage)
+	cmd.Flags().StringSliceVar(&f.ignore, "ignore", nil, "leave out the findings with this `ID` or rule name; takes a list")
+	registerMaxRate(cmd, &f.maxRate)
+}
+
+// open prepares to look. A gap gives each survey two samples, which one that has no predecessor needs.
+func (f *monitorFlags) open(cmd *cobra.Command, gap time.Duration) (host monitor.Host, surveyor *monitor.Surveyor, err error) {
+	const shortestInterval = 100 * time.Millisecond
+	if f.interval < shortestInterval {
+		return host, nil, errors.New("--interval must be at least 100ms")
+	}
+	if f.maxRate < 0 {
+		return host, nil, errNegativeRate
+	}
+	for _, name := range f.ignore {
+		if !doctor.Knows(name) {
+			return host, nil, fmt.Errorf(`--ignore: %q is no finding or rule: see "rdmascope doctor --list"`, name)
+		}
+	}
+	options, err := f.look.complete(collect.Options{Gap: gap, MaxRate: f.maxRate})
+	if err != nil {
+		return host, nil, err
+	}
+	if host = monitor.Live(options); cmd.Flags().Changed("from") {
+		host, err = monitor.Saved(cmd.Context(), f.look.from, options)
+	}
+	return host, &monitor.Surveyor{Read: host.Full, Doctor: doctor.Options{Ignore: f.ignore}}, err
+}

@@ -1,0 +1,133 @@
+package exporter
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"rdmascope/internal/doctor"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/monitor"
+	"rdmascope/internal/snapshot"
+)
+
+// other stands for the label values beyond a cap.
+const other = "other"
+
+// digest is what scrapes need of a survey. It does not grow with the number of objects.
+type digest struct {
+	finished time.Time
+	took     time.Duration
+	limits   map[string]nldev.Counts
+	// owned is by device, kind, state, owner and command.
+	owned        map[[5]string]int
+	failures     map[failure]int
+	findings     map[[2]string]int
+	observations map[[1]string]int
+	rootCauses   map[[1]string]int
+	notExamined  int
+}
+
+func digestOf(survey *monitor.Survey, previous *digest, maxOwners int) *digest {
+	d := &digest{
+		finished: survey.Finished, took: survey.Took, limits: map[string]nldev.Counts{},
+		owned: sumByOwner(survey.Holdings, maxOwners), failures: failuresOf(survey.Snapshot),
+		findings: map[[2]string]int{}, observations: map[[1]string]int{}, rootCauses: map[[1]string]int{},
+		notExamined: len(survey.Report.NotExamined),
+	}
+	for _, device := range survey.Snapshot.Devices {
+		d.limits[device.Name] = device.Max
+	}
+	for _, severity := range []doctor.Severity{doctor.Info, doctor.Warning, doctor.Error} {
+		d.rootCauses[[1]string{severity.String()}] = 0
+	}
+	made := map[doctor.ID]int{}
+	for _, f := range survey.Report.Findings {
+		made[f.ID] = 1
+		if d.findings[[2]string{string(f.ID), f.Severity.String()}]++; f.Cause == nil {
+			d.rootCauses[[1]string{f.Severity.String()}]++
+		}
+	}
+	if previous != nil {
+		maps.Copy(d.observations, previous.observations)
+	}
+	for _, rule := range doctor.Rules() {
+		for _, kind := range rule.Kinds {
+			d.observations[[1]string{string(kind.ID)}] += made[kind.ID]
+		}
+	}
+	return d
+}
+
+// ownerLabels leaves the PID out: it would make new series with every start of a program.
+func ownerLabels(owner snapshot.Owner) [2]string {
+	if owner.Comm == "" {
+		return [2]string{"unknown", "unknown"}
+	}
+	return [2]string{labelValue(cmp.Or(owner.Group, "host")), labelValue(owner.Comm)}
+}
+
+// sumByOwner names the owners that hold the most, and sums the rest.
+func sumByOwner(holdings []monitor.Holding, maxOwners int) map[[5]string]int {
+	totals := map[[2]string]int{}
+	for _, h := range holdings {
+		totals[ownerLabels(h.Owner)] += h.Count
+	}
+	ranked := slices.SortedFunc(maps.Keys(totals), func(a, b [2]string) int {
+		return cmp.Or(cmp.Compare(totals[b], totals[a]), slices.Compare(a[:], b[:]))
+	})
+	for _, owner := range ranked[min(maxOwners, len(ranked)):] {
+		delete(totals, owner)
+	}
+	owned := map[[5]string]int{}
+	for _, h := range holdings {
+		owner := ownerLabels(h.Owner)
+		if _, named := totals[owner]; !named {
+			owner = [2]string{other, other}
+		}
+		owned[[5]string{h.Device, h.Kind.String(), h.State, owner[0], owner[1]}] += h.Count
+	}
+	return owned
+}
+
+// addSurvey leaves out the devices that have gone since.
+func (p *page) addSurvey(d *digest, current *snapshot.Snapshot, now time.Time) {
+	p.add(surveyAge, now.Sub(d.finished).Round(time.Millisecond).Seconds())
+	p.add(surveyTimestamp, float64(d.finished.Unix()))
+	p.add(surveyDuration, d.took.Seconds())
+	for _, device := range current.Devices {
+		p.addCounts(objectsLimit, device.Name, d.limits[device.Name])
+	}
+	owned := maps.Clone(d.owned)
+	maps.DeleteFunc(owned, func(labels [5]string, _ int) bool { return current.Device(labels[0]) == nil })
+	addAll(p, ownedObjects, owned)
+	addAll(p, findings, d.findings)
+	addAll(p, findingObservations, d.observations)
+	addAll(p, rootCauses, d.rootCauses)
+	p.add(notExamined, float64(d.notExamined))
+}
+
+type labelSet interface {
+	[1]string | [2]string | [3]string | [5]string
+}
+
+// addAll adds counts that are keyed by their labels, in order.
+func addAll[K labelSet](p *page, f *family, counts map[K]int) {
+	type series struct {
+		labels []string
+		count  int
+	}
+	all := make([]series, 0, len(counts))
+	for key, count := range counts {
+		labels := make([]string, len(key))
+		for i := range labels {
+			labels[i] = key[i]
+		}
+		all = append(all, series{labels, count})
+	}
+	slices.SortFunc(all, func(a, b series) int { return slices.Compare(a.labels, b.labels) })
+	for _, s := range all {
+		p.add(f, float64(s.count), s.labels...)
+	}
+}

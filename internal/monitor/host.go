@@ -1,0 +1,77 @@
+// Package monitor looks at a host again and again, for the exporter and the live view. It keeps the cheap look at
+// ports and counters apart from the costly survey of objects and findings.
+package monitor
+
+import (
+	"context"
+	"os"
+
+	"rdmascope/internal/doctor"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/snapshot/collect"
+	"rdmascope/internal/snapshot/dumpfile"
+	"rdmascope/internal/snapshot/saved"
+)
+
+// Reader takes a snapshot.
+type Reader func(context.Context) (*snapshot.Snapshot, error)
+
+// Host is something to monitor.
+type Host struct {
+	// Glance reads devices, ports, counters and the numbers of objects.
+	Glance Reader
+	// Full reads all that the doctor needs. It is for one goroutine.
+	Full Reader
+}
+
+func glanceOptions(base collect.Options) collect.Options {
+	base.Parts, base.Gap = collect.Attributes|collect.Ports|collect.Counters|collect.Counts, 0
+	return base
+}
+
+// fullOptions leaves out the rings, which would mean reading other programs' memory all day.
+func fullOptions(base collect.Options) collect.Options {
+	needs := doctor.Needs()
+	base.Parts, base.Kinds = needs.Parts&^collect.Queues, needs.Kinds
+	return base
+}
+
+// Live is this host. Of base, Exclude, Deadline and MaxRate count, and for a survey Gap.
+func Live(base collect.Options) Host {
+	limits := &limitCache{query: collect.QueryInChild}
+	options := fullOptions(base)
+	options.QueryDevice = limits.get
+	full := collect.Live(options)
+	return Host{
+		Glance: collect.Live(glanceOptions(base)).Collect,
+		Full: func(ctx context.Context) (*snapshot.Snapshot, error) {
+			s, err := full.Collect(ctx)
+			if err == nil {
+				limits.review(s)
+			}
+			return s, err
+		},
+	}
+}
+
+// Saved is a dump, which is read once, or a folder with a sys/ tree, which is read anew each time.
+func Saved(ctx context.Context, path string, base collect.Options) (Host, error) {
+	reader := func(options collect.Options) Reader {
+		return func(ctx context.Context) (*snapshot.Snapshot, error) {
+			return saved.Load(ctx, path, options, dumpfile.Selection{Kinds: nldev.Kinds})
+		}
+	}
+	host := Host{Glance: reader(glanceOptions(base)), Full: reader(fullOptions(base))}
+	s, err := host.Full(ctx)
+	if info, statErr := os.Stat(path); statErr != nil || !info.IsDir() {
+		host = Fixed(s)
+	}
+	return host, err
+}
+
+// Fixed is a host that never changes.
+func Fixed(s *snapshot.Snapshot) Host {
+	read := func(context.Context) (*snapshot.Snapshot, error) { return s, nil }
+	return Host{Glance: read, Full: read}
+}
