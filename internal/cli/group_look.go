@@ -3,7 +3,7 @@ package cli
 import "github.com/spf13/cobra"
 
 func lookCommands() []*cobra.Command {
-	return []*cobra.Command{newRes(), newDev(), newLink(), newStat(), newDoctor(), newTimeoutsCommand(), newDump(), newDiff(), newServeCommand(), newQueryDevice()}
+	return []*cobra.Command{newRes(), newDev(), newLink(), newStat(), newDoctor(), newTimeoutsCommand(), newDump(), newDiff(), newTopCommand(), newServeCommand(), newQueryDevice()}
 }
 
 // acceptLeadingFlags lets "rdmascope -j res" work as "rdma -j res" does. To find the command, cobra must know that

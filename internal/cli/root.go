@@ -80,6 +80,7 @@ func newRoot() *cobra.Command {
 	addGroup(root, "look", "Look at this host, or at a dump (read-only):", lookCommands())
 	addGroup(root, "explain", "Record and explain:", explainCommands())
 	addGroup(root, "test", "Test (drives the stack):", testCommands())
+	addVersion(root)
 	acceptLeadingFlags(root)
 	return root
 }

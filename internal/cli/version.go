@@ -31,3 +31,9 @@ func newVersionCommand() *cobra.Command {
 	cmd.Flags().BoolVarP(&json, "json", "j", false, "print JSON")
 	return cmd
 }
+
+// addVersion also takes --version, which is what people try first.
+func addVersion(root *cobra.Command) {
+	root.AddCommand(newVersionCommand())
+	root.Version = version.This().String()
+}

@@ -22,14 +22,14 @@ const MaxFileSize = 64 << 20
 type Dir struct {
 	path string
 	// confined, if set, is what path is relative to.
-	confined *os.Root
+	confined *savedCopy
 }
 
 // At returns a folder of this host.
 func At(dir string) Dir { return Dir{path: path.Clean(dir)} }
 
 // Within returns the top of a saved copy. A link that leads out of it is an error, never this host's file.
-func Within(root *os.Root) Dir { return Dir{path: ".", confined: root} }
+func Within(root *os.Root) Dir { return Dir{path: ".", confined: newSavedCopy(root)} }
 
 // Sub returns a folder below d.
 func (d Dir) Sub(name string) Dir { return Dir{path: d.join(name), confined: d.confined} }
@@ -62,6 +62,9 @@ func (d Dir) open(name string, flags int) (int, error) {
 }
 
 func (d Dir) openConfined(name string, flags int) (int, error) {
+	if fd, ok := d.confined.openBeneath(d.join(name), flags); ok {
+		return fd, nil
+	}
 	info, err := d.confined.Stat(d.join(name))
 	if err != nil {
 		return -1, err

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"rdmascope/internal/event/record"
+	"rdmascope/internal/report"
+	"rdmascope/internal/top"
+)
+
+type topCommand struct {
+	monitorFlags
+	filter        string
+	once, noTrace bool
+}
+
+func newTopCommand() *cobra.Command {
+	var t topCommand
+	cmd := &cobra.Command{
+		Use:   "top",
+		Short: "Watch ports, owners, connections, failures and findings live",
+		Long: `Top shows each port's throughput and errors, who holds which objects, the connections, recent failures and the doctor's
+findings. Tab changes the view, Enter opens a row, s sorts, / filters, ? lists the keys and q quits.
+
+As root it also traces, and so knows the peer and the cause of each failed connection. When standard output is no
+terminal, it prints one plain frame.`,
+		Example: `  rdmascope top
+  rdmascope top --filter slurm:1234
+  rdmascope top --from gpu7.tar.gz
+  rdmascope top --once`,
+		Args: cobra.NoArgs,
+		RunE: lookAt(t.run),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&t.filter, "filter", "", "show only the rows that hold all of these `WORDS`")
+	flags.BoolVar(&t.once, "once", false, "print one plain frame, also on a terminal")
+	flags.BoolVar(&t.noTrace, "no-trace", false, "do not trace, also as root")
+	t.register(cmd, time.Second, "time between readings of the counters; objects are read half as often")
+	return cmd
+}
+
+func (t *topCommand) run(cmd *cobra.Command, _ []string) (err error) {
+	plain := t.once || !report.IsTerminal(cmd.OutOrStdout()) || os.Getenv("TERM") == "dumb"
+	gap := time.Duration(0)
+	if plain {
+		gap = t.interval
+	}
+	host, surveyor, err := t.open(cmd, gap)
+	if err != nil {
+		return err
+	}
+	options := top.Options{Glance: host.Glance, Surveyor: surveyor, Interval: t.interval, Filter: t.filter, Source: t.look.from}
+	if options.Untraced = t.whyUntraced(plain); plain {
+		return top.Print(cmd.Context(), cmd.OutOrStdout(), options)
+	}
+	terminal, err := top.OpenTerminal(os.Stdout)
+	if err != nil {
+		return err
+	}
+	if options.Untraced == "" {
+		tracer, session := top.NewTracer(), newTraceSession(cmd)
+		defer session.stop()
+		events := record.Options{Events: record.Connections(), Each: tracer.Add, Tick: tracer.Advance}
+		if unavailable := session.start(cmd, events, "rdma_cma", "rdma_ucm"); unavailable != nil {
+			options.Untraced = unavailable.Error()
+		} else {
+			options.Tracer = tracer
+			defer func() { err = errors.Join(err, session.finish()) }()
+		}
+	}
+	return top.Run(cmd.Context(), terminal, options)
+}
+
+func (t *topCommand) whyUntraced(plain bool) string {
+	switch {
+	case t.look.from != "":
+		return "what was saved holds no trace"
+	case plain:
+		return "one frame is not traced"
+	case t.noTrace:
+		return "--no-trace is set"
+	case os.Geteuid() != 0:
+		return "run as root to trace"
+	}
+	return ""
+}

@@ -1,0 +1,147 @@
+package top
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+)
+
+// processOf drops what differs between the threads of a process.
+func processOf(owner snapshot.Owner) snapshot.Owner {
+	return snapshot.Owner{PID: owner.PID, Comm: owner.Comm, Group: owner.Group}
+}
+
+func pidCell(owner snapshot.Owner) cell {
+	return countIfKnown(opt.Value[uint32]{V: owner.PID, OK: owner.PID != 0})
+}
+
+type possessions struct {
+	counts map[nldev.Kind]int
+	broken int
+}
+
+func ownersTable(m *model, _ int) *table {
+	t := &table{empty: m.unread(nldev.KindQP, "nothing holds an object"), columns: []column{
+		{title: "PID", numeric: true}, {title: "COMMAND", least: 12}, {title: "OWNER", least: 14},
+		{title: "QP", numeric: true}, {title: "ERR", numeric: true}, {title: "CM_ID", numeric: true}, {title: "CQ", numeric: true, spare: 1},
+		{title: "MR", numeric: true, spare: 1}, {title: "PD", numeric: true, spare: 2}, {title: "SRQ", numeric: true, spare: 3}, {title: "CTX", numeric: true, spare: 4},
+	}}
+	if m.survey == nil {
+		return t
+	}
+	held := map[snapshot.Owner]*possessions{}
+	for _, h := range m.survey.Holdings {
+		owner := processOf(h.Owner)
+		if held[owner] == nil {
+			held[owner] = &possessions{counts: map[nldev.Kind]int{}}
+		}
+		if held[owner].counts[h.Kind] += h.Count; h.Kind == nldev.KindQP && h.State == ib.QPStateError.String() {
+			held[owner].broken += h.Count
+		}
+	}
+	for _, owner := range slices.SortedFunc(maps.Keys(held), func(a, b snapshot.Owner) int {
+		return cmp.Or(cmp.Compare(held[b].counts[nldev.KindQP], held[a].counts[nldev.KindQP]), cmp.Compare(b.PID, a.PID), cmp.Compare(a.Comm, b.Comm))
+	}) {
+		n, broken := held[owner].counts, count(held[owner].broken)
+		if broken.number > 0 {
+			broken.colour = report.Red
+		}
+		t.add(fmt.Sprint(owner), func() *view { return qpsView(owner) },
+			pidCell(owner), word(cmp.Or(owner.Comm, "unknown")), word(owner.Group), count(n[nldev.KindQP]), broken, count(n[nldev.KindCMID]),
+			count(n[nldev.KindCQ]), count(n[nldev.KindMR]), count(n[nldev.KindPD]), count(n[nldev.KindSRQ]), count(n[nldev.KindContext]))
+	}
+	return t
+}
+
+func linkCell(device *snapshot.Device, o *nldev.Object) cell {
+	if o.Port == 0 {
+		return word(device.Name)
+	}
+	return word(device.Name + "/" + strconv.FormatUint(uint64(o.Port), 10))
+}
+
+func stateCell(o *nldev.Object) cell {
+	if o.QP != nil && o.QP.State == ib.QPStateError {
+		return word(o.State()).in(report.Red)
+	}
+	return word(o.State())
+}
+
+func peerCell(cmID *nldev.Object) cell {
+	if peer, ok := snapshot.PeerOf(cmID); ok {
+		return word(peer.String())
+	}
+	return missing()
+}
+
+func objectKey(device *snapshot.Device, o *nldev.Object) string {
+	return device.Name + "/" + o.Kind.String() + strconv.FormatUint(uint64(o.Key()), 10)
+}
+
+func qpsView(owner snapshot.Owner) *view {
+	return &view{title: "QPs of " + ownerName(owner), surveyed: true, build: func(m *model, _ int) *table {
+		t := &table{empty: m.unread(nldev.KindQP, "it has no QPs"), columns: []column{
+			{title: "PORT", least: 12}, {title: "QPN", numeric: true}, {title: "TYPE"}, {title: "STATE"}, {title: "PEER", least: 21},
+			{title: "PEER QPN", numeric: true, spare: 1}, {title: "SQ PSN", numeric: true, spare: 2}, {title: "RQ PSN", numeric: true, spare: 3}, {title: "THREAD", spare: 4},
+		}}
+		s := m.survey.Snapshot
+		owners := s.Owners()
+		for _, device := range s.Devices {
+			sample := s.Latest().Device(device.Name)
+			cmIDs := sample.CMIDsByQP()
+			for _, o := range sample.Objects[nldev.KindQP] {
+				creator := owners.Of(&o)
+				if processOf(*creator) != owner {
+					continue
+				}
+				cells := []cell{linkCell(device, &o), count(o.ID), missing(), missing(), peerCell(cmIDs[o.ID]), missing(), missing(), missing(), word(creator.Thread)}
+				if qp := o.QP; qp != nil {
+					cells[2], cells[3], cells[5], cells[6], cells[7] = word(qp.Type.String()), stateCell(&o), countIfKnown(qp.RQPN), count(qp.SQPSN), countIfKnown(qp.RQPSN)
+				}
+				t.add(objectKey(device, &o), nil, cells...)
+			}
+		}
+		return t
+	}}
+}
+
+// connectionsTable lists the cm_ids, and then the QPs that were connected without one, as NCCL's and MPI's are.
+func connectionsTable(m *model, _ int) *table {
+	t := &table{empty: m.unread(nldev.KindCMID, "none"), columns: []column{
+		{title: "PORT", spare: 2}, {title: "LOCAL", least: 21}, {title: "PEER", least: 21}, {title: "STATE"},
+		{title: "QPN", numeric: true, spare: 3}, {title: "PID", numeric: true, spare: 1}, {title: "COMMAND", least: 9},
+	}}
+	if m.survey == nil {
+		return t
+	}
+	s := m.survey.Snapshot
+	owners := s.Owners()
+	add := func(device *snapshot.Device, o *nldev.Object, local, peer, qpn cell) {
+		owner := owners.Of(o)
+		t.add(objectKey(device, o), func() *view { return qpsView(processOf(*owner)) },
+			linkCell(device, o), local, peer, stateCell(o), qpn, pidCell(*owner), word(owner.Comm))
+	}
+	for _, device := range s.Devices {
+		sample := s.Latest().Device(device.Name)
+		for _, o := range sample.Objects[nldev.KindCMID] {
+			if o.CMID != nil && o.CMID.Src.IsValid() {
+				add(device, &o, word(o.CMID.Src.String()), peerCell(&o), countIfKnown(o.CMID.LQPN))
+			}
+		}
+		cmIDs := sample.CMIDsByQP()
+		for _, o := range sample.Objects[nldev.KindQP] {
+			if o.QP != nil && o.QP.RQPN.V != 0 && o.QP.State > ib.QPStateInit && cmIDs[o.ID] == nil {
+				add(device, &o, word(fmt.Sprint("QP ", o.ID)), word(fmt.Sprint("QP ", o.QP.RQPN.V)), count(o.ID))
+			}
+		}
+	}
+	return t
+}

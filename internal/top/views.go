@@ -1,0 +1,216 @@
+package top
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"rdmascope/internal/doctor"
+	"rdmascope/internal/ib"
+	"rdmascope/internal/monitor"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+)
+
+// view is a table, and how the user is looking at it.
+type view struct {
+	title string
+	build func(m *model, width int) *table
+	// surveyed marks a table that changes only with a survey. It can be large.
+	surveyed bool
+
+	order  order
+	filter string
+	// cursor is an index of rows, and selected the key that it follows once the user has moved it.
+	cursor, first int
+	selected      string
+
+	table *table
+	rows  []row
+	made  madeFor
+}
+
+type madeFor struct {
+	update, width int
+	order         order
+	filter        string
+}
+
+func (v *view) refresh(m *model, width int) {
+	wanted := madeFor{m.updates, width, v.order, v.filter}
+	if v.surveyed {
+		wanted.update = m.surveys
+	}
+	if v.table != nil && wanted == v.made {
+		return
+	}
+	if v.table == nil || wanted.update != v.made.update || width != v.made.width {
+		v.table = v.build(m, width)
+	}
+	v.made, v.rows = wanted, v.table.matching(v.filter)
+	v.table.sort(v.rows, v.order)
+	if i := slices.IndexFunc(v.rows, func(r row) bool { return r.key == v.selected }); i >= 0 && v.selected != "" {
+		v.cursor = i
+	}
+	v.cursor = max(0, min(v.cursor, len(v.rows)-1))
+}
+
+func (v *view) move(by int) {
+	if len(v.rows) > 0 {
+		v.cursor = max(0, min(v.cursor+by, len(v.rows)-1))
+		v.selected = v.rows[v.cursor].key
+	}
+}
+
+func newViews() []*view {
+	return []*view{
+		{title: "Ports", build: portsTable},
+		{title: "Owners", build: ownersTable, surveyed: true},
+		{title: "Connections", build: connectionsTable, surveyed: true},
+		{title: "Failures", build: failuresTable},
+		{title: "Findings", build: findingsTable, surveyed: true},
+	}
+}
+
+// textView shows paragraphs, which may start with an indent.
+func textView(title string, paragraphs ...string) *view {
+	return &view{title: title, build: func(_ *model, width int) *table {
+		t := &table{columns: []column{{}}}
+		for _, paragraph := range paragraphs {
+			for _, text := range wrap(report.Printable(paragraph), width) {
+				t.add(strconv.Itoa(len(t.rows)), nil, cell{text: text})
+			}
+		}
+		return t
+	}}
+}
+
+func portsTable(m *model, width int) *table {
+	t := &table{empty: "there are no RDMA devices", columns: []column{
+		{title: "PORT", least: 14}, {title: "STATE"}, {title: "RATE", numeric: true, spare: 2}, {title: "NETDEV", spare: 3},
+		{title: "   RX/s", numeric: true}, {title: "   TX/s", numeric: true}, {title: "TRAFFIC", spare: 1}, {title: "ERRORS/s", numeric: true},
+	}}
+	if m.glance == nil {
+		t.empty = "reading…"
+		return t
+	}
+	for _, device := range m.glance.Devices {
+		for _, port := range device.Ports {
+			name := portName(device, port)
+			rates, unit := m.ports[name], "B"
+			if rates.inPackets {
+				unit = "pk"
+			}
+			errors := amount(rates.errors, "")
+			if rates.errors.V > 0 {
+				errors.colour = report.Red
+			}
+			bits, known := port.Rate.BitsPerSecond()
+			t.add(name, func() *view { return countersView(device.Name, port.Number) },
+				word(name), portState(m.glance, device, port), amount(opt.Value[float64]{V: bits, OK: known}, "b"), word(port.Netdev),
+				amount(rates.received, unit), amount(rates.sent, unit),
+				word(sparkline(rates.history, sparkLength(width))).in(report.Cyan), errors)
+		}
+	}
+	return t
+}
+
+func portState(s *snapshot.Snapshot, device *snapshot.Device, port *snapshot.Port) cell {
+	switch {
+	case device.Presence == snapshot.Removing:
+		return word("REMOVING").in(report.Red)
+	case slices.ContainsFunc(s.Sources, func(source snapshot.Source) bool { return source.Hung && source.Subject == device.Name }):
+		return word("HANGS").in(report.Red)
+	case !port.State.OK:
+		return missing()
+	case port.State.V == ib.PortActive:
+		return word(port.State.V.String()).in(report.Green)
+	}
+	return word(port.State.V.String()).in(report.Red)
+}
+
+func countersView(device string, port uint32) *view {
+	name := fmt.Sprintf("%s/%d", device, port)
+	return &view{title: "Counters of " + name, order: order{column: 4}, build: func(m *model, _ int) *table {
+		t := &table{empty: "the port has no counters, or has gone", columns: []column{
+			{title: "GROUP", spare: 1}, {title: "COUNTER", least: 20}, {title: "TOTAL", numeric: true}, {title: "PER SECOND", numeric: true},
+		}}
+		if m.ports[name] == nil {
+			return t
+		}
+		for _, c := range m.glance.Latest().Device(device).Counters[port] {
+			perSecond, known := m.ports[name].counters[[2]string{c.Group, c.Name}]
+			unit := ""
+			if c.BytesPerUnit() > 0 {
+				unit = "B"
+			}
+			rising := amount(opt.Value[float64]{V: perSecond, OK: known}, unit)
+			if perSecond > 0 && monitor.CountsErrors(c) {
+				rising.colour = report.Red
+			}
+			t.add(c.Group+"/"+c.Name, nil, word(c.Group), word(c.Name), countIfKnown(opt.Value[uint64]{V: monitor.InBaseUnit(c), OK: c.Value.OK}), rising)
+		}
+		return t
+	}}
+}
+
+func failuresTable(m *model, _ int) *table {
+	t := &table{empty: "none seen", columns: []column{
+		{title: "LATEST", numeric: true}, {title: "TIMES", numeric: true}, {title: "WHERE", least: 20}, {title: "WHAT", least: 20},
+	}}
+	if m.untraced != "" {
+		t.empty += " in counters and states; " + report.Printable(m.untraced)
+	}
+	for _, f := range m.failures {
+		t.add(f.Subject+" "+f.What, func() *view {
+			return textView("Failure", append([]string{f.Subject + ": " + f.What, ""}, f.Details...)...)
+		}, cell{text: f.Time.Format(time.TimeOnly), number: float64(f.Time.UnixMilli())}, count(f.Count), word(f.Subject), word(f.What))
+	}
+	return t
+}
+
+func findingsTable(m *model, _ int) *table {
+	t := &table{empty: "reading…", columns: []column{{title: "LEVEL"}, {title: "ID", spare: 1}, {title: "FINDING", least: 40}}}
+	if m.survey == nil {
+		return t
+	}
+	if t.empty = "none"; len(m.survey.Report.NotExamined) > 0 {
+		t.empty += fmt.Sprintf(`; %s could not be examined: see "rdmascope doctor"`, report.Count(len(m.survey.Report.NotExamined), "thing"))
+	}
+	colours := map[doctor.Severity]report.Colour{doctor.Error: report.Red, doctor.Warning: report.Yellow}
+	for _, f := range m.survey.Report.Findings {
+		summary := f.Summary
+		if f.Cause != nil {
+			summary = "└ " + summary
+		}
+		t.add(fmt.Sprint(f.ID, f.Subjects), func() *view { return findingView(f) },
+			word(f.Severity.String()).in(colours[f.Severity]), word(string(f.ID)), word(summary))
+	}
+	return t
+}
+
+func findingView(f *doctor.Finding) *view {
+	text := []string{f.Severity.String() + ": " + f.Summary, ""}
+	for _, evidence := range f.Evidence {
+		text = append(text, "  "+evidence)
+	}
+	if f.Cause != nil {
+		text = append(text, "", "Because: "+f.Cause.Summary)
+	}
+	text = append(text, "", cmp.Or(f.Fix.Advice, "See its cause."))
+	for _, command := range f.Fix.Commands {
+		text = append(text, "  "+command)
+	}
+	return textView("Finding "+string(f.ID), text...)
+}
+
+// sparkLength gives the sparkline what the other columns usually leave. A plain frame has one value to draw.
+func sparkLength(width int) int {
+	if width == plainWidth {
+		return 1
+	}
+	return min(max(width-66, 10), historyLength)
+}
