@@ -81,6 +81,7 @@ func newRoot() *cobra.Command {
 	addGroup(root, "explain", "Record and explain:", explainCommands())
 	addGroup(root, "test", "Test (drives the stack):", testCommands())
 	addVersion(root)
+	addCompletion(root)
 	acceptLeadingFlags(root)
 	return root
 }
