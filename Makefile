@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 # Tools are pinned here, and stay out of go.mod.
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build demo test bench lint test-packages clean
+.PHONY: build demo test bench lint dist test-packages clean
 
 build:
 	go build -o bin/rdmascope ./cmd/rdmascope
@@ -22,6 +22,9 @@ bench: test-packages
 
 lint:
 	go run $(GOLANGCI_LINT) run
+
+dist:
+	packaging/dist
 
 test-packages:
 	@scripts/install-packages scripts/packages/*.txt

@@ -71,6 +71,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "rdmascope",
 		Short:         "Say what is wrong with Linux RDMA, and show the evidence",
+		Example:       rootExample,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
