@@ -119,14 +119,16 @@ func TestOutsideTheLabNothingIsDisruptedUnasked(t *testing.T) {
 }
 
 func TestCleanupAfterAKillInTheMiddle(t *testing.T) {
-	g := labtest.Guest(t, labtest.Debug.Pair())
+	// An NFS client whose server has gone holds on for minutes, so that comes last, in a lab of its own.
+	g := labtest.FreshGuest(t, labtest.Debug.Pair())
 	const linkIsCut = "rdmascope lab link | grep -q cut"
-	for check, underWay := range map[string]string{
-		"loss":         "! rdmascope lab link | grep -q \" $dropped dropped\"",
-		"failover":     linkIsCut,
-		"nfs-failover": linkIsCut,
-		"unplug --workload 'rping -s -p 7500 & sleep 0.5; rping -c -a 192.0.2.1 -p 7500'": "! rdma link | grep -q rxe0",
+	for _, c := range [][2]string{
+		{"loss", "! rdmascope lab link | grep -q \" $dropped dropped\""},
+		{"failover", linkIsCut},
+		{"unplug --workload 'rping -s -p 7500 & sleep 0.5; rping -c -a 192.0.2.1 -p 7500'", "! rdma link | grep -q rxe0"},
+		{"nfs-failover", linkIsCut},
 	} {
+		check, underWay := c[0], c[1]
 		t.Run(strings.Fields(check)[0], func(t *testing.T) {
 			g.MustRun(t, "dropped=$(rdmascope lab link | awk '{print $(NF-1)}'); rdmascope check "+check+" & until "+underWay+"; do kill -0 $!; done; kill -9 $!; ! wait $!")
 			wantText(t, g.MustRun(t, "rdmascope cleanup >&2; rdmascope lab link; rdma link; ! grep ' nfs4 ' /proc/mounts"), "link up;", "rxe0/1 state ACTIVE")
