@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"rdmascope/internal/check/baseline"
@@ -20,6 +21,8 @@ const countingLag = 2 * time.Second
 type counter struct{ group, message string }
 
 func (c counter) String() string { return c.group + "." + c.message }
+
+func (c counter) delta(rise int64) string { return fmt.Sprintf("%s.delta=%d", c, rise) }
 
 // MarshalText lets a counter be a JSON key.
 func (c counter) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
@@ -54,6 +57,23 @@ type PortDeltas struct {
 	Deltas counts `json:"deltas"`
 	// OtherTraffic is set if other programs' messages were counted too.
 	OtherTraffic bool `json:"other_traffic"`
+}
+
+// table has a line for each message, with its four groups.
+func (p PortDeltas) table() []string {
+	table := report.Table{Header: []string{p.Port + ":"}}
+	for _, message := range sysfs.CMMessages {
+		row := make([]string, len(sysfs.CMGroups))
+		for i, group := range sysfs.CMGroups {
+			if rise, read := p.Deltas[counter{group, message}]; read {
+				row[i] = counter{group, message}.delta(rise)
+			}
+		}
+		table.Add(row...)
+	}
+	var text strings.Builder
+	_ = table.Write(&text, report.Style{}) // a Builder does not fail
+	return strings.Split(strings.TrimSpace(text.String()), "\n")
 }
 
 func (t *trial) readCounters() (readings []baseline.PortCounters) {
@@ -218,7 +238,7 @@ func shortfalls(ports []PortDeltas, least caused) (problems []Problem) {
 		for _, c := range allCounters() {
 			rise, read := rises[port][c]
 			if want := least[port][c]; rise < want && want > 0 {
-				seen := fmt.Sprintf("%s.delta=%d", c, rise)
+				seen := c.delta(rise)
 				if !read {
 					seen = "there is no such counter"
 				}
@@ -235,7 +255,7 @@ func (t *trial) judgeCounters(before, after []baseline.PortCounters, least cause
 	var everyDelta []string
 	for i := range t.Counters {
 		p := &t.Counters[i]
-		t.detailf("%s:", p.Port)
+		t.Details = append(t.Details, p.table()...)
 		everyDelta = append(everyDelta, "counter_root="+before[i].Root)
 		for _, c := range allCounters() {
 			rise, read := p.Deltas[c]
@@ -245,10 +265,7 @@ func (t *trial) judgeCounters(before, after []baseline.PortCounters, least cause
 			if !read {
 				continue
 			}
-			line := fmt.Sprintf("%s.delta=%d", c, rise)
-			if everyDelta = append(everyDelta, line); rise != 0 {
-				t.detailf("%s", line)
-			}
+			everyDelta = append(everyDelta, c.delta(rise))
 			t.judgeDelta(p.Port, c, rise)
 			p.OtherTraffic = p.OtherTraffic || t.sawOthers || t.userWorkload() == "" && firstTimes(p.Deltas, c) > least[p.Port][c]
 		}
@@ -282,8 +299,8 @@ func (t *trial) judgeDelta(port string, c counter, rise int64) {
 	}
 	switch {
 	case rise < 0:
-		t.failf(fmt.Sprintf("%s on %s does not go back", c, port), "%s.delta=%d", c, rise)
+		t.failf(fmt.Sprintf("%s on %s does not go back", c, port), "%s", c.delta(rise))
 	case (c.group == sysfs.CMTxRetries || c.group == sysfs.CMRxDuplicates) && uint64(rise) > limit:
-		t.failf(fmt.Sprintf("%s on %s rises by at most %d (%s)", c, port, limit, flag), "%s.delta=%d", c, rise)
+		t.failf(fmt.Sprintf("%s on %s rises by at most %d (%s)", c, port, limit, flag), "%s", c.delta(rise))
 	}
 }
