@@ -44,8 +44,8 @@ func TestHealthyKernelsSurviveLossFailoverAndUnplug(t *testing.T) {
 		})
 	}
 	t.Run("siw", func(t *testing.T) {
-		run := runCheck(t, labtest.Guest(t, labtest.DebugSiw), "loss failover unplug").wantStatus(t, 0)
-		run.want(t, "unplug", "pass")
+		run := runCheck(t, labtest.Guest(t, labtest.DebugSiw), "limits loss failover unplug") // a removed cgroup must not haunt the device
+		run.wantStatus(t, 0).want(t, "unplug", "pass")
 		wantText(t, run.want(t, "loss", "skip").Summary, "iWARP")
 	})
 }

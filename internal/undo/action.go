@@ -70,7 +70,7 @@ func (a Action) String() string {
 func (a Action) perform() error {
 	switch a.Kind {
 	case writeFile:
-		return ignore(writeExisting(a.Path, a.Value), unix.ENOENT)
+		return ignore(writeExisting(a.Path, a.Value), unix.ENOENT, unix.ENODEV)
 	case replug:
 		return restore(a.Plan)
 	case runCommand:

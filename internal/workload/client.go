@@ -201,12 +201,35 @@ func (c *client) connect() error {
 	if c.window, ours = decodeReply(event.Params.Data); !ours {
 		return &Failure{Cause: WrongData, Text: "connected, but the reply is not that of \"rdmascope ping --listen\""}
 	}
+	if c.ID.Context().IsIWARP() {
+		return c.awaitReadyServer()
+	}
 	attr, err := c.QP.Query()
-	if timeout := ib.AckTimeout(attr.AckTimeout); err == nil && attr.PeerQP != 0 {
+	if timeout := ib.AckTimeout(attr.AckTimeout); err == nil {
 		c.story.AckTimeout = opt.Of(timeout)
 		detection, _ := timeout.Detection(attr.RetryCount)
 		c.Timeout += detection
 	}
+	return err
+}
+
+// awaitReadyServer is for siw, which overlooks data that arrives while it is still accepting, until more comes.
+func (c *client) awaitReadyServer() error {
+	const accepting = 500 * time.Millisecond
+	oneByte := c.Buffer(0, 1)
+	if err := c.QP.Post(readID, verbs.Read, oneByte, c.window); err != nil {
+		return err
+	}
+	c.Timeout = accepting
+	_, err := c.Complete(readID)
+	c.Timeout = c.options.Timeout
+	if failure := AsFailure(StepConnect, err); failure == nil || failure.Cause != TimedOut {
+		return err
+	}
+	if err := c.QP.Post(writeID, verbs.Write, oneByte, c.window); err != nil {
+		return err
+	}
+	_, err = c.Complete(readID, writeID)
 	return err
 }
 

@@ -52,7 +52,12 @@ func Create(journal *undo.Journal, device string) (*Group, error) {
 			return nil, err
 		}
 	}
-	return g, change(undo.RemoveDir(g.dir), func() error { return os.Mkdir(g.dir, 0o755) })
+	if err := change(undo.RemoveDir(g.dir), func() error { return os.Mkdir(g.dir, 0o755) }); err != nil {
+		return nil, err
+	}
+	// The limits must be lifted before the group goes. Otherwise Linux keeps their record on the device's list, with
+	// pointers into the freed group, and corrupts memory when the device is removed.
+	return g, change(undo.WriteFile(g.limitsFile(), g.limits(Unlimited, Unlimited)), func() error { return nil })
 }
 
 func findHierarchy() (root string, needsEnabling bool) {
@@ -77,13 +82,19 @@ func (g *Group) Add(pid int) error {
 
 // Limit sets how many open devices and how many objects it may have.
 func (g *Group) Limit(handles, objects int) error {
+	return os.WriteFile(g.limitsFile(), []byte(g.limits(handles, objects)), 0)
+}
+
+func (g *Group) limitsFile() string { return filepath.Join(g.dir, "rdma.max") }
+
+func (g *Group) limits(handles, objects int) string {
 	word := func(limit int) string {
 		if limit == Unlimited {
 			return "max"
 		}
 		return strconv.Itoa(limit)
 	}
-	return os.WriteFile(filepath.Join(g.dir, "rdma.max"), fmt.Appendf(nil, "%s hca_handle=%s hca_object=%s", g.device, word(handles), word(objects)), 0)
+	return fmt.Sprintf("%s hca_handle=%s hca_object=%s", g.device, word(handles), word(objects))
 }
 
 // Current is what it is charged for.
