@@ -52,7 +52,7 @@ func CountsErrors(c sysfs.Counter) bool {
 		return true
 	}
 	name := strings.ToLower(c.Name)
-	if strings.Contains(name, "flush") || strings.HasSuffix(name, "cqe_error") {
+	if strings.Contains(name, "flush") || strings.HasSuffix(name, "cqe_error") || strings.Contains(name, "deferred") {
 		return false
 	}
 	for word := range strings.SplitSeq(ErrorWords, "|") {

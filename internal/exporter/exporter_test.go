@@ -1,0 +1,177 @@
+package exporter
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+
+	"rdmascope/internal/event/eventtest"
+	"rdmascope/internal/golden"
+	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/monitor"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/snapshot/snapshottest"
+	"rdmascope/internal/timeline"
+)
+
+func exporterOf(t *testing.T, s *snapshot.Snapshot) *Exporter {
+	t.Helper()
+	host := monitor.Fixed(s)
+	survey, err := (&monitor.Surveyor{Read: host.Full}).Next(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := &Exporter{Glance: host.Glance, MaxOwners: DefaultMaxOwners}
+	e.Publish(survey)
+	return e
+}
+
+func pageOf(t *testing.T, e *Exporter) string {
+	t.Helper()
+	text, err := e.Page(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func wantSeries(t *testing.T, page string, series ...string) {
+	t.Helper()
+	for _, line := range series {
+		if !strings.Contains(page, "\n"+line+"\n") {
+			t.Errorf("no %s in:\n%s", line, page)
+		}
+	}
+}
+
+func promtool(t *testing.T, stdin string, args ...string) {
+	t.Helper()
+	if _, err := exec.LookPath("promtool"); err != nil {
+		t.Skip("needs promtool")
+	}
+	cmd := exec.Command("promtool", args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("promtool %s: %v\n%s", args, err, out)
+	}
+}
+
+// fullPage has a series of every family.
+func fullPage(t *testing.T) string {
+	t.Helper()
+	s := snapshottest.Host()
+	s.Devices[0].Ports[0].PhysState = opt.Of(ib.PhysLinkUp)
+	s.Devices[0].Ports[1].State = opt.Of(ib.PortDown)
+	s.Sources = append(s.Sources, snapshot.Source{Name: snapshot.SourceProcess, Subject: "pid 700", Status: snapshot.Failed})
+	counters, seven := s.Latest().Devices["mlx5_4"].Counters, opt.Of[uint64](7)
+	for _, name := range []string{"port_rcv_data", "port_rcv_packets", "port_xmit_packets"} {
+		counters[1] = append(counters[1], sysfs.Counter{Group: "counters", Name: name, Value: seven})
+	}
+	for _, group := range sysfs.CMGroups {
+		counters[1] = append(counters[1], sysfs.Counter{Group: group, Name: "req", Value: seven})
+	}
+	counters[0] = sysfs.Counters{{Group: "hw_counters", Name: "tx_bytes", Value: seven}, {Group: "hw_counters", Name: "cmds", Value: seven}}
+	e := exporterOf(t, s)
+	e.Tracer = NewTracer()
+	e.Tracer.handshakes[[1]string{"mlx5_4"}] = &durations{}
+	return pageOf(t, e)
+}
+
+func TestPage(t *testing.T) {
+	page := fullPage(t)
+	moving := regexp.MustCompile(`(?m)^(#|rdmascope_(build|scrape|survey|finding|root|not_ex|handshake)).*\n`)
+	golden.Equal(t, "page.prom", []byte(moving.ReplaceAllString(page, "")))
+	promtool(t, page, "check", "metrics")
+}
+
+func TestOwnersBeyondTheCapAreSummed(t *testing.T) {
+	var holdings []monitor.Holding
+	for i := range 100 {
+		holdings = append(holdings, monitor.Holding{Owner: snapshot.Owner{Comm: fmt.Sprint("job", i)}, Device: "a", Kind: nldev.KindPD, Count: i + 1})
+	}
+	if got := fmt.Sprint(sumByOwner(holdings, 2)); got != "map[[a pd  host job98]:99 [a pd  host job99]:100 [a pd  other other]:4851]" {
+		t.Error(got)
+	}
+}
+
+func TestAHungDeviceLeavesTheOthersAlone(t *testing.T) {
+	s := snapshottest.Host()
+	s.Devices = append(s.Devices, &snapshot.Device{Device: sysfs.Device{Name: "ill"}, Ports: []*snapshot.Port{{Port: sysfs.Port{Number: 1}}}})
+	s.Sources = append(s.Sources, snapshot.Source{Name: snapshot.SourcePorts, Subject: "ill", Status: snapshot.Failed, Hung: true})
+	page := pageOf(t, exporterOf(t, s))
+	wantSeries(t, page, `rdmascope_device_up{device="ill"} 0`, `rdmascope_device_up{device="mlx5_4"} 1`,
+		`rdmascope_source_failures{source="ports",device="ill",how="hung"} 1`, `rdmascope_port_state{device="mlx5_4",port="1"} 4`)
+	if strings.Contains(page, `rdmascope_port_state{device="ill"`) {
+		t.Error("a state that was not read has a value")
+	}
+}
+
+func TestADeviceThatHasGoneLeavesNoSeries(t *testing.T) {
+	e := exporterOf(t, snapshottest.Host())
+	e.Glance = monitor.Fixed(&snapshot.Snapshot{Samples: []*snapshot.Sample{{}}}).Glance
+	if page := pageOf(t, e); strings.Contains(page, "mlx5_4") {
+		t.Error(page)
+	}
+}
+
+func TestScrapesShareOneRead(t *testing.T) {
+	reads := 0
+	handler := (&Exporter{Glance: func(context.Context) (*snapshot.Snapshot, error) {
+		reads++
+		return snapshottest.Host(), nil
+	}}).Handler()
+	var scrapes sync.WaitGroup
+	started := time.Now()
+	for range maxScrapes {
+		scrapes.Go(func() {
+			response, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/metrics", nil)
+			request.Header.Set("Accept-Encoding", "br, gzip;q=0.5")
+			if handler.ServeHTTP(response, request); response.Code != http.StatusOK || response.Header().Get("Content-Encoding") != "gzip" {
+				t.Error(response.Code, response.Header())
+			}
+		})
+	}
+	if scrapes.Wait(); reads > 1+int(time.Since(started)/Freshness) {
+		t.Errorf("%d reads", reads)
+	}
+}
+
+func TestAnyTextStaysOneLabel(t *testing.T) {
+	eventtest.Check(t, func(t *rapid.T) {
+		text := string(rapid.SliceOfN(rapid.Byte(), 0, 300).Draw(t, "bytes")) + rapid.String().Draw(t, "text")
+		var p page
+		p.add(deviceUp, 1, text)
+		quoted := strings.TrimSuffix(strings.TrimPrefix(string(*p.lines[deviceUp]), deviceUp.name+"{device="), "} 1\n")
+		if value, err := strconv.Unquote(quoted); err != nil || value != labelValue(value) || !utf8.ValidString(quoted) {
+			t.Fatalf("%q became %s: %v", text, quoted, err)
+		}
+	})
+}
+
+func TestMADTimeoutsAreCountedUnderACap(t *testing.T) {
+	tracer := NewTracer()
+	for class := range 200 {
+		tracer.countMAD(&timeline.Transaction{Class: ib.MADClass(class), Outcome: timeline.MADTimeout, Retries: 2})
+	}
+	tracer.countMAD(&timeline.Transaction{Class: ib.ClassSA, Outcome: timeline.MADAnswered})
+	tracer.countMAD(&timeline.Transaction{Class: ib.ClassSA, Direction: timeline.Incoming})
+	sa := [1]string{ib.ClassSA.String()}
+	if len(tracer.timeouts) != maxTracedValues+1 || tracer.timeouts[[1]string{other}] != 200-maxTracedValues ||
+		tracer.requests[sa] != 2 || tracer.timeouts[sa] != 1 || tracer.retries[sa] != 2 {
+		t.Error(tracer.requests, tracer.timeouts)
+	}
+}

@@ -1,0 +1,114 @@
+package top
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"rdmascope/internal/doctor"
+	"rdmascope/internal/event/eventtest"
+	"rdmascope/internal/golden"
+	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/monitor"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot/snapshottest"
+)
+
+// sampleScreen has a finding of its own, so that the frames do not follow the doctor's wording.
+func sampleScreen(t *testing.T) *screen {
+	t.Helper()
+	s := newScreen(Options{Untraced: "run as root to trace"})
+	if err := s.readOnce(t.Context(), &monitor.Surveyor{Read: monitor.Fixed(snapshottest.Host()).Full}); err != nil {
+		t.Fatal(err)
+	}
+	s.survey.Report = &doctor.Report{Findings: []*doctor.Finding{{
+		ID: "qp-error", Severity: doctor.Error, Summary: "QP 9 of 保存 (900) is in the error state, " + strings.Repeat("and so on ", 9),
+		Evidence: []string{"it was in \x1b[2JRTS"}, Fix: doctor.Fix{Advice: "Restart it."},
+	}}}
+	s.width, s.height = 80, 24
+	return s
+}
+
+func (s *screen) after(input string) string {
+	keys, _ := decodeKeys(input)
+	for _, k := range keys {
+		s.press(k)
+	}
+	var text strings.Builder
+	for _, l := range s.frame() {
+		fmt.Fprintln(&text, strings.TrimRight(l.paint(report.Style{}, s.width), " "))
+	}
+	return strings.NewReplacer("\x1b[7m", "«", "\x1b[0m", "»").Replace(text.String())
+}
+
+func TestFrames(t *testing.T) {
+	s := sampleScreen(t)
+	var frames bytes.Buffer
+	for _, input := range []string{"", "2\r", "3\rssr", "4", "6\r", "1/STORE 900\r", "\x1b3G"} {
+		fmt.Fprintf(&frames, "== after %q\n%s", input, strings.ReplaceAll(s.after(input), "\n\n\n", "\n"))
+	}
+	golden.Equal(t, "frames.txt", frames.Bytes())
+}
+
+func TestAnyKeysAtAnySizeStayOnTheScreen(t *testing.T) {
+	base := sampleScreen(t)
+	eventtest.Check(t, func(t *rapid.T) {
+		s := newScreen(Options{})
+		s.model = base.model
+		for _, input := range rapid.SliceOfN(rapid.SampledFrom(strings.Split("1 2 3 4 5 6 \r \r \t \x1b s S r j G g / ? p 保 \x7f \x1b[6~", " ")), 1, 30).Draw(t, "keys") {
+			s.width, s.height = rapid.IntRange(1, 200).Draw(t, "width"), rapid.IntRange(1, 50).Draw(t, "height")
+			lines := slices.Collect(strings.Lines(strings.NewReplacer("«", "", "»", "").Replace(s.after(input))))
+			if len(lines) != s.height || slices.ContainsFunc(lines, func(l string) bool { return widthOf(l) > s.width+1 || strings.Contains(l, "\x1b") }) {
+				t.Fatalf("%d×%d:\n%s", s.width, s.height, strings.Join(lines, ""))
+			}
+		}
+	})
+}
+
+func TestFailuresAreNoticedWithoutATrace(t *testing.T) {
+	s := sampleScreen(t)
+	s.failures = nil
+	glance := func(second int, state ib.PortState, rejections uint64) {
+		host := snapshottest.Host()
+		host.Devices[0].Ports[0].State = opt.Of(state)
+		sample := host.Latest().Devices["mlx5_4"]
+		sample.CountedAt = sample.CountedAt.Add(time.Duration(second) * time.Second)
+		sample.Counters[1] = append(sample.Counters[1], sysfs.Counter{Group: sysfs.CMRxMsgs, Name: "rej", Value: opt.Of(rejections)})
+		s.addGlance(host)
+	}
+	glance(1, ib.PortActive, 5)
+	if glance(2, ib.PortActive, 5); len(s.failures) > 0 {
+		t.Errorf("old totals gave %v", s.failures)
+	}
+	glance(3, ib.PortDown, 7)
+	glance(4, ib.PortDown, 8)
+	if f := s.failures; len(f) != 2 || f[0].Count != 3 || f[1].What != "the port went from ACTIVE to DOWN" {
+		t.Error(f)
+	}
+}
+
+func TestSparkline(t *testing.T) {
+	if got := sparkline([]float64{0, 1, 50, 100}, 5); got != " ▁▂▅█" {
+		t.Errorf("%q", got)
+	}
+}
+
+func TestAKeyMayArriveInPieces(t *testing.T) {
+	first, rest := decodeKeys("a\x1b[1;5A\x1b[5")
+	second, rest := decodeKeys(rest + "~\xe4")
+	if got := fmt.Sprintf("%s %s %q", first, second, rest); got != `[a] [page-up] "\xe4"` {
+		t.Error(got)
+	}
+}
+
+func FuzzKeys(f *testing.F) {
+	f.Add("3\r/\x1b[A\xff\r")
+	f.Fuzz(func(t *testing.T, input string) { sampleScreen(t).after(input) })
+}
