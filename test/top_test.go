@@ -23,7 +23,8 @@ func TestTopInATerminal(t *testing.T) {
 	g.MustRun(t, tmux+"new-session -d -x 80 -y 24 sh; "+tmux+"set status off")
 	t.Cleanup(func() { g.Run(t, tmux+"kill-server") })
 
-	see("'rdmascope top; echo status $?' Enter", "rxe0/1", "ACTIVE", "pk", "█", "holder", "CONNECT")
+	see("'rdmascope top; echo status $?' Enter", "rxe0/1", "ACTIVE", "pk", "█", "holder")
+	see("4", "LISTEN", "CONNECT")
 	g.Run(t, "rdmascope ping 192.0.2.1:9")
 	see("1", "192.0.2.1:9", "q quit")
 	see("5 Enter", "The latest: 192.0.2.1:")
