@@ -40,7 +40,7 @@ func BenchmarkScrapeH100(b *testing.B) {
 func BenchmarkServe(b *testing.B) {
 	g := labtest.FreshGuest(b, labtest.Spec{Kernel: "6.12", Driver: lab.RXE, MemoryMiB: 4096})
 	b.Run("churn", func(b *testing.B) { measureChurn(b, g) })
-	b.Run("100000-QPs", func(b *testing.B) { measureScrapesOfManyQPs(b, g) })
+	b.Run("100000-QPs", func(b *testing.B) { measureScrapesOfAFullDevice(b, g) })
 }
 
 // measureChurn compares the exporter's resident memory in the last two minutes with that in the third and fourth.
@@ -75,8 +75,8 @@ func measureChurn(b *testing.B, g *labtest.Machine) {
 	b.ReportMetric(sumOf(page, "rdmascope_connections_total"), "connections")
 }
 
-// measureScrapesOfManyQPs scrapes from the start of the first survey until after its end.
-func measureScrapesOfManyQPs(b *testing.B, g *labtest.Machine) {
+// measureScrapesOfAFullDevice scrapes from the start of the first survey until after its end.
+func measureScrapesOfAFullDevice(b *testing.B, g *labtest.Machine) {
 	g.MustRun(b, "echo 1000000 >/proc/sys/vm/max_map_count")
 	startHolder(b, g, "", "rxe0 qps 100000")
 	background(b, g, "exec rdmascope serve")

@@ -160,17 +160,17 @@ func (m *model) noticeRejections(now time.Time, port string, before, after sysfs
 
 func (m *model) addSurvey(survey *monitor.Survey) {
 	if s := survey.Snapshot; m.survey != nil {
-		m.noticeQPs(m.survey.Snapshot.Latest(), s)
+		m.noticeQPErrors(m.survey.Snapshot.Latest(), s)
 	} else if n := len(s.Samples); n > 1 {
-		m.noticeQPs(s.Samples[n-2], s)
+		m.noticeQPErrors(s.Samples[n-2], s)
 	}
 	m.survey = survey
 	m.surveys++
 	m.updates++
 }
 
-// noticeQPs passes over a QP whose cm_id has disconnected, as that always ends in the error state.
-func (m *model) noticeQPs(before *snapshot.Sample, s *snapshot.Snapshot) {
+// noticeQPErrors passes over a QP whose cm_id has disconnected, as that always ends in the error state.
+func (m *model) noticeQPErrors(before *snapshot.Sample, s *snapshot.Snapshot) {
 	owners := s.Owners()
 	for _, device := range s.Devices {
 		working := map[uint32]bool{}
