@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"rdmascope/internal/exporter"
 	"rdmascope/internal/lab"
 	"rdmascope/internal/lab/labtest"
@@ -15,26 +17,45 @@ import (
 
 func middleOf(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
+// cpuTime is what a process's threads have used.
+func cpuTime(b *testing.B, pid int) time.Duration {
+	b.Helper()
+	const schedulerClock = 2 // CPUCLOCK_SCHED, as clock_getcpuclockid(3) chooses
+	var used unix.Timespec
+	if err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &used); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(used.Nano())
+}
+
 // BenchmarkScrapeH100 spaces the scrapes so that each of ours reads the whole tree, as each of the peer's does.
 func BenchmarkScrapeH100(b *testing.B) {
+	const scrapes = 21
 	ours, theirs := bothExporters(b, "sysfs-gpud-h100.tar.gz", "--interval", "1h")
-	costs, series := map[hostExporter][]float64{}, map[hostExporter]float64{}
-	for range 21 {
-		for e, prefix := range map[hostExporter]string{ours: "rdmascope_port_", theirs: "node_infiniband_"} {
-			time.Sleep(exporter.Freshness + 10*time.Millisecond)
+	prefixes := map[hostExporter]string{ours: "rdmascope_port_", theirs: "node_infiniband_"}
+	waits, series := map[hostExporter][]float64{}, map[hostExporter]float64{}
+	time.Sleep(exporter.Freshness) // for the survey to end
+	before := map[hostExporter]time.Duration{ours: cpuTime(b, ours.pid), theirs: cpuTime(b, theirs.pid)}
+	for range scrapes {
+		for _, e := range []hostExporter{ours, theirs} {
+			time.Sleep(exporter.Freshness/2 + 10*time.Millisecond)
 			started := time.Now()
 			page := e.scrape(b)
 			took := time.Since(started)
-			series[e] = float64(len(seriesOf(page, prefix)))
-			costs[e] = append(costs[e], float64(took.Microseconds())/series[e])
+			series[e] = float64(len(seriesOf(page, prefixes[e])))
+			waits[e] = append(waits[e], float64(took.Microseconds())/series[e])
 		}
 	}
+	cpu := func(e hostExporter) float64 {
+		return float64((cpuTime(b, e.pid) - before[e]).Microseconds()) / scrapes / series[e]
+	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(middleOf(costs[ours])/middleOf(costs[theirs]), "of-node_exporter")
-	b.ReportMetric(middleOf(costs[ours]), "µs/series")
-	b.ReportMetric(middleOf(costs[theirs]), "node_exporter-µs/series")
+	b.ReportMetric(cpu(ours)/cpu(theirs), "cpu-ratio")
+	b.ReportMetric(middleOf(waits[ours])/middleOf(waits[theirs]), "wait-ratio")
+	b.ReportMetric(cpu(ours), "cpu-µs/series")
+	b.ReportMetric(cpu(theirs), "peer-cpu-µs/series")
 	b.ReportMetric(series[ours], "series")
-	b.ReportMetric(series[theirs], "node_exporter-series")
+	b.ReportMetric(series[theirs], "peer-series")
 }
 
 func BenchmarkServe(b *testing.B) {

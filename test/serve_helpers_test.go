@@ -23,6 +23,9 @@ func eventually(t testing.TB, what string, look func() (text string, done bool))
 	for started, pause := time.Now(), 20*time.Millisecond; ; pause = min(2*pause, time.Second) {
 		text, done := look()
 		if done {
+			if waited := time.Since(started); waited > time.Second {
+				t.Logf("waited %v for %s", waited.Round(time.Second), what)
+			}
 			return text
 		}
 		if time.Since(started) > patience {

@@ -62,7 +62,7 @@ func TestPrometheusAlertsOnACutLinkAndABlockedRemoval(t *testing.T) {
 	g.MustRun(t, "ip link add spare type veth peer name spare-peer; ip link set spare up; rdma link add held type rxe netdev spare")
 	startHolder(t, g, "", "held qps 3")
 	awaitInGuest(t, g, scrapeInGuest, `rdmascope_objects_limit{device="held",kind="qp"}`, `command="holder"} 3`)
-	background(t, g, "exec rdma link delete held")
+	g.MustRun(t, "rdma link delete held >/dev/null 2>&1 &") // no signal ends it
 
 	awaitInGuest(t, g, "rdmascope ping -q 192.0.2.2 && echo connected", "connected")
 	g.Run(t, "rdmascope ping 192.0.2.2:9")

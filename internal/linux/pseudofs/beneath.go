@@ -19,26 +19,38 @@ func newSavedCopy(root *os.Root) *savedCopy {
 	return &savedCopy{root, top}
 }
 
-// openBeneath has the kernel confine a path, in one call where os.Root takes two for each element. It opens only a
-// regular file or a folder, and leaves every failure to os.Root, as a kernel before 5.6 has no openat2.
-func (c *savedCopy) openBeneath(path string, flags int) (fd int, ok bool) {
-	if c.top == nil {
-		return -1, false
-	}
+// openat2 has the kernel confine a path, in one call where os.Root takes two for each element. Callers leave every
+// failure but ENOENT to os.Root, as a kernel before 5.6 lacks the call.
+func (c *savedCopy) openat2(path string, flags int) (int, error) {
 	defer runtime.KeepAlive(c.top)
-	top := int(c.top.Fd())
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_MAGICLINKS}
-	fd, err := unix.Openat2(top, path, &how)
+	return unix.Openat2(int(c.top.Fd()), path, &unix.OpenHow{Flags: uint64(flags), Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_MAGICLINKS})
+}
+
+// typeBeneath gives a file's S_IFMT bits without opening it.
+func (c *savedCopy) typeBeneath(path string) (uint32, error) {
+	fd, err := c.openat2(path, unix.O_PATH|unix.O_CLOEXEC)
 	if err != nil {
-		return -1, false
+		return 0, err
 	}
+	defer unix.Close(fd)
 	var stat unix.Stat_t
 	err = unix.Fstat(fd, &stat)
-	_ = unix.Close(fd)
-	if kind := stat.Mode & unix.S_IFMT; err != nil || kind != unix.S_IFREG && kind != unix.S_IFDIR {
-		return -1, false
+	return stat.Mode & unix.S_IFMT, err
+}
+
+// openBeneath opens only a regular file or a folder.
+func (c *savedCopy) openBeneath(path string, flags int) (int, error) {
+	// One call settles the usual case. It is not confined, but tells only a type, and the open is.
+	var stat unix.Stat_t
+	if unix.Fstatat(int(c.top.Fd()), path, &stat, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+		return c.openat2(path, flags)
 	}
-	how.Flags = uint64(flags)
-	fd, err = unix.Openat2(top, path, &how)
-	return fd, err == nil
+	kind, err := c.typeBeneath(path)
+	if err != nil {
+		return -1, err
+	}
+	if kind != unix.S_IFREG && kind != unix.S_IFDIR {
+		return -1, unix.EINVAL
+	}
+	return c.openat2(path, flags)
 }

@@ -62,8 +62,10 @@ func (d Dir) open(name string, flags int) (int, error) {
 }
 
 func (d Dir) openConfined(name string, flags int) (int, error) {
-	if fd, ok := d.confined.openBeneath(d.join(name), flags); ok {
+	if fd, err := d.confined.openBeneath(d.join(name), flags); err == nil {
 		return fd, nil
+	} else if errors.Is(err, unix.ENOENT) {
+		return -1, &fs.PathError{Op: "open", Path: d.join(name), Err: err}
 	}
 	info, err := d.confined.Stat(d.join(name))
 	if err != nil {
@@ -198,6 +200,11 @@ func (d Dir) Stat(name string) (fs.FileInfo, error) {
 
 // Has reports whether name exists.
 func (d Dir) Has(name string) bool {
+	if d.confined != nil {
+		if _, err := d.confined.typeBeneath(d.join(name)); err == nil || errors.Is(err, unix.ENOENT) {
+			return err == nil
+		}
+	}
 	_, err := d.Stat(name)
 	return err == nil
 }
