@@ -18,17 +18,17 @@ func TestTopInATerminal(t *testing.T) {
 		return screen
 	}
 	h := startHolder(t, g, "", "rxe0 all")
-	listen(t, g)
-	background(t, g, "exec rdmascope ping 192.0.2.1 --count 0 -i 200ms")
+	// The holder has the default port.
+	background(t, g, "rdmascope ping --listen -q -p 7500 & until rdmascope ping 192.0.2.1:7500 --count 0 -i 200ms; do sleep 0.5; done")
 	g.MustRun(t, tmux+"new-session -d -x 80 -y 24 sh; "+tmux+"set status off")
 	t.Cleanup(func() { g.Run(t, tmux+"kill-server") })
 
 	see("'rdmascope top; echo status $?' Enter", "rxe0/1", "ACTIVE", "pk", "█", "holder")
 	see("4", "LISTEN", "CONNECT")
 	g.Run(t, "rdmascope ping 192.0.2.1:9")
-	see("1", "192.0.2.1:9", "q quit")
-	see("5 Enter", "The latest: 192.0.2.1:")
-	see("3 / holder Enter", "Owners  1 of 1")
+	see("5 / :9 Enter", "Failures  1 of 1", "192.0.2.1:9")
+	see("Enter", "The latest: 192.0.2.1:")
+	see("3 / C-u holder Enter", "Owners  1 of 1")
 	see("Enter s s", "QPs of holder ("+h.pid+")", "RTS", "RESET", "by QPN")
 	g.MustRun(t, tmux+"resize-window -x 130 -y 40")
 	if screen := see("r", "reversed", "THREAD"); !strings.Contains(strings.Split(screen, "\n")[39], "q quit") {
