@@ -56,7 +56,7 @@ type fault struct {
 }
 
 // scriptTools gives scripts "start", which leaves a program running with its pid in /tmp/NAME, "stop" and "await".
-const scriptTools = `start() { n=$1; shift; "$@" >/tmp/$n.log 2>&1 </dev/null & echo $! >/tmp/$n; }
+const scriptTools = `start() { n=$1; shift; : >/tmp/$n.log; "$@" >/tmp/$n.log 2>&1 </dev/null & echo $! >/tmp/$n; }
 stop() { for n; do p=$(cat /tmp/$n); kill -9 $p || :; while grep -qs '^State:.[^Z]' /proc/$p/status; do sleep 0.1; done; done; }
 await() { timeout 20 sh -c "until $1; do sleep 0.1; done" >/dev/null || { echo "never true: $1"; tail /tmp/*.log; false; } >&2; }
 `
@@ -149,7 +149,7 @@ func TestDoctorOnOneHost(t *testing.T) {
 	}, {
 		name: "blocked removal",
 		cause: `start job ./holder rxe0 qps 1; await 'grep -q ready /tmp/job.log'
-			start removal rdma link delete rxe0; await '! test -e /dev/infiniband/uverbs0'`,
+			start removal rdma link delete rxe0; await '! test -e /sys/class/infiniband_verbs/uverbs0'`,
 		want: []string{"removal-blocked", "task-stuck<removal-blocked"},
 		mend: "await '! test -e /sys/class/infiniband/rxe0'; rdma link add rxe0 type rxe netdev lab0",
 	}} {
