@@ -58,7 +58,7 @@ type fault struct {
 // scriptTools gives scripts "start", which leaves a program running with its pid in /tmp/NAME, "stop" and "await".
 const scriptTools = `start() { n=$1; shift; : >/tmp/$n.log; "$@" >/tmp/$n.log 2>&1 </dev/null & echo $! >/tmp/$n; }
 stop() { for n; do p=$(cat /tmp/$n); kill -9 $p || :; while grep -qs '^State:.[^Z]' /proc/$p/status; do sleep 0.1; done; done; }
-await() { timeout 20 sh -c "until $1; do sleep 0.1; done" >/dev/null || { echo "never true: $1"; tail /tmp/*.log; false; } >&2; }
+await() { timeout 20 sh -c "until $1; do sleep 0.1; done" >/dev/null || { echo "never true: $1"; tail /tmp/$n.log; false; } >&2; }
 `
 
 // try finds a fault live and in a dump, applies the printed commands, and sees it go.
@@ -187,7 +187,7 @@ func TestDoctorOnTwoHosts(t *testing.T) {
 	g.MustRun(t, scriptTools+`start server rdmascope lab on 2 -- rdmascope ping --listen -q; await 'grep -q listening /tmp/server.log'`)
 	const connected = `; await 'rdma res show qp | grep -q "RC state RTS"'; `
 	fault{
-		name: "cut link", cause: "start client rdmascope ping 192.0.2.2 -c 0 --repeat 0 --ack-timeout 14 --retry-count 7 --timeout 60s" + connected + "rdmascope lab link cut",
+		name: "cut link", cause: "start client rdmascope ping 192.0.2.2 -c 0 -i 5ms --ack-timeout 14 --retry-count 7 --timeout 60s" + connected + "rdmascope lab link cut",
 		want: []string{"peer-unresponsive", "work-stalled<peer-unresponsive"}, mend: "rdmascope lab link heal; sleep 0.5",
 	}.try(t, g)
 	fault{name: "loss", cause: "rdmascope lab link loss 5", want: []string{"link-lossy"}, mend: "rdmascope lab link heal; sleep 0.3", undo: "stop client"}.try(t, g)
