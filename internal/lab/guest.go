@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -26,17 +27,20 @@ type machine struct {
 var errKVMStuck = errors.New("the kernel did not reach init under KVM")
 
 func bootGuest(ctx context.Context, n node) (*machine, error) {
-	if n.Accelerator != Auto {
-		return boot(ctx, n, n.Accelerator)
-	}
-	if kvmLooksUsable() {
+	if n.Accelerator == KVM || n.Accelerator == Auto && kvmLooksUsable() {
 		guest, err := boot(ctx, n, KVM)
 		if !errors.Is(err, errKVMStuck) {
 			return guest, err
 		}
 		fmt.Fprintf(n.Progress, "lab: %v, so emulating; \"--accel tcg\" goes there at once\n", err)
 	}
-	return boot(ctx, n, Emulation)
+	guest, err := boot(ctx, n, Emulation)
+	// The kernel patches its code through a breakpoint, which another emulated processor can see after it has gone.
+	if failure := (*Failure)(nil); errors.As(err, &failure) && strings.Contains(failure.Console, "int3: ") {
+		fmt.Fprintln(n.Progress, "lab: the kernel met a stale breakpoint while booting, as it rarely does under emulation; booting again")
+		return boot(ctx, n, Emulation)
+	}
+	return guest, err
 }
 
 func boot(ctx context.Context, n node, accelerator Accelerator) (*machine, error) {
