@@ -194,7 +194,7 @@ func TestDoctorOnTwoHosts(t *testing.T) {
 
 	compare := func(script string) diagnosis {
 		g.MustRun(t, scriptTools+script+`
-			rdmascope dump -o a.tar.gz & rdmascope lab on 2 -- rdmascope dump -o - >b.tar.gz; wait`)
+			rdmascope dump -o a.tar.gz & rdmascope lab on 2 -- rdmascope dump -o - >b.tar.gz; wait $!`)
 		out, both, status := lookIn(t, g.Dir, "doctor --json a.tar.gz b.tar.gz")
 		return diagnose(t, labtest.Result{Stdout: out, Stderr: both, Status: status})
 	}

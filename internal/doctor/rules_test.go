@@ -20,6 +20,7 @@ import (
 	"rdmascope/internal/linux/ring"
 	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/timeline"
 )
@@ -289,7 +290,7 @@ func TestMixedFaultsInPartialSnapshots(t *testing.T) {
 	mixable := filter(scenarios, func(c scenario) bool {
 		return c.want != "" && c.name != "no driver" && c.name != "one end left" && c.name != "address gone"
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		s := newSite()
 		for _, c := range rapid.SliceOfN(rapid.SampledFrom(mixable), 0, 8).Draw(t, "faults") {
 			c.edit(s)

@@ -16,13 +16,13 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdmascope/internal/event/eventtest"
 	"rdmascope/internal/golden"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/monitor"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
 	"rdmascope/internal/timeline"
@@ -151,7 +151,7 @@ func TestScrapesShareOneRead(t *testing.T) {
 }
 
 func TestAnyTextStaysOneLabel(t *testing.T) {
-	eventtest.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		text := string(rapid.SliceOfN(rapid.Byte(), 0, 300).Draw(t, "bytes")) + rapid.String().Draw(t, "text")
 		var p page
 		p.add(deviceUp, 1, text)

@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"rdmascope/internal/property"
 )
 
 func TestPrintableEscapesControlText(t *testing.T) {
@@ -26,7 +28,7 @@ func TestPrintableEscapesControlText(t *testing.T) {
 }
 
 func TestPrintableNeverPassesAControl(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		got := Printable(string(rapid.SliceOf(rapid.Byte()).Draw(t, "text")))
 		if !utf8.ValidString(got) || strings.ContainsFunc(got, unicode.IsControl) {
 			t.Fatalf("got %q", got)

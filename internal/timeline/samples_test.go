@@ -14,6 +14,7 @@ import (
 	"rdmascope/internal/event"
 	"rdmascope/internal/event/eventtest"
 	"rdmascope/internal/event/input"
+	"rdmascope/internal/property"
 )
 
 func load(t testing.TB, data []byte) (events []event.Event) {
@@ -163,7 +164,7 @@ func TestConcurrentOutcomesWithAnySystemMissing(t *testing.T) {
 
 func TestAMissingStepIsNeverFilledIn(t *testing.T) {
 	events := scenario(t, recordings[1])
-	eventtest.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		gone := rapid.IntRange(0, len(events)-1).Draw(t, "event")
 		type mark struct {
 			time time.Duration
@@ -191,7 +192,7 @@ func TestAnExcerptNeverContradictsTheWhole(t *testing.T) {
 	for _, c := range build(events).Connections {
 		whole[c.Client.String()] = c.Outcome
 	}
-	eventtest.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		from := rapid.IntRange(0, len(events)).Draw(t, "from")
 		seen := map[string]bool{}
 		for _, c := range build(events[from:rapid.IntRange(from, len(events)).Draw(t, "to")]).Connections {
@@ -210,7 +211,7 @@ func TestAnExcerptNeverContradictsTheWhole(t *testing.T) {
 
 func TestBothEndsMergeWhateverTheirClocks(t *testing.T) {
 	client, server := scenario(t, "reply-lost.client.txt"), scenario(t, "reply-lost.server.txt")
-	eventtest.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		ahead, moved := time.Duration(rapid.Int64Range(-50e9, 1e15).Draw(t, "ahead")), slices.Clone(server)
 		for i := range moved {
 			moved[i].Time += ahead

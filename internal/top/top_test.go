@@ -11,12 +11,12 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/doctor"
-	"rdmascope/internal/event/eventtest"
 	"rdmascope/internal/golden"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/monitor"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/property"
 	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot/snapshottest"
 )
@@ -59,7 +59,7 @@ func TestFrames(t *testing.T) {
 
 func TestAnyKeysAtAnySizeStayOnTheScreen(t *testing.T) {
 	base := sampleScreen(t)
-	eventtest.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		s := newScreen(Options{})
 		s.model = base.model
 		for _, input := range rapid.SliceOfN(rapid.SampledFrom(strings.Split("1 2 3 4 5 6 \r \r \t \x1b s S r j G g / ? p 保 \x7f \x1b[6~", " ")), 1, 30).Draw(t, "keys") {

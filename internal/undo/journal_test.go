@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"rdmascope/internal/property"
 )
 
 func check(t rapid.TB, err error) {
@@ -32,7 +34,7 @@ func knob(t *testing.T) (path string, read func() string) {
 func TestEveryEndingRestoresTheFirstValue(t *testing.T) {
 	dir := t.TempDir()
 	path, read := knob(t)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		journal, err := Open(dir)
 		check(t, err)
 		for i, early := range rapid.SliceOfN(rapid.Bool(), 1, 6).Draw(t, "reverted early") {

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/ib"
+	"rdmascope/internal/property"
 )
 
 type layout struct {
@@ -102,7 +103,7 @@ func TestLayouts(t *testing.T) {
 }
 
 func TestSockaddrRoundTrip(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		size := rapid.SampledFrom([]int{4, 16}).Draw(t, "size")
 		ip, _ := netip.AddrFromSlice(rapid.SliceOfN(rapid.Byte(), size, size).Draw(t, "ip"))
 		address := netip.AddrPortFrom(ip.Unmap(), rapid.Uint16().Draw(t, "port"))

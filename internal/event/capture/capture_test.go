@@ -13,6 +13,7 @@ import (
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/event/eventtest"
+	"rdmascope/internal/property"
 )
 
 func read(data []byte) (lines []string, result Result, err error) {
@@ -86,7 +87,7 @@ func TestSnapLengthHidesFieldsAndInventsNone(t *testing.T) {
 func TestCutFileGivesItsFirstPackets(t *testing.T) {
 	whole := eventtest.Bytes(t, "scenarios/all.client.pcap")
 	all, _, _ := read(whole)
-	eventtest.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(24, len(whole)-1).Draw(t, "size")
 		lines, result, err := read(whole[:size])
 		_, longer, _ := read(whole[:size+1])

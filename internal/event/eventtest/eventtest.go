@@ -3,7 +3,6 @@ package eventtest
 
 import (
 	"encoding/binary"
-	"flag"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -11,8 +10,6 @@ import (
 	"slices"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/ib"
@@ -44,17 +41,6 @@ func Shared(t testing.TB, name string) string {
 		t.Skipf("needs ../shared/samples/%s beside the checkout", name)
 	}
 	return path
-}
-
-// Check runs a property on the same cases every time, unless -rapid.seed asks for others.
-func Check(t *testing.T, property func(*rapid.T)) {
-	t.Helper()
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		if err := seed.Set("4791"); err != nil {
-			t.Fatal(err)
-		}
-	}
-	rapid.Check(t, property)
 }
 
 // Lines is a sink that keeps each event's text.

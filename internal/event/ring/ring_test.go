@@ -13,6 +13,7 @@ import (
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/event/eventtest"
+	"rdmascope/internal/property"
 )
 
 func streamOf(g Geometry, cpu int, pages ...[]byte) *Stream {
@@ -25,7 +26,7 @@ func streamOf(g Geometry, cpu int, pages ...[]byte) *Stream {
 }
 
 func TestPackedRecordsMergeBackInOrder(t *testing.T) {
-	eventtest.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		g := Geometry{rapid.Bool().Draw(t, "big-endian"), rapid.SampledFrom([]int{4, 8}).Draw(t, "long"), 512}
 		var want, got []Record
 		packers, pages, now := [3]Packer{{Geometry: g}, {Geometry: g}, {Geometry: g}}, [3][][]byte{}, time.Duration(0)

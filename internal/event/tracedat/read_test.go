@@ -11,6 +11,7 @@ import (
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/event/eventtest"
+	"rdmascope/internal/property"
 )
 
 var samples = []string{"recordings/mixed-6.12.v6.dat", "recordings/mixed-6.12.v7-zstd.dat"}
@@ -37,7 +38,7 @@ func TestVersionsAgree(t *testing.T) {
 func TestCutFileIsNeverTakenForWhole(t *testing.T) {
 	whole := eventtest.Bytes(t, samples[0])
 	all, _, _ := read(whole)
-	eventtest.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		lines, result, err := read(whole[:rapid.IntRange(0, len(whole)-1).Draw(t, "size")])
 		if err == nil && result.Damage == nil {
 			t.Fatal("no error")

@@ -12,6 +12,7 @@ import (
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/event/eventtest"
+	"rdmascope/internal/property"
 )
 
 func read(t rapid.TB, text string) (lines []string, result Result) {
@@ -104,7 +105,7 @@ func TestMailDoesNotChangeEvents(t *testing.T) {
 		"scenarios/loopback.txt", "scenarios/umad-perfmgt.client.txt", "scenarios/black-hole.client.txt", "layouts/perf-script.txt",
 		"layouts/trace-cmd-report.txt", "layouts/no-prefix.txt",
 	}
-	eventtest.Check(t, func(rt *rapid.T) {
+	property.Check(t, func(rt *rapid.T) {
 		clean := string(eventtest.Bytes(t, rapid.SampledFrom(samples).Draw(rt, "sample")))
 		wraps := []func(string, int) []string{wrapWords, cutAt, func(line string, _ int) []string { return []string{line} }}
 		wrap, width := wraps[rapid.IntRange(0, 2).Draw(rt, "wrap")], rapid.IntRange(72, 132).Draw(rt, "width")

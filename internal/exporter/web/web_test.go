@@ -20,7 +20,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 	"pgregory.net/rapid"
 
-	"rdmascope/internal/event/eventtest"
+	"rdmascope/internal/property"
 )
 
 func must[T any](value T, err error) T {
@@ -153,7 +153,7 @@ func TestRateLimit(t *testing.T) {
 
 func TestAFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 	const clean = serverKeys + "rate_limit:\n  interval: 0\n"
-	eventtest.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		text := rapid.SampledFrom([]string{"", "\ufeff", "---\n", "# note\n\n"}).Draw(t, "start") +
 			strings.ReplaceAll(clean, "\n", rapid.SampledFrom([]string{"\n", "\r\n", "  \n", "\n\n"}).Draw(t, "line end"))
 		if got, err := parse([]byte(text)); err != nil || !reflect.DeepEqual(got, must(parse([]byte(clean)))) {

@@ -46,7 +46,12 @@ func (s Spec) Pair() Spec {
 func (s Spec) String() string { return filepath.Base(s.Kernel) + "-" + string(s.Driver) }
 
 // scriptTimeout is far above the slowest script on a busy host.
-const scriptTimeout = 15 * time.Minute
+func scriptTimeout(t testing.TB) time.Duration {
+	if _, isBenchmark := t.(*testing.B); isBenchmark {
+		return 15 * time.Minute
+	}
+	return 4 * time.Minute
+}
 
 var (
 	scratch string
@@ -177,7 +182,7 @@ func (r Result) String() string {
 func (m *Machine) Run(t testing.TB, script string) Result {
 	t.Helper()
 	// Not t.Context, which has ended by the time that clean-ups run.
-	ctx, cancel := context.WithTimeout(context.Background(), scriptTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), scriptTimeout(t))
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	status, err := m.guest.Run(ctx, wire.Command{Args: []string{"sh", "-c", script}}, wire.Stdio{Out: &stdout, Err: &stderr})

@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"rdmascope/internal/property"
 )
 
 func TestParseKeepsEveryField(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		want := Record{
 			Level: rapid.IntRange(0, 7).Draw(t, "level"),
 			Time:  time.Duration(rapid.Int64Range(0, 1<<50).Draw(t, "time")) * time.Microsecond,

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"rdmascope/internal/property"
 )
 
 func dense(count int) *fakeKernel {
@@ -49,7 +51,7 @@ func drawKernel(t *rapid.T, failures bool) (*fakeKernel, Query) {
 }
 
 func TestEveryQPIsListedOnceWhateverFails(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		k, query := drawKernel(t, true)
 		got, err := k.list(query)
 		if want := k.keys(query); !slices.Equal(got, want) {
@@ -63,7 +65,7 @@ func TestEveryQPIsListedOnceWhateverFails(t *testing.T) {
 }
 
 func TestChurnCostsNoLastingQP(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		k := dense(rapid.IntRange(1, 100).Draw(t, "count"))
 		k.perPart = rapid.IntRange(1, 9).Draw(t, "per part")
 		lasting := maps.Clone(k.qps)

@@ -10,6 +10,7 @@ import (
 
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/linux/pseudofs/pseudofstest"
+	"rdmascope/internal/property"
 )
 
 func TestOwners(t *testing.T) {
@@ -89,7 +90,7 @@ func TestNFSMounts(t *testing.T) {
 }
 
 func TestMappingsSurviveFormatting(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		start := rapid.Uint64Max(1<<62).Draw(t, "start")
 		want := Mapping{start, start + 4096, rapid.Uint64().Draw(t, "offset"), rapid.Uint64().Draw(t, "inode")}
 		text := fmt.Sprintf("1-2 r--p 0 0:0 1 /lib/libc.so\n%x-%x rw-s %08x 00:05 %d   /dev/infiniband/uverbs0 (deleted)\n", want.Start, want.End, want.Offset, want.Inode)

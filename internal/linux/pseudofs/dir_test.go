@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
+
+	"rdmascope/internal/property"
 )
 
 func TestNumbersAsPeopleSaveThem(t *testing.T) {
@@ -42,7 +44,7 @@ func TestASavedCopyCannotLeadElsewhereOrHang(t *testing.T) {
 }
 
 func TestNaturalOrderIsThatOfTheNumbers(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		a, b := rapid.IntRange(0, 2000).Draw(t, "a"), rapid.IntRange(0, 2000).Draw(t, "b")
 		if got := CompareNatural("mlx5_"+strconv.Itoa(a)+"x", "mlx5_"+strconv.Itoa(b)+"x"); got != cmp.Compare(a, b) {
 			t.Fatalf("got %d", got)

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/property"
 )
 
 func rxeRing(log2Size, mask, producer, consumer uint32) []byte {
@@ -21,7 +22,7 @@ func rxeRing(log2Size, mask, producer, consumer uint32) []byte {
 func whole(data []byte) []proc.Mapping { return []proc.Mapping{{End: uint64(len(data))}} }
 
 func TestRxeCountsAcrossTheWrap(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		consumer, posted := rapid.Uint32Max(31).Draw(t, "consumer"), rapid.Uint32Max(31).Draw(t, "posted")
 		data := rxeRing(8, 31, (consumer+posted)%32, consumer)
 		if rings, err := ReadRxe(bytes.NewReader(data), whole(data), false); err != nil || rings[0].Outstanding != posted || rings[0].Role != Send {

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot/snapshottest"
 )
 
@@ -60,7 +61,7 @@ func TestVersion1Opens(t *testing.T) {
 
 func TestEveryCutIsNoticed(t *testing.T) {
 	compressed, _ := sampleDump(t)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		cut := rapid.IntRange(2, len(compressed)-1).Draw(t, "cut")
 		if _, err := Read(bytes.NewReader(compressed[:cut]), Selection{Kinds: nldev.Kinds}); !errors.Is(err, ErrTruncated) {
 			t.Fatalf("got %v", err)
@@ -70,7 +71,7 @@ func TestEveryCutIsNoticed(t *testing.T) {
 
 func TestNoFlippedBitIsMisread(t *testing.T) {
 	compressed, _ := sampleDump(t)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		damaged := bytes.Clone(compressed)
 		damaged[rapid.IntRange(0, len(damaged)-1).Draw(t, "byte")] ^= 1 << rapid.IntRange(0, 7).Draw(t, "bit")
 		if got, err := Read(bytes.NewReader(damaged), Everything); err == nil && !reflect.DeepEqual(got, snapshottest.Host()) {

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot/snapshottest"
 )
 
@@ -65,7 +66,7 @@ func TestOnlyWhatTheAnswerNeedsIsRead(t *testing.T) {
 
 func TestAListMatchesTheNumbersThatItAsksFor(t *testing.T) {
 	all, _ := ask("qp", Options{})
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		first := rapid.IntRange(0, 12).Draw(t, "first")
 		words := fmt.Sprintf("qp lqpn %d-%d,%d", first, first+rapid.IntRange(0, 5).Draw(t, "length"), rapid.IntRange(0, 12).Draw(t, "single"))
 		q, _ := Parse(strings.Fields(words), Options{})

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
 )
@@ -59,7 +60,7 @@ func TestWhatBelongedTogetherStillDoes(t *testing.T) {
 
 func TestPrefixesAndKindsOfAddressAreKept(t *testing.T) {
 	r := newRedactor(snapshottest.Host(), []byte("key"))
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		a, b := rapid.Uint32().Draw(t, "a"), rapid.Uint32().Draw(t, "b")
 		x, y := r.permute(spaceIPv4, uint64(a)<<32, 32), r.permute(spaceIPv4, uint64(b)<<32, 32)
 		if bits.LeadingZeros32(a^b) != bits.LeadingZeros32(uint32((x^y)>>32)) {
