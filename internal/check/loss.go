@@ -16,8 +16,8 @@ import (
 	"rdmascope/internal/workload/agent"
 )
 
-// resendTime is how long the CM waits for an answer, rounded up.
-const resendTime = 5 * time.Second
+// resendTime is how long the CM waits for an answer on RoCE, rounded up: 4.6 s on Linux 6.12, and 6.2 s on 6.1.
+const resendTime = 6500 * time.Millisecond
 
 const secondPort = "the second node"
 
