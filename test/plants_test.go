@@ -106,7 +106,7 @@ func TestAFailingFaultCanBeReplayed(t *testing.T) {
 	found := runCheck(t, g, "faults").wantFailure(t, "faults", "replay it with")
 	_, command, _ := strings.Cut(found.problems(), `replay it with "rdmascope check `)
 	command, _, _ = strings.Cut(command, `"`)
-	if again := runCheck(t, g, command).wantFailure(t, "faults", "cma_connect_ib"); again.Faults.Fired != 1 {
+	if again := runCheck(t, g, command).wantFailure(t, "faults", "core/cma.c"); again.Faults.Fired != 1 {
 		t.Errorf("%s fired %d faults", command, again.Faults.Fired)
 	}
 }
