@@ -4,6 +4,7 @@ package lab
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"rdmascope/internal/lab/kernel"
@@ -112,6 +113,17 @@ type Failure struct {
 	What string
 	// Console is the console's last lines.
 	Console string
+}
+
+const (
+	silentGuest    = "the guest hung: it has not answered"
+	breakpointOops = "int3: "
+)
+
+// MayBeTheEmulators reports whether it looks like a breakpoint that the kernel has removed from its code and that another
+// emulated processor still sees: that is an oops, or a loop in silence.
+func (f *Failure) MayBeTheEmulators() bool {
+	return strings.HasPrefix(f.What, silentGuest) || strings.Contains(f.Console, breakpointOops)
 }
 
 func (f *Failure) Error() string {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -35,8 +34,7 @@ func bootGuest(ctx context.Context, n node) (*machine, error) {
 		fmt.Fprintf(n.Progress, "lab: %v, so emulating; \"--accel tcg\" goes there at once\n", err)
 	}
 	guest, err := boot(ctx, n, Emulation)
-	// The kernel patches its code through a breakpoint, which another emulated processor can see after it has gone.
-	if failure := (*Failure)(nil); errors.As(err, &failure) && strings.Contains(failure.Console, "int3: ") {
+	if failure := (*Failure)(nil); errors.As(err, &failure) && failure.MayBeTheEmulators() {
 		fmt.Fprintln(n.Progress, "lab: the kernel met a stale breakpoint while booting, as it rarely does under emulation; booting again")
 		return boot(ctx, n, Emulation)
 	}
@@ -139,7 +137,7 @@ func (g *machine) watchInit() {
 			}
 		}
 	}
-	g.end(g.console.failure(fmt.Sprintf("the guest hung: it has not answered for %d s", silenceLimit)))
+	g.end(g.console.failure(fmt.Sprintf("%s for %d s", silentGuest, silenceLimit)))
 }
 
 // interrupted tells a deadline, which is a hang, from the user's wish to stop.

@@ -4,6 +4,7 @@ package labtest
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -152,20 +153,24 @@ func FreshGuest(t testing.TB, spec Spec) *Machine {
 
 func boot(t testing.TB, spec Spec) *Machine {
 	t.Helper()
-	found := Kernel(t, spec)
 	dir, err := os.MkdirTemp(scratch, "guest-") //nolint:usetesting // a shared guest outlives the test that boots it
 	if err != nil {
 		t.Fatal(err)
 	}
+	return &Machine{Dir: dir, guest: start(t, spec, dir), spec: spec}
+}
+
+func start(t testing.TB, spec Spec, dir string) *lab.Lab {
+	t.Helper()
 	guest, err := lab.Start(t.Context(), lab.Config{
-		Kernel: found, Driver: spec.Driver, Append: spec.Append, SpareAdapter: spec.NIC, Nodes: spec.Nodes,
+		Kernel: Kernel(t, spec), Driver: spec.Driver, Append: spec.Append, SpareAdapter: spec.NIC, Nodes: spec.Nodes,
 		MemoryMiB: max(spec.MemoryMiB, 2048), CPUs: 2, Accelerator: lab.Auto,
 		Binary: Binary(t), Dir: dir, Env: []string{"HOME=/tmp", "LANG=C.UTF-8", "PATH=/usr/bin"}, Progress: os.Stderr,
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Machine{Dir: dir, guest: guest, spec: spec}
+	return guest
 }
 
 // Result is what a script printed, and its exit status.
@@ -181,16 +186,28 @@ func (r Result) String() string {
 // Run runs a script with sh. What it leaves in the background goes on running.
 func (m *Machine) Run(t testing.TB, script string) Result {
 	t.Helper()
+	result, err := m.try(t, script)
+	// The distribution's kernels patch their own code whenever tracing starts, which an emulator can, rarely, get wrong.
+	if failure := (*lab.Failure)(nil); errors.As(err, &failure) && failure.MayBeTheEmulators() && m.spec.Kernel != Debug.Kernel {
+		t.Logf("booting again, once, after: %v", err)
+		m.guest.Close()
+		m.guest = start(t, m.spec, m.Dir)
+		result, err = m.try(t, script)
+	}
+	if err != nil {
+		m.discard()
+		t.Fatalf("%s: %v\n%s%s", script, err, result.Stdout, result.Stderr)
+	}
+	return result
+}
+
+func (m *Machine) try(t testing.TB, script string) (Result, error) {
 	// Not t.Context, which has ended by the time that clean-ups run.
 	ctx, cancel := context.WithTimeout(context.Background(), scriptTimeout(t))
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	status, err := m.guest.Run(ctx, wire.Command{Args: []string{"sh", "-c", script}}, wire.Stdio{Out: &stdout, Err: &stderr})
-	if err != nil {
-		m.discard()
-		t.Fatalf("%s: %v\n%s%s", script, err, &stdout, &stderr)
-	}
-	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: status}
+	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: status}, err
 }
 
 // MustRun runs a script in which every command must succeed, and returns its standard output.
