@@ -188,8 +188,11 @@ func (m *Machine) Run(t testing.TB, script string) Result {
 	t.Helper()
 	result, err := m.try(t, script)
 	// The distribution's kernels patch their own code whenever tracing starts, which an emulator can, rarely, get wrong.
-	if failure := (*lab.Failure)(nil); errors.As(err, &failure) && failure.MayBeTheEmulators() && m.spec.Kernel != Debug.Kernel {
-		t.Logf("booting again, once, after: %v", err)
+	for range 2 {
+		if failure := (*lab.Failure)(nil); !errors.As(err, &failure) || !failure.MayBeTheEmulators() || m.spec.Kernel == Debug.Kernel {
+			break
+		}
+		t.Logf("booting again, after: %v", err)
 		m.guest.Close()
 		m.guest = start(t, m.spec, m.Dir)
 		result, err = m.try(t, script)
