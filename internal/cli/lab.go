@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"time"
 
@@ -60,7 +59,7 @@ func addLabFlags(cmd *cobra.Command) *labFlags {
 	flags.StringVar(&l.config.Append, "append", "", "more `arguments` for the kernel, such as kmemleak=on")
 	flags.Var(oneOf(&l.config.Driver, lab.RXE, lab.SIW), "device", "the soft RDMA device")
 	flags.Var(&l.memory, "memory", "the guest's memory; a bare number is MiB")
-	flags.IntVar(&l.config.CPUs, "cpus", min(runtime.NumCPU(), 2), "the guest's processors")
+	flags.IntVar(&l.config.CPUs, "cpus", 0, "the guest's processors (default: 2, or 1 for an emulated kernel that patches its own code)")
 	flags.DurationVar(&l.timeout, "timeout", 0, "fail as hung after this long, boot included (default: no limit)")
 	flags.Var(oneOf(&l.config.Accelerator, lab.Auto, lab.KVM, lab.Emulation), "accel", "how to run the guest; auto is KVM where it works")
 	flags.Var(oneOf(&l.config.SpareAdapter, lab.E1000), "nic", "add an emulated adapter that is connected to nothing")
@@ -124,7 +123,7 @@ func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (status int, err
 	if l.console {
 		config.Console = cmd.ErrOrStderr()
 	}
-	if config.MemoryMiB < 256 || config.CPUs < 1 {
+	if config.MemoryMiB < 256 || config.CPUs < 0 {
 		return 0, errors.New("a guest needs at least --memory 256M and --cpus 1")
 	}
 	if config.Nodes < 1 || config.Nodes > 2 || l.pcap != "" && config.Nodes != 2 {

@@ -4,7 +4,7 @@ package lab
 import (
 	"fmt"
 	"io"
-	"strings"
+	"runtime"
 	"time"
 
 	"rdmascope/internal/lab/kernel"
@@ -41,8 +41,9 @@ type Config struct {
 	Append      string
 	Driver      Driver
 	MemoryMiB   int
-	CPUs        int
 	Accelerator Accelerator
+	// CPUs is 0 to leave the choice to the lab.
+	CPUs int
 	// SpareAdapter, if set, is added to the guest.
 	SpareAdapter Adapter
 	// Nodes is 1 or 2. Pcap, if set, gets the frames that pass between two.
@@ -68,6 +69,18 @@ const (
 	// silenceLimit is how many seconds init may leave a ping unanswered. The kernel reports a lockup well within it.
 	silenceLimit = 60
 )
+
+// processors is 2 where that is safe. A kernel with jump labels patches code that is running, and under emulation
+// a second processor can keep a translation of the passing breakpoint: that ends in an int3 oops, or a silent loop.
+func (c Config) processors(accelerator Accelerator) int {
+	switch mayPatchItself := c.Kernel.Config == nil || c.Kernel.Config["JUMP_LABEL"] != ""; {
+	case c.CPUs > 0:
+		return c.CPUs
+	case accelerator == Emulation && mayPatchItself:
+		return 1
+	}
+	return min(runtime.NumCPU(), 2)
+}
 
 // Needs lists the kernel options that this lab cannot do without.
 func (c Config) Needs() []kernel.Need {
@@ -113,17 +126,6 @@ type Failure struct {
 	What string
 	// Console is the console's last lines.
 	Console string
-}
-
-const (
-	silentGuest    = "the guest hung: it has not answered"
-	breakpointOops = "int3: "
-)
-
-// MayBeTheEmulators reports whether it looks like a breakpoint that the kernel has removed from its code and that another
-// emulated processor still sees: that is an oops, or a loop in silence.
-func (f *Failure) MayBeTheEmulators() bool {
-	return strings.HasPrefix(f.What, silentGuest) || strings.Contains(f.Console, breakpointOops)
 }
 
 func (f *Failure) Error() string {

@@ -33,12 +33,7 @@ func bootGuest(ctx context.Context, n node) (*machine, error) {
 		}
 		fmt.Fprintf(n.Progress, "lab: %v, so emulating; \"--accel tcg\" goes there at once\n", err)
 	}
-	guest, err := boot(ctx, n, Emulation)
-	if failure := (*Failure)(nil); errors.As(err, &failure) && failure.MayBeTheEmulators() {
-		fmt.Fprintln(n.Progress, "lab: the kernel met a stale breakpoint while booting, as it rarely does under emulation; booting again")
-		return boot(ctx, n, Emulation)
-	}
-	return guest, err
+	return boot(ctx, n, Emulation)
 }
 
 func boot(ctx context.Context, n node, accelerator Accelerator) (*machine, error) {
@@ -137,7 +132,7 @@ func (g *machine) watchInit() {
 			}
 		}
 	}
-	g.end(g.console.failure(fmt.Sprintf("%s for %d s", silentGuest, silenceLimit)))
+	g.end(g.console.failure(fmt.Sprintf("the guest hung: it has not answered for %d s", silenceLimit)))
 }
 
 // interrupted tells a deadline, which is a hang, from the user's wish to stop.

@@ -49,7 +49,7 @@ func (n node) qemuArgs(accelerator Accelerator) []string {
 	cpu := map[Accelerator]string{KVM: "host", Emulation: "Nehalem,+rdrand"}[accelerator]
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
-		"-accel", string(accelerator), "-cpu", cpu, "-smp", strconv.Itoa(n.CPUs), "-m", strconv.Itoa(n.MemoryMiB),
+		"-accel", string(accelerator), "-cpu", cpu, "-smp", strconv.Itoa(n.processors(accelerator)), "-m", strconv.Itoa(n.MemoryMiB),
 		"-kernel", n.Kernel.Image, "-initrd", fmt.Sprintf("/proc/self/fd/%d", initramfsFD),
 		"-append", n.commandLine(),
 		"-chardev", fmt.Sprintf("socket,id=console,fd=%d", consoleFD), "-serial", "chardev:console",

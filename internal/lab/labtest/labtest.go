@@ -4,7 +4,6 @@ package labtest
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -157,20 +156,15 @@ func boot(t testing.TB, spec Spec) *Machine {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Machine{Dir: dir, guest: start(t, spec, dir), spec: spec}
-}
-
-func start(t testing.TB, spec Spec, dir string) *lab.Lab {
-	t.Helper()
 	guest, err := lab.Start(t.Context(), lab.Config{
 		Kernel: Kernel(t, spec), Driver: spec.Driver, Append: spec.Append, SpareAdapter: spec.NIC, Nodes: spec.Nodes,
-		MemoryMiB: max(spec.MemoryMiB, 2048), CPUs: 2, Accelerator: lab.Auto,
+		MemoryMiB: max(spec.MemoryMiB, 2048), Accelerator: lab.Auto,
 		Binary: Binary(t), Dir: dir, Env: []string{"HOME=/tmp", "LANG=C.UTF-8", "PATH=/usr/bin"}, Progress: os.Stderr,
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return guest
+	return &Machine{Dir: dir, guest: guest, spec: spec}
 }
 
 // Result is what a script printed, and its exit status.
@@ -186,31 +180,16 @@ func (r Result) String() string {
 // Run runs a script with sh. What it leaves in the background goes on running.
 func (m *Machine) Run(t testing.TB, script string) Result {
 	t.Helper()
-	result, err := m.try(t, script)
-	// The distribution's kernels patch their own code whenever tracing starts, which an emulator can, rarely, get wrong.
-	for range 2 {
-		if failure := (*lab.Failure)(nil); !errors.As(err, &failure) || !failure.MayBeTheEmulators() || m.spec.Kernel == Debug.Kernel {
-			break
-		}
-		t.Logf("booting again, after: %v", err)
-		m.guest.Close()
-		m.guest = start(t, m.spec, m.Dir)
-		result, err = m.try(t, script)
-	}
-	if err != nil {
-		m.discard()
-		t.Fatalf("%s: %v\n%s%s", script, err, result.Stdout, result.Stderr)
-	}
-	return result
-}
-
-func (m *Machine) try(t testing.TB, script string) (Result, error) {
 	// Not t.Context, which has ended by the time that clean-ups run.
 	ctx, cancel := context.WithTimeout(context.Background(), scriptTimeout(t))
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	status, err := m.guest.Run(ctx, wire.Command{Args: []string{"sh", "-c", script}}, wire.Stdio{Out: &stdout, Err: &stderr})
-	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: status}, err
+	if err != nil {
+		m.discard()
+		t.Fatalf("%s: %v\n%s%s", script, err, &stdout, &stderr)
+	}
+	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: status}
 }
 
 // MustRun runs a script in which every command must succeed, and returns its standard output.
