@@ -50,7 +50,11 @@ type fault struct {
 	name, cause string
 	// shell comes before each doctor and dump, and args after doctor.
 	shell, args string
-	want        []string
+	// process names one that was started, whose view is judged.
+	process string
+	// overTime is for what goes on changing: doctor watches it live, and gets an earlier dump too.
+	overTime bool
+	want     []string
 	// mend does what the advice says, for findings that have no command. undo restores the guest.
 	mend, undo string
 }
@@ -66,16 +70,24 @@ func (f fault) try(t *testing.T, g *labtest.Machine) {
 	t.Run(f.name, func(t *testing.T) {
 		defer g.Run(t, scriptTools+f.undo)
 		g.MustRun(t, scriptTools+f.cause)
-		doctor := "\nrdmascope doctor --json " + f.args
-		live := diagnose(t, g.Run(t, f.shell+"\nrdmascope dump --queues -o fault.tar.gz >/dev/null &"+doctor+"\ns=$?; wait; exit $s"))
-		out, both, status := lookIn(t, g.Dir, "doctor --json --from fault.tar.gz "+f.args)
+		dump, doctor, dumps := "\nrdmascope dump --queues", "\nrdmascope doctor --json "+f.args, "--from fault.tar.gz "
+		if f.process != "" {
+			pid := " --pid $(cat /tmp/" + f.process + ")"
+			dump, doctor = dump+pid, doctor+pid
+		}
+		if f.overTime {
+			g.MustRun(t, dump+" -o earlier.tar.gz")
+			doctor, dumps = doctor+" --watch 3", "earlier.tar.gz fault.tar.gz "
+		}
+		live := diagnose(t, g.Run(t, f.shell+dump+" -o fault.tar.gz >/dev/null &"+doctor+"\ns=$?; wait; exit $s"))
+		out, both, status := lookIn(t, g.Dir, "doctor --json "+dumps+f.args)
 		saved := diagnose(t, labtest.Result{Stdout: out, Stderr: both, Status: status})
 		for _, id := range f.want {
 			if !live.has(id) || !saved.has(id) {
 				t.Errorf("want %s; live: %v, from the dump: %v", id, live.troubles(), saved.troubles())
 			}
 		}
-		_, text, _ := lookIn(t, g.Dir, "doctor fault.tar.gz "+f.args)
+		_, text, _ := lookIn(t, g.Dir, "doctor "+dumps+f.args)
 		findings, _, _ := strings.Cut(text, "Not examined")
 		t.Log(findings)
 		var fixes []string
@@ -93,6 +105,9 @@ func (f fault) try(t *testing.T, g *labtest.Machine) {
 
 const pingPair = `start server rdmascope ping --listen -q; await 'grep -q listening /tmp/server.log'
 `
+
+// connected goes between a command that starts a client, and one that needs its connection.
+const connected = `; await 'rdma res show qp | grep -q "RC state RTS"'; `
 
 func TestDoctorFindsNothingOnHealthyGuests(t *testing.T) {
 	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.Linux612, labtest.Debug, labtest.DebugSiw} {
@@ -112,7 +127,7 @@ func TestDoctorFindsNothingOnHealthyGuests(t *testing.T) {
 
 func TestDoctorOnOneHost(t *testing.T) {
 	g := labtest.FreshGuest(t, labtest.Linux612)
-	startHolder(t, g, "", "rxe0 qps 1").stop() // builds it
+	buildHolder(t, g)
 	for _, f := range []fault{{
 		name: "settings",
 		cause: `ip link add spare0 type dummy; ip address add 192.0.2.9/24 dev spare0; ip link set spare0 up; ip route add 192.0.2.200 dev spare0
@@ -145,6 +160,26 @@ func TestDoctorOnOneHost(t *testing.T) {
 		name: "no receives", cause: `start job ./holder rxe0 queues; await 'grep -q ready /tmp/job.log'`,
 		want: []string{"receiver-not-ready"}, mend: "stop job",
 	}, {
+		name: "no route and a long timeout", cause: "ip route del 198.51.100.0/24; ip route del 192.0.2.0/24",
+		shell: "export NCCL_IB_TIMEOUT=24", args: "--peer 192.0.2.50", want: []string{"route-missing", "timeout-long"},
+		undo: "ip route del 192.0.2.50; ip route add 192.0.2.0/24 dev lab0",
+	}, {
+		name: "recorded settings", args: "--recording qps.dat", want: []string{"timeout-infinite", "mtu-too-small"},
+		cause: "ip link set lab0 mtu 4200; " + pingPair + "rdmascope trace -o qps.dat -- rdmascope ping 192.0.2.1 --ack-timeout 0; ip link set lab0 mtu 1500",
+		mend:  "rdmascope trace -o qps.dat -- rdmascope ping 192.0.2.1 --ack-timeout 17", undo: "stop server; ip link set lab0 mtu 1500",
+	}, {
+		name: "lost address and unlike ports", want: []string{"gid-gone", "gid-index-differs", "qos-differs"},
+		cause: pingPair + `ip address add 192.0.2.9/24 dev lab0; start client rdmascope ping 192.0.2.9 -c 0 -i 100s` + connected + `ip address del 192.0.2.9/24 dev lab0
+			ip link add spare0 type dummy; ip link set spare0 up; rdma link add rxe1 type rxe netdev spare0
+			for n in 1 2 3; do ip address add 2001:db8:1::$n/64 dev spare0 nodad; done; await 'test $(rdmascope link -d rxe1 | grep -c 2001:db8:1) = 3'
+			ip address add 203.0.113.1/24 dev spare0
+			cd /sys/kernel/config; mountpoint -q . || mount -t configfs none .; cd $PWD/rdma_cm; mkdir rxe0 rxe1; echo 106 >rxe1/ports/1/default_roce_tos`,
+		mend: `stop client server; echo 0 >/sys/kernel/config/rdma_cm/rxe1/ports/1/default_roce_tos
+			ip address flush spare0 scope global; ip address add 203.0.113.1/24 dev spare0; ip address flush lab0 scope global; ip address add 192.0.2.1/24 dev lab0`,
+		undo: "rmdir /sys/kernel/config/rdma_cm/rxe?; rdma link del rxe1; ip link del spare0",
+	}, {
+		name: "held lock", cause: `start job ./holder rxe0 rtnl; await 'grep -q ready /tmp/job.log'`, want: []string{"read-hangs"}, mend: "stop job",
+	}, {
 		name: "port down", cause: "ip link set lab0 down", want: []string{"port-down"}, mend: "sleep 0.3",
 	}, {
 		name: "blocked removal",
@@ -159,33 +194,35 @@ func TestDoctorOnOneHost(t *testing.T) {
 
 func TestDoctorOverTimeAndNamespaces(t *testing.T) {
 	g := labtest.FreshGuest(t, labtest.Debug)
-	startHolder(t, g, "", "rxe0 qps 1").stop()
-	fault{
+	buildHolder(t, g)
+	for _, f := range []fault{{
 		name: "no device", cause: "rdma link delete rxe0", want: []string{"no-device"}, mend: "rdma link add rxe0 type rxe netdev lab0",
-	}.try(t, g)
-	g.MustRun(t, scriptTools+`rdma system set netns exclusive; start boxed unshare -n sleep 600; await '[ $(readlink /proc/$(cat /tmp/boxed)/ns/net) != $(readlink /proc/self/ns/net) ]'`)
-	boxed := strings.TrimSpace(g.MustRun(t, "cat /tmp/boxed"))
-	g.MustRun(t, "rdmascope dump --pid "+boxed+" -o boxed.tar.gz")
-	_, text, _ := lookIn(t, g.Dir, "doctor boxed.tar.gz")
-	wantText(t, text+g.Run(t, "rdmascope doctor --pid "+boxed).Stdout, "error [device-hidden]")
-
-	g.MustRun(t, scriptTools+pingPair+`start client rdmascope ping 192.0.2.1 -c 0 -i 1s; await 'rdma res show qp | grep -q "RC state RTS"'
-		start record rdmascope trace -o qps.dat -- rdmascope ping 192.0.2.1 --ack-timeout 0; await 'test -e qps.dat'; stop client server
-		start leak ./holder rxe0 leak 1`)
-	d := diagnose(t, g.Run(t, `(sleep 1; ip link set lab0 down; ip address flush lab0; ip link set lab0 up; ip address add 2001:db8::1/64 dev lab0 nodad
-		sleep 0.2; ip address add 192.0.2.7/24 dev lab0; ip address add 192.0.2.1/24 dev lab0) &
-		rdmascope doctor --json --watch 3 --recording qps.dat`))
-	for _, id := range []string{"objects-growing", "timeout-infinite", "gid-moved", "link-flapping"} {
-		if !d.has(id) {
-			t.Errorf("want %s in %+v", id, d.Findings)
-		}
+	}, {
+		// Two addresses take turns to move, so that one is always there.
+		name: "leak, flaps and moving GIDs", overTime: true, want: []string{"objects-growing", "gid-moved", "link-flapping"},
+		cause: `start leak ./holder rxe0 leak 1
+			ip link add spare0 type dummy; ip address add 203.0.113.1/24 dev spare0; rdma link add rxe1 type rxe netdev spare0
+			start flap sh -c 'while sleep 0.3; do ip link set spare0 down; ip link set spare0 up; done'
+			start move sh -c 'for n in $(seq 10 250); do moved=192.0.2.$((8 + n % 2))/24
+				ip address del $moved dev lab0; ip address add 192.0.2.$n/24 dev lab0; ip address add $moved dev lab0; sleep 0.7; done'`,
+		mend: "stop leak flap move; rdma link del rxe1; ip link del spare0",
+	}, {
+		name: "nearly all PDs", want: []string{"objects-near-maximum"},
+		cause: `ip link add spare0 type dummy; ip address add 203.0.113.1/24 dev spare0; ip link set spare0 up; rdma link add siw0 type siw netdev spare0
+			start job ./holder siw0 pds 93000; await 'grep -q ready /tmp/job.log'`,
+		mend: "stop job", undo: "rdma link del siw0; ip link del spare0",
+	}, {
+		name: "exclusive namespaces", process: "job", want: []string{"device-hidden"},
+		cause: `rdma system set netns exclusive; start job unshare -n sh -c 'echo ready; exec sleep 600'; await 'grep -q ready /tmp/job.log'`,
+		mend:  "stop job; start job sleep 600",
+	}} {
+		f.try(t, g)
 	}
 }
 
 func TestDoctorOnTwoHosts(t *testing.T) {
 	g := labtest.FreshGuest(t, labtest.Linux612.Pair())
 	g.MustRun(t, scriptTools+`start server rdmascope lab on 2 -- rdmascope ping --listen -q; await 'grep -q listening /tmp/server.log'`)
-	const connected = `; await 'rdma res show qp | grep -q "RC state RTS"'; `
 	fault{
 		name: "cut link", cause: "start client rdmascope ping 192.0.2.2 -c 0 -i 5ms --ack-timeout 14 --retry-count 7 --timeout 60s" + connected + "rdmascope lab link cut",
 		want: []string{"peer-unresponsive", "work-stalled<peer-unresponsive"}, mend: "rdmascope lab link heal; sleep 0.5",
@@ -207,9 +244,12 @@ func TestDoctorOnTwoHosts(t *testing.T) {
 	if !d.has("connection-half-open") || !d.has("mtu-differs") {
 		t.Errorf("want a half-open connection and different MTUs, got %+v", d)
 	}
+	if d = compare("rdmascope lab link heal; stop client; ip link set lab0 mtu 4200; await '! rdma res show cm_id | grep -q CONNECT'"); len(d.troubles()) > 0 {
+		t.Errorf("after the advice: %+v", d.Findings)
+	}
 	fault{
 		name: "failed QP", args: "--peer 192.0.2.77", want: []string{"qp-error", "neighbour-failed"},
-		cause: `stop client; rdmascope lab link heal; start server rdmascope lab on 2 -- rdmascope ping --listen -q -p 7001; await 'grep -q listening /tmp/server.log'
+		cause: `start server rdmascope lab on 2 -- rdmascope ping --listen -q -p 7001; await 'grep -q listening /tmp/server.log'
 			start ask rdmascope ping 192.0.2.77
 			start client rdmascope ping 192.0.2.2:7001 -c 0 --ack-timeout 18 --retry-count 0` + connected + `rdmascope lab link cut; sleep 0.3; kill -STOP $(cat /tmp/client)
 			await 'rdma res show qp | grep -q ERR && ip neighbour | grep -q FAILED'`,

@@ -154,6 +154,10 @@ func TestDumpOfAStuckHost(t *testing.T) {
 		if _, ok := s.Latest().NetdevStatistics[netdev]["rx_packets"]; !ok || len(s.PCI) != 1 || s.PCI[0].Driver != "e1000" {
 			t.Errorf("statistics %v, PCI %+v", s.Latest().NetdevStatistics, s.PCI)
 		}
+		i := slices.IndexFunc(s.Adapters, func(a *snapshot.Adapter) bool { return a.Netdev == netdev })
+		if i < 0 || s.Adapters[i].Speeds.V.Supported.V != 1000 || s.Adapters[i].Speeds.V.Advertised.V != 1000 {
+			t.Errorf("an e1000 has link modes of up to 1000 Mb/s; sources: %v", s.Sources)
+		}
 	})
 
 	t.Run("a held lock costs only what needs it", func(t *testing.T) {

@@ -20,8 +20,8 @@ type holder struct {
 	stop    func()
 }
 
-// startHolder runs "holder ARGS" in a guest, with the shell words of prefix before it, until the test ends.
-func startHolder(t testing.TB, g *labtest.Machine, prefix, args string) holder {
+// buildHolder puts testdata/holder.c, compiled, into a guest's folder.
+func buildHolder(t testing.TB, g *labtest.Machine) {
 	t.Helper()
 	binary := filepath.Join(g.Dir, "holder")
 	if _, err := os.Stat(binary); err != nil {
@@ -29,6 +29,12 @@ func startHolder(t testing.TB, g *labtest.Machine, prefix, args string) holder {
 			t.Fatalf("build the holder: %v\n%s", err, out)
 		}
 	}
+}
+
+// startHolder runs "holder ARGS" in a guest, with the shell words of prefix before it, until the test ends.
+func startHolder(t testing.TB, g *labtest.Machine, prefix, args string) holder {
+	t.Helper()
+	buildHolder(t, g)
 	words := strings.Fields(g.MustRun(t, fmt.Sprintf(`
 		out=$(mktemp); (%s exec ./holder %s) >$out 2>&1 </dev/null & pid=$!
 		until grep -q ready $out; do kill -0 $pid || { cat $out >&2; exit 1; }; sleep 0.1; done

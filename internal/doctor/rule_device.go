@@ -81,7 +81,7 @@ func hiddenByMode(which string, devices []*snapshot.Device) observation {
 	o := observation{
 		id: deviceHidden, severity: Error, subject: "devices", evidence: []string{"rdma system: netns exclusive"},
 		summary: fmt.Sprintf("RDMA devices are exclusive to one network namespace each, and %s.", which),
-		fix:     advise("From the namespace that has the device, move it: rdma dev set DEVICE netns NAME. Or share all: rdma system set netns shared."),
+		fix:     advise("From the namespace that has the device, move it: rdma dev set DEVICE netns NAME. Or share all: rdma system set netns shared. Or run the job in the device's namespace."),
 	}
 	for _, d := range devices {
 		o.evidence = append(o.evidence, d.Name+" is another namespace's")

@@ -23,7 +23,7 @@ func linkRule() *Rule {
 		{ID: linkFlapping, noun: "port", Meaning: "A link went down while it was watched."},
 		{ID: pauseStorm, noun: "netdev", Meaning: "A link is paused for much of the time."},
 		{ID: qosDiffers, noun: "setting", Meaning: "PFC, ECN or DSCP settings differ between like ports."},
-		{ID: linkSlow, noun: "port", Meaning: "A port is slower than its siblings, or runs on one lane."},
+		{ID: linkSlow, noun: "port", Meaning: "A port is slower than its siblings or than it can be."},
 		{ID: pcieSlow, noun: "adapter", Meaning: "An adapter's PCIe link is slower than it can be."},
 		{ID: firmwareDiffers, noun: "model", Meaning: "Like adapters have different firmware."},
 		{ID: firmwareUnhealthy, noun: "reporter", Meaning: "A devlink health reporter is in its error state."},

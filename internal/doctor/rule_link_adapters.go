@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 )
 
@@ -17,17 +18,47 @@ func describePCILink(l sysfs.PCILink) string {
 func bitsPerSecond(l sysfs.PCILink) float64 { return l.GigaTransfers * float64(l.Lanes) * 1e9 }
 
 func examineSpeed(p *port) {
-	h := p.host
-	if p.device.Soft() || !p.active() {
-		return
+	if !p.device.Soft() && p.active() {
+		examinePortSpeed(p)
+		examinePCIeSpeed(p)
 	}
+}
+
+func examinePortSpeed(p *port) {
+	h := p.host
 	if p.infiniBand() && strings.Contains(string(p.Rate), "(1X") {
 		h.found(observation{
 			id: linkSlow, severity: Warning, subject: p.String(), device: p.device.Name, variant: "lane", evidence: []string{fmt.Sprintf("%s: rate %s", p, p.Rate)},
 			summary: fmt.Sprintf("%s runs on a single lane.", p), fix: advise("Reseat or replace the cable; ibportstate shows the widths that both ends allow."),
 		})
 	}
-	h.skip("a port's rate against its highest", "sysfs does not give that; ports are compared with their siblings")
+	known := filter(p.adapters(), func(a *snapshot.Adapter) bool { return a.Speeds.V.Current.OK && a.Speeds.V.Supported.OK })
+	if p.infiniBand() || len(known) == 0 {
+		h.skip("a port's rate against its highest", "only an Ethernet adapter's link modes give that; it is compared with its siblings", p.String())
+		return
+	}
+	for _, a := range filter(known, func(a *snapshot.Adapter) bool { return a.Speeds.V.Current.V < a.Speeds.V.Supported.V }) {
+		s := a.Speeds.V
+		// A slower switch or cable is often by design. Two ends that both offer more have failed to reach it.
+		bothOfferMore := min(s.Advertised.V, s.Peer.V) > s.Current.V
+		h.found(observation{
+			id: linkSlow, severity: severityIf(bothOfferMore, Warning, Info), subject: p.String(), device: p.device.Name, variant: fmt.Sprint("capability ", bothOfferMore),
+			summary:  fmt.Sprintf("%s runs at %s, and its adapter can do %s.", p, describeSpeed(s.Current), describeSpeed(s.Supported)),
+			evidence: []string{fmt.Sprintf("%s advertises up to %s, and its peer up to %s", a.Netdev, describeSpeed(s.Advertised), describeSpeed(s.Peer))},
+			fix:      advise("Check the cable's rating, the speed set on the switch port, and the link modes in \"ethtool %s\".", a.Netdev),
+		})
+	}
+}
+
+func describeSpeed(megabits opt.Value[uint32]) string {
+	if !megabits.OK {
+		return "an unknown speed"
+	}
+	return fmt.Sprintf("%g Gb/s", float64(megabits.V)/1000)
+}
+
+func examinePCIeSpeed(p *port) {
+	h := p.host
 	f, _ := h.function(p.device.PCI)
 	if !f.Link.OK || !f.MaxLink.OK {
 		h.skip("the PCIe link", "sysfs does not give its speed", p.device.Name)

@@ -69,6 +69,11 @@ func (s *site) record(settings ib.QPSettings) {
 	s.Recorded = append(s.Recorded, &timeline.QP{Device: "mlx5_0", Number: 17, Type: ib.QPTypeRC, Settings: settings})
 }
 
+func (f fixture) speeds(current, own, peer uint32) {
+	gigabits := func(n uint32) opt.Value[uint32] { return opt.Of(n * 1000) }
+	f.Adapters[0].Speeds = opt.Of(ethtool.Speeds{Current: gigabits(current), Supported: gigabits(own), Advertised: gigabits(own), Peer: gigabits(peer)})
+}
+
 func (f fixture) shareSubnet() {
 	f.Network.Addresses = append(f.Network.Addresses, netdev.Address{Interface: 3, Prefix: prefix("192.0.2.9/24")})
 	f.Network.Routes = append(f.Network.Routes, route("192.0.2.0/24", 3, netip.Addr{}))
@@ -181,6 +186,8 @@ var scenarios = []scenario{
 	{"some pauses", "", func(s *site) { s.a.statistic("rx_prio3_pause", 200) }},
 	{"PFC off", "qos-differs", func(s *site) { s.b.Adapters[0].DCB.V.PFC.V.Enabled = 0 }},
 	{"slow port", "link-slow", func(s *site) { s.a.infiniBand().Rate = "100 Gb/sec (4X EDR)" }},
+	{"both ends offer a faster link", "link-slow", func(s *site) { s.a.speeds(25, 100, 100) }},
+	{"a slower switch", "", func(s *site) { s.a.speeds(25, 100, 25) }},
 	{"narrow PCIe", "pcie-slow", func(s *site) { s.a.PCI[0].Link.V.Lanes = 8 }},
 	{"old firmware", "firmware-differs", func(s *site) { s.a.Devices[0].Firmware = "28.39" }},
 	{"ill firmware", "firmware-unhealthy", func(s *site) { s.a.Devlink = []*snapshot.Devlink{{Reporters: []devlink.Reporter{{Name: "fw"}}}} }},

@@ -63,11 +63,12 @@ func (d *Device) Port(number uint32) *Port {
 
 // Adapter is a netdev that carries RDMA, or lies beneath one that does. Its statistics are in each Sample.
 type Adapter struct {
-	Netdev string                   `json:"netdev"`
-	PCI    string                   `json:"pci,omitempty"`
-	Info   opt.Value[ethtool.Info]  `json:"info,omitzero"`
-	Pause  opt.Value[ethtool.Pause] `json:"pause,omitzero"`
-	DCB    opt.Value[netdev.DCB]    `json:"dcb,omitzero"`
+	Netdev string                    `json:"netdev"`
+	PCI    string                    `json:"pci,omitempty"`
+	Info   opt.Value[ethtool.Info]   `json:"info,omitzero"`
+	Speeds opt.Value[ethtool.Speeds] `json:"speeds,omitzero"`
+	Pause  opt.Value[ethtool.Pause]  `json:"pause,omitzero"`
+	DCB    opt.Value[netdev.DCB]     `json:"dcb,omitzero"`
 }
 
 // Devlink is an adapter's devlink instance.

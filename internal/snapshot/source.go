@@ -45,6 +45,7 @@ const (
 	SourceNetwork       SourceName = "network"
 	SourceDriverInfo    SourceName = "ethtool-driver"
 	SourceStatistics    SourceName = "ethtool-statistics"
+	SourceSpeeds        SourceName = "ethtool-speeds"
 	SourcePause         SourceName = "ethtool-pause"
 	SourceDCB           SourceName = "dcb"
 	SourceRegisters     SourceName = "ethtool-registers"

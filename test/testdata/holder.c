@@ -5,6 +5,7 @@
  *   qps N     N QPs that have a port
  *   sparse N  the same, with a wide gap in their numbers and three QPs in RESET; prints each number
  *   churn N   N lasting QPs, each after one that is then destroyed, while others come and go; prints the lasting
+ *   pds N     N PDs
  *   leak      a new QP every 50 ms
  *   queues    5 receives and 3 sends that never complete, and 2 completions that are never polled
  *   rtnl      nothing; stalls inside an ethtool request, so that all who need the RTNL lock hang as on a stuck host
@@ -223,6 +224,9 @@ int main(int argc, char **argv)
 	open_device(argv[1]);
 	if (!strcmp(mode, "all")) {
 		hold_all();
+	} else if (!strcmp(mode, "pds")) {
+		while (count--)
+			MUST(ibv_alloc_pd(context));
 	} else if (!strcmp(mode, "leak")) {
 		while (!usleep(50000))
 			reset_qp(IBV_QPT_RC);

@@ -1,4 +1,4 @@
-// Package ethtool reads a netdev's driver, statistics, pause settings and firmware dumps through SIOCETHTOOL.
+// Package ethtool reads a netdev's driver, statistics, speeds, pause settings and firmware dumps through SIOCETHTOOL.
 // The layouts are those of include/uapi/linux/ethtool.h. Every call takes the kernel's RTNL lock, and so can block.
 package ethtool
 
@@ -16,6 +16,9 @@ import (
 
 // MaxDumpSize bounds a register, EEPROM or firmware dump.
 const MaxDumpSize = 256 << 20
+
+// nameSize is ETH_GSTRING_LEN.
+const nameSize = 32
 
 // Netdev is a handle on one netdev. What its driver lacks gives an error that is errors.ErrUnsupported.
 type Netdev struct {
@@ -107,7 +110,7 @@ func (n Netdev) Info() (Info, error) {
 
 // Statistics reads the driver's counters, as "ethtool -S" does.
 func (n Netdev) Statistics() (map[string]uint64, error) {
-	const nameSize, statisticsSet = 32, 1
+	const statisticsSet = 1
 	info, err := n.Info()
 	if err != nil {
 		return nil, err

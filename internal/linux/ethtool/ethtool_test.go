@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/opt"
 )
 
 // No emulated adapter has a firmware dump, so this one follows ethtool_get_dump_data.
@@ -33,5 +35,31 @@ func TestFirmwareDump(t *testing.T) {
 	}
 	if _, err := adapterWithDump("", MaxDumpSize+1).FirmwareDump(); err == nil {
 		t.Error("an oversized dump was fetched")
+	}
+}
+
+// No emulated adapter has a link mode beyond the first word, or tells what its peer advertises.
+func TestSpeeds(t *testing.T) {
+	const words = 2
+	names := map[int]string{5: "1000baseT/Full", 6: "Autoneg", 31: "25000baseCR/Full", 38: "100000baseCR4/Full", 50: "RS"}
+	adapter := Netdev{func(request []byte) error {
+		switch {
+		case binary.NativeEndian.Uint32(request) == unix.ETHTOOL_GSTRINGS:
+			for mode, name := range names {
+				copy(request[12+mode*nameSize:], name)
+			}
+		case request[15] != words:
+			request[15] = 256 - words
+		default:
+			binary.NativeEndian.PutUint32(request[4:], 25000)
+			for i, word := range []uint32{1<<5 | 1<<6 | 1<<31, 1<<(38-32) | 1<<(50-32), 1<<5 | 1<<31, 0, 1 << 6, 0} {
+				binary.NativeEndian.PutUint32(request[48+4*i:], word)
+			}
+		}
+		return nil
+	}}
+	want := Speeds{Current: opt.Of[uint32](25000), Supported: opt.Of[uint32](100000), Advertised: opt.Of[uint32](25000)}
+	if got, err := adapter.Speeds(); got != want {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }

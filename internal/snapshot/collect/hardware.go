@@ -84,6 +84,7 @@ func (r *run) readAdapter(adapter *snapshot.Adapter) {
 	tool := ethtool.For(name)
 	r.inTurn(name, 0, r.options.Deadline, []step{
 		{snapshot.SourceDriverInfo, into(&adapter.Info, tool.Info)},
+		{snapshot.SourceSpeeds, into(&adapter.Speeds, tool.Speeds)},
 		{snapshot.SourcePause, into(&adapter.Pause, tool.Pause)},
 		{snapshot.SourceDCB, into(&adapter.DCB, func() (netdev.DCB, error) { return netdev.ReadDCB(name) })},
 	})
