@@ -14,8 +14,8 @@ import (
 
 type topCommand struct {
 	monitorFlags
-	filter        string
-	once, noTrace bool
+	filter              string
+	once, json, noTrace bool
 }
 
 func newTopCommand() *cobra.Command {
@@ -38,13 +38,14 @@ terminal, it prints one plain frame.`,
 	flags := cmd.Flags()
 	flags.StringVar(&t.filter, "filter", "", "show only the rows that hold all of these `WORDS`")
 	flags.BoolVar(&t.once, "once", false, "print one plain frame, also on a terminal")
+	flags.BoolVarP(&t.json, "json", "j", false, "print one frame as JSON")
 	flags.BoolVar(&t.noTrace, "no-trace", false, "do not trace, also as root")
 	t.register(cmd, time.Second, "time between readings of the counters; objects are read half as often")
 	return cmd
 }
 
 func (t *topCommand) run(cmd *cobra.Command, _ []string) (err error) {
-	plain := t.once || !report.IsTerminal(cmd.OutOrStdout()) || os.Getenv("TERM") == "dumb"
+	plain := t.once || t.json || !report.IsTerminal(cmd.OutOrStdout()) || os.Getenv("TERM") == "dumb"
 	gap := time.Duration(0)
 	if plain {
 		gap = t.interval
@@ -54,7 +55,9 @@ func (t *topCommand) run(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	options := top.Options{Glance: host.Glance, Surveyor: surveyor, Interval: t.interval, Filter: t.filter, Source: t.look.from}
-	if options.Untraced = t.whyUntraced(plain); plain {
+	if options.Untraced = t.whyUntraced(plain); t.json {
+		return top.PrintJSON(cmd.Context(), cmd.OutOrStdout(), options)
+	} else if plain {
 		return top.Print(cmd.Context(), cmd.OutOrStdout(), options)
 	}
 	terminal, err := top.OpenTerminal(os.Stdout)

@@ -30,9 +30,17 @@ type possessions struct {
 
 func ownersTable(m *model, _ int) *table {
 	t := &table{empty: m.unread(nldev.KindQP, "nothing holds an object"), columns: []column{
-		{title: "PID", numeric: true}, {title: "COMMAND", least: 12}, {title: "OWNER", least: 14},
-		{title: "QP", numeric: true}, {title: "ERR", numeric: true}, {title: "CM_ID", numeric: true}, {title: "CQ", numeric: true, spare: 1},
-		{title: "MR", numeric: true, spare: 1}, {title: "PD", numeric: true, spare: 2}, {title: "SRQ", numeric: true, spare: 3}, {title: "CTX", numeric: true, spare: 4},
+		{title: "PID", key: "pid", numeric: true},
+		{title: "COMMAND", key: "comm", least: 12},
+		{title: "OWNER", key: "owner", least: 14},
+		{title: "QP", key: "qp", numeric: true},
+		{title: "ERR", key: "qp_in_error", numeric: true},
+		{title: "CM_ID", key: "cm_id", numeric: true},
+		{title: "CQ", key: "cq", numeric: true, spare: 1},
+		{title: "MR", key: "mr", numeric: true, spare: 1},
+		{title: "PD", key: "pd", numeric: true, spare: 2},
+		{title: "SRQ", key: "srq", numeric: true, spare: 3},
+		{title: "CTX", key: "ctx", numeric: true, spare: 4},
 	}}
 	if m.survey == nil {
 		return t
@@ -116,8 +124,13 @@ func qpsView(owner snapshot.Owner) *view {
 // connectionsTable lists the cm_ids, and then the QPs that were connected without one, as NCCL's and MPI's are.
 func connectionsTable(m *model, _ int) *table {
 	t := &table{empty: m.unread(nldev.KindCMID, "none"), columns: []column{
-		{title: "PORT", spare: 2}, {title: "LOCAL", least: 21}, {title: "PEER", least: 21}, {title: "STATE"},
-		{title: "QPN", numeric: true, spare: 3}, {title: "PID", numeric: true, spare: 1}, {title: "COMMAND", least: 9},
+		{title: "PORT", key: "port", spare: 2},
+		{title: "LOCAL", key: "local", least: 21},
+		{title: "PEER", key: "peer", least: 21},
+		{title: "STATE", key: "state"},
+		{title: "QPN", key: "lqpn", numeric: true, spare: 3},
+		{title: "PID", key: "pid", numeric: true, spare: 1},
+		{title: "COMMAND", key: "comm", least: 9},
 	}}
 	if m.survey == nil {
 		return t

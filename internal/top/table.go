@@ -12,10 +12,17 @@ import (
 	"rdmascope/internal/report"
 )
 
-const none = "-"
+const (
+	none            = "-"
+	consequenceMark = "└ "
+	// unitInKey stands for a cell's unit in its column's key.
+	unitInKey = "UNIT"
+)
 
 type column struct {
-	title   string
+	title string
+	// key is its name in JSON, if it has one.
+	key     string
 	numeric bool
 	// spare columns are dropped where the screen is too narrow, the highest first.
 	spare int
@@ -27,6 +34,7 @@ type cell struct {
 	text   string
 	number float64
 	colour report.Colour
+	unit   string
 }
 
 func word(text string) cell { return cell{text: report.Printable(cmp.Or(text, none))} }
@@ -44,7 +52,7 @@ func count[T ~int | ~uint32 | ~uint64](n T) cell {
 	return c
 }
 
-func missing() cell { return cell{none, math.Inf(-1), report.Dim} }
+func missing() cell { return cell{text: none, number: math.Inf(-1), colour: report.Dim} }
 
 func countIfKnown[T ~uint32 | ~uint64](n opt.Value[T]) cell {
 	if !n.OK {
@@ -66,7 +74,7 @@ func amount(value opt.Value[float64], unit string) cell {
 	if scaled > 0 && scaled < 9.95 {
 		decimals = 1
 	}
-	c := cell{text: strconv.FormatFloat(scaled, 'f', decimals, 64) + prefixes[0] + unit, number: value.V}
+	c := cell{text: strconv.FormatFloat(scaled, 'f', decimals, 64) + prefixes[0] + unit, number: value.V, unit: unit}
 	if value.V == 0 {
 		c.colour = report.Dim
 	}

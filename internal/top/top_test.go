@@ -57,6 +57,14 @@ func TestFrames(t *testing.T) {
 	golden.Equal(t, "frames.txt", frames.Bytes())
 }
 
+func TestJSON(t *testing.T) {
+	var out bytes.Buffer
+	if err := PrintJSON(t.Context(), &out, Options{Surveyor: &monitor.Surveyor{Read: monitor.Fixed(snapshottest.Host()).Full}}); err != nil {
+		t.Fatal(err)
+	}
+	golden.Equal(t, "frame.json", out.Bytes())
+}
+
 func TestAnyKeysAtAnySizeStayOnTheScreen(t *testing.T) {
 	base := sampleScreen(t)
 	property.Check(t, func(t *rapid.T) {

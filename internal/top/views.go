@@ -90,8 +90,14 @@ func textView(title string, paragraphs ...string) *view {
 
 func portsTable(m *model, width int) *table {
 	t := &table{empty: "there are no RDMA devices", columns: []column{
-		{title: "PORT", least: 14}, {title: "STATE"}, {title: "RATE", numeric: true, spare: 2}, {title: "NETDEV", spare: 3},
-		{title: "   RX/s", numeric: true}, {title: "   TX/s", numeric: true}, {title: "TRAFFIC", spare: 1}, {title: "ERRORS/s", numeric: true},
+		{title: "PORT", key: "port", least: 14},
+		{title: "STATE", key: "state"},
+		{title: "RATE", key: "bits_per_second", numeric: true, spare: 2},
+		{title: "NETDEV", key: "netdev", spare: 3},
+		{title: "   RX/s", key: "rx_UNIT_per_second", numeric: true},
+		{title: "   TX/s", key: "tx_UNIT_per_second", numeric: true},
+		{title: "TRAFFIC", spare: 1},
+		{title: "ERRORS/s", key: "errors_per_second", numeric: true},
 	}}
 	if m.glance == nil {
 		t.empty = "reading…"
@@ -159,7 +165,10 @@ func countersView(device string, port uint32) *view {
 
 func failuresTable(m *model, _ int) *table {
 	t := &table{empty: "none seen", columns: []column{
-		{title: "LATEST", numeric: true}, {title: "TIMES", numeric: true}, {title: "WHERE", least: 20}, {title: "WHAT", least: 20},
+		{title: "LATEST", key: "latest_unix_ms", numeric: true},
+		{title: "TIMES", key: "times", numeric: true},
+		{title: "WHERE", key: "where", least: 20},
+		{title: "WHAT", key: "what", least: 20},
 	}}
 	if m.untraced != "" {
 		t.empty += " in counters and states; " + report.Printable(m.untraced)
@@ -173,7 +182,11 @@ func failuresTable(m *model, _ int) *table {
 }
 
 func findingsTable(m *model, _ int) *table {
-	t := &table{empty: "reading…", columns: []column{{title: "LEVEL"}, {title: "ID", spare: 1}, {title: "FINDING", least: 40}}}
+	t := &table{empty: "reading…", columns: []column{
+		{title: "LEVEL", key: "severity"},
+		{title: "ID", key: "id", spare: 1},
+		{title: "FINDING", key: "summary", least: 40},
+	}}
 	if m.survey == nil {
 		return t
 	}
@@ -184,7 +197,7 @@ func findingsTable(m *model, _ int) *table {
 	for _, f := range m.survey.Report.Findings {
 		summary := f.Summary
 		if f.Cause != nil {
-			summary = "└ " + summary
+			summary = consequenceMark + summary
 		}
 		t.add(fmt.Sprint(f.ID, f.Subjects), func() *view { return findingView(f) },
 			word(f.Severity.String()).in(colours[f.Severity]), word(string(f.ID)), word(summary))
