@@ -14,7 +14,7 @@ import (
 // Place is where an example runs.
 type Place string
 
-// The places. An example without one is only parsed.
+// The places. An example without one uses made-up names, and runs in a guest that has been given them.
 const (
 	Host  Place = "host"
 	Guest Place = "guest"
@@ -82,7 +82,8 @@ func scriptOf(language string, lines []string) string {
 	lines = strings.Split(strings.ReplaceAll(strings.Join(lines, "\n"), "\\\n", ""), "\n")
 	var typed []string
 	for _, line := range lines {
-		if command, ok := strings.CutPrefix(strings.TrimSpace(line), "$ "); ok {
+		prompt, command, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if prompt == "#" && language == "console" || strings.TrimLeft(prompt, "abcdefghijklmnopqrstuvwxyz") == "$" {
 			typed = append(typed, command)
 		}
 	}

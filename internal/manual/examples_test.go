@@ -21,7 +21,7 @@ func TestInvocations(t *testing.T) {
 }
 
 func TestFences(t *testing.T) {
-	examples, err := examplesIn("a.md", "```console guest exit=1\n$ one\nout\n```\n\n```text\nrdmascope said\n```\n```sh\ntwo\n```\n")
+	examples, err := examplesIn("a.md", "```console guest exit=1\nserver$ one\nout\n```\n\n```text\nrdmascope said\n```\n```sh\ntwo\n```\n")
 	if got := fmt.Sprint(examples); err != nil || got != "[{a.md:1 one guest 1} {a.md:6   0} {a.md:9 two  0}]" {
 		t.Errorf("got %s, %v", got, err)
 	}
