@@ -181,8 +181,5 @@ func lines(items []string) []byte { return []byte(strings.Join(append(slices.Clo
 
 func listSome(items []string) string {
 	const most = 5
-	if len(items) <= most {
-		return strings.Join(items, "; ")
-	}
-	return fmt.Sprintf("%s; and %d more", strings.Join(items[:most], "; "), len(items)-most)
+	return report.Some(items, "; ", most)
 }

@@ -22,6 +22,7 @@ import (
 	"rdmascope/internal/snapshot/dumpfile"
 	"rdmascope/internal/snapshot/saved"
 	"rdmascope/internal/timeline"
+	"rdmascope/internal/wholefile"
 )
 
 type doctorFlags struct {
@@ -94,7 +95,7 @@ func (f *doctorFlags) run(cmd *cobra.Command, dumps []string) error {
 		err = doctorreport.WriteText(out, result, f.Details > 0)
 	}
 	if err == nil && f.html != "" {
-		err = saveFile(f.html, func(w io.Writer) error { return doctorreport.WriteHTML(w, result) })
+		err = wholefile.Write(f.html, 0o666, func(w io.Writer) error { return doctorreport.WriteHTML(w, result) })
 	}
 	if err == nil && result.Count(doctor.Error) > 0 {
 		return exitFound

@@ -17,6 +17,7 @@ import (
 	"rdmascope/internal/report/logreport"
 	"rdmascope/internal/report/timerreport"
 	"rdmascope/internal/timeline"
+	"rdmascope/internal/wholefile"
 )
 
 type explainCommand struct {
@@ -164,14 +165,14 @@ func (x *explainCommand) narrow(t *timeline.Timeline, connections []*timeline.Co
 
 func (x *explainCommand) writeFiles(cmd *cobra.Command, in *inputs, connections []*timeline.Connection) error {
 	if x.html != "" {
-		if err := saveFile(x.html, func(w io.Writer) error { return connreport.WriteHTML(w, in.files, connections, in.warnings) }); err != nil {
+		if err := wholefile.Write(x.html, 0o666, func(w io.Writer) error { return connreport.WriteHTML(w, in.files, connections, in.warnings) }); err != nil {
 			return err
 		}
 	}
 	if x.perfetto == "" {
 		return nil
 	}
-	return saveFile(x.perfetto, func(w io.Writer) error {
+	return wholefile.Write(x.perfetto, 0o666, func(w io.Writer) error {
 		untimed, err := connreport.WritePerfetto(w, connections)
 		if untimed > 0 {
 			warnf(cmd, "%s leaves out %s without times", x.perfetto, report.Count(untimed, "connection"))

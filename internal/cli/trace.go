@@ -16,6 +16,7 @@ import (
 	"rdmascope/internal/report"
 	"rdmascope/internal/report/connreport"
 	"rdmascope/internal/timeline"
+	"rdmascope/internal/wholefile"
 )
 
 type traceCommand struct {
@@ -88,7 +89,7 @@ func (t *traceCommand) check(args []string) (command []string, err error) {
 	case t.output == "":
 		return command, nil
 	}
-	return command, checkWritable(t.output)
+	return command, wholefile.Probe(t.output)
 }
 
 func (t *traceCommand) options() record.Options {
@@ -197,7 +198,7 @@ func (t *traceCommand) save() {
 	if t.output == "" || t.frozen {
 		return
 	}
-	if t.saveError = saveFile(t.output, t.session.recorder.Save); t.saveError == nil {
+	if t.saveError = wholefile.Write(t.output, 0o666, t.session.recorder.Save); t.saveError == nil {
 		t.cmd.PrintErrln("saved " + report.Printable(t.output))
 	}
 }

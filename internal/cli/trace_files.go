@@ -3,11 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/netip"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +13,6 @@ import (
 	"rdmascope/internal/event/input"
 	"rdmascope/internal/event/tracetext"
 	"rdmascope/internal/logs"
-	"rdmascope/internal/report"
 	"rdmascope/internal/report/connreport"
 	"rdmascope/internal/timeline"
 )
@@ -176,45 +173,4 @@ func refuseOverwrite(inputs []string, outputs ...string) error {
 		}
 	}
 	return nil
-}
-
-// saveFile replaces a file only with a whole one.
-func saveFile(path string, write func(io.Writer) error) error {
-	target := path + fmt.Sprintf(".%d.part", os.Getpid())
-	info, err := os.Lstat(path)
-	inPlace := err == nil && !info.Mode().IsRegular() // a device, pipe or link
-	if inPlace {
-		target = path
-	}
-	f, err := os.Create(target)
-	if err == nil {
-		err = errors.Join(write(f), f.Close())
-	}
-	if err == nil && !inPlace {
-		err = os.Rename(target, path)
-	}
-	if err == nil {
-		return nil
-	}
-	if !inPlace {
-		os.Remove(target)
-	}
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathError.Err
-	}
-	return fmt.Errorf("writing %s: %w", path, err)
-}
-
-// checkWritable finds out before a recording, not after it, that it could not be saved.
-func checkWritable(path string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("%s is a folder: name a file", path)
-	} else if err == nil && !info.Mode().IsRegular() {
-		return nil
-	}
-	probe, err := os.CreateTemp(filepath.Dir(path), ".rdmascope-*")
-	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("cannot write %s: %w", report.Printable(path), pathError.Err)
-	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }

@@ -8,6 +8,7 @@ import (
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
 )
 
@@ -109,7 +110,7 @@ func examineGIDTable(p *port) {
 	for src, ends := range orphans.all {
 		h.found(observation{
 			id: gidGone, severity: Warning, subject: src.String(), device: p.device.Name, evidence: append(describe(ends), p.gidTable()...),
-			summary: fmt.Sprintf("%s no longer has a GID for %s, which is the source of %s.", p, src, count(len(ends), "connection")),
+			summary: fmt.Sprintf("%s no longer has a GID for %s, which is the source of %s.", p, src, report.Count(len(ends), "connection")),
 			fix:     advise("Restore the address and reconnect. Find what removed it: a DHCP lease, or a network manager."),
 		})
 	}

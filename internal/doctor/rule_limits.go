@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/report"
 )
 
 const (
@@ -86,7 +87,7 @@ func examineCgroup(v *view, limit proc.CgroupLimit) {
 		o.severity = severityIf(limit.Max == 0 || objects && limit.Current.V >= limit.Max, Error, Warning)
 		o.summary = fmt.Sprintf("The cgroup of %s uses %d of its %d %ss on %s, beyond which creating one fails.", v.name, limit.Current.V, limit.Max, limit.Resource, limit.Device)
 	case objects && limit.Max < fewestObjects:
-		o.variant, o.summary = "low", fmt.Sprintf("The cgroup of %s allows only %s on %s.", v.name, count(int(limit.Max), "object"), limit.Device)
+		o.variant, o.summary = "low", fmt.Sprintf("The cgroup of %s allows only %s on %s.", v.name, report.Count(int(limit.Max), "object"), limit.Device)
 	default:
 		return
 	}

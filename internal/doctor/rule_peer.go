@@ -7,6 +7,7 @@ import (
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/report"
 )
 
 const (
@@ -50,12 +51,12 @@ func examinePeers(h *host) {
 	for peer, ends := range dead.all {
 		o := observation{
 			id: qpError, severity: Error, subject: peer.String(), peer: peer, device: ends[0].device, evidence: describe(ends),
-			summary: fmt.Sprintf("The QP has failed on %s to %s, which %s has not closed.", count(len(ends), "connection"), peer, ownersOf(ends)),
+			summary: fmt.Sprintf("The QP has failed on %s to %s, which %s has not closed.", report.Count(len(ends), "connection"), peer, ownersOf(ends)),
 			fix:     advise("The program must close the connection and make a new one. Its first failed completion says why: give its log to \"rdmascope explain\", and run doctor on the peer."),
 		}
 		if !peer.IsValid() {
 			o.severity, o.subject, o.variant = Warning, ends[0].device, "verbs"
-			o.summary = fmt.Sprintf("%s keeps %s in state ERR.", ownersOf(ends), count(len(ends), "QP"))
+			o.summary = fmt.Sprintf("%s keeps %s in state ERR.", ownersOf(ends), report.Count(len(ends), "QP"))
 		}
 		h.found(o)
 	}

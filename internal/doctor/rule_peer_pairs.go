@@ -83,7 +83,7 @@ func judgeLonely(h, remote *host, peer netip.Addr, ends []*end) {
 	}
 	h.found(observation{
 		id: halfOpen, severity: severityIf(apart <= sameMoment, Error, Warning), subject: peer.String(), peer: peer, device: ends[0].device,
-		summary:  fmt.Sprintf("%s still has %s to %s that %s no longer has.", ownersOf(ends), count(len(ends), "connection"), peer, remote.name),
+		summary:  fmt.Sprintf("%s still has %s to %s that %s no longer has.", ownersOf(ends), report.Count(len(ends), "connection"), peer, remote.name),
 		evidence: append(describe(ends), fmt.Sprintf("%s has no connected cm_id with these addresses; the snapshots are %s apart", remote.name, report.Duration(apart))),
 		fix:      advise("Make the program reconnect. An idle QP never notices that its peer is gone, so it needs a keep-alive of its own."),
 	})

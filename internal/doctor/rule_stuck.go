@@ -10,6 +10,7 @@ import (
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/linux/ring"
+	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
 )
 
@@ -124,7 +125,7 @@ func examineListeners(h *host) {
 		}
 		o := observation{
 			id: notAccepting, severity: h.patience(ends), subject: listener.local().String(), device: ends[0].device,
-			summary:  fmt.Sprintf("%s listens on port %d, and has left %s unanswered for %s or more.", listener.owner(), number, count(len(ends), "request"), h.recent),
+			summary:  fmt.Sprintf("%s listens on port %d, and has left %s unanswered for %s or more.", listener.owner(), number, report.Count(len(ends), "request"), h.recent),
 			evidence: append([]string{listener.String()}, describe(ends)...),
 			fix:      advise("The server must read its event channel and call rdma_accept or rdma_reject. See what its threads do: rdmascope dump --pid %d.", listener.pid()),
 		}
@@ -147,7 +148,7 @@ func examineHandshakes(h *host) {
 	for peer, ends := range stalled.all {
 		o := observation{
 			id: handshakeStalled, severity: h.patience(ends), subject: peer.String(), peer: peer, device: ends[0].device, evidence: describe(ends),
-			summary: fmt.Sprintf("The setup of %s to %s by %s has not advanced in %s.", count(len(ends), "connection"), ends[0].remote(), ownersOf(ends), h.recent),
+			summary: fmt.Sprintf("The setup of %s to %s by %s has not advanced in %s.", report.Count(len(ends), "connection"), ends[0].remote(), ownersOf(ends), h.recent),
 			fix:     advise("The request is lost, or the server does not answer it. Run doctor on the peer; \"rdmascope trace\" on both shows which message is missing."),
 		}
 		if progress.values[peer] != nil || h.advancing(o.device, "cm_rx_msgs/rep") {
@@ -208,7 +209,7 @@ func examineWork(h *host) {
 	for _, ends := range stalled.all {
 		h.found(observation{
 			id: workStalled, severity: Warning, subject: ends[0].remote().Addr().String(), peer: ends[0].remote().Addr(), device: ends[0].device,
-			summary:  fmt.Sprintf("Sends of %s have not completed on %s in %s.", ownersOf(ends), count(len(ends), "QP"), h.recent),
+			summary:  fmt.Sprintf("Sends of %s have not completed on %s in %s.", ownersOf(ends), report.Count(len(ends), "QP"), h.recent),
 			evidence: append(describe(ends), "each send ring holds work; its consumer index and the QP's sequence numbers stand still"),
 			fix:      advise("The peer does not acknowledge them. Run doctor there; with an ACK timeout of 0, or rxe's retry count of 7, the wait never ends."),
 		})

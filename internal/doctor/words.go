@@ -9,14 +9,6 @@ import (
 	"rdmascope/internal/report"
 )
 
-// count is report.Count for nouns that may end in a hiss.
-func count(n int, noun string) string {
-	if n != 1 && strings.HasSuffix(noun, "ss") {
-		noun += "e"
-	}
-	return report.Count(n, noun)
-}
-
 // atMost cuts a list down to limit lines, the last of which counts the rest.
 func atMost(limit int, lines []string) []string {
 	if len(lines) <= limit {
@@ -30,7 +22,7 @@ func list(items []string) string {
 	const readable = 5
 	switch n := len(items); {
 	case n > readable:
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:readable-1], ", "), n-readable+1)
+		return report.Some(items, ", ", readable)
 	case n > 1:
 		return strings.Join(items[:n-1], ", ") + " and " + items[n-1]
 	}

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
+
+	"rdmascope/internal/wholefile"
 )
 
 // maxScrapes is how many may be under way. More are refused, rather than left to pile up behind a slow device.
@@ -74,14 +74,13 @@ func (e *Exporter) WriteTextfile(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".rdmascope-*.tmp")
+	draft, err := wholefile.Create(path, 0o600)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(text)
-	if err = errors.Join(err, file.Chmod(0o644), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	defer draft.Discard()
+	return draft.Save(func(w io.Writer) error {
+		_, err := w.Write(text)
+		return errors.Join(err, draft.Chmod(0o644)) // node_exporter is another user, whatever our umask
+	})
 }

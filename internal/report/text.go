@@ -69,10 +69,21 @@ func Duration(d time.Duration) string {
 	return strconv.FormatFloat(value, 'f', decimals, 64) + " " + unit
 }
 
-// Count writes n with a noun that takes a plain "s", such as "2 connections".
+// Count writes n with a noun whose plural is regular, such as "2 connections" or "2 addresses".
 func Count(n int, noun string) string {
-	if n == 1 {
+	switch {
+	case n == 1:
 		return "1 " + noun
+	case strings.HasSuffix(noun, "ss"):
+		noun += "e"
 	}
 	return strconv.Itoa(n) + " " + noun + "s"
+}
+
+// Some joins items, and past most of them counts the rest.
+func Some(items []string, separator string, most int) string {
+	if len(items) <= most {
+		return strings.Join(items, separator)
+	}
+	return strings.Join(items[:most-1], separator) + " and " + strconv.Itoa(len(items)-most+1) + " more"
 }

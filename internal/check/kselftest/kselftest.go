@@ -4,12 +4,15 @@ package kselftest
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
+
+	"rdmascope/internal/wholefile"
 )
 
 const (
@@ -70,18 +73,14 @@ func rewrite(path string, mode fs.FileMode, edit func(old string) string) (chang
 	if text == string(old) {
 		return false, nil
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
 	if info, err := os.Stat(path); err == nil {
 		mode |= info.Mode().Perm()
 	}
-	draft := path + ".rdmascope"
-	if err := os.WriteFile(draft, []byte(text), mode); err != nil {
-		_ = os.Remove(draft) // it may never have been made
-		return false, err
-	}
-	return true, os.Rename(draft, path)
+	err = wholefile.Write(path, mode, func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	})
+	return err == nil, err
 }
 
 // addPrograms adds above the include of lib.mk, which reads TEST_PROGS.

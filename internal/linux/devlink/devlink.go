@@ -11,6 +11,7 @@ import (
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/linux/nlattr"
 	"rdmascope/internal/opt"
 )
 
@@ -79,15 +80,6 @@ func (c *Conn) execute(command uint8, flags netlink.HeaderFlags, request *netlin
 	return nil
 }
 
-func eachNested(d *netlink.AttributeDecoder, visit func(*netlink.AttributeDecoder)) {
-	d.Nested(func(inner *netlink.AttributeDecoder) error {
-		for inner.Next() {
-			visit(inner)
-		}
-		return nil
-	})
-}
-
 // Info is what a driver says of its hardware and firmware.
 type Info struct {
 	Driver string `json:"driver,omitempty"`
@@ -108,7 +100,7 @@ func (c *Conn) Info(h Handle) (Info, error) {
 			info.Driver = d.String()
 		} else if prefix, ok := prefixes[d.Type()]; ok {
 			fields := map[uint16]string{}
-			eachNested(d, func(d *netlink.AttributeDecoder) { fields[d.Type()] = d.String() })
+			nlattr.EachNested(d, func(d *netlink.AttributeDecoder) { fields[d.Type()] = d.String() })
 			info.Versions[prefix+fields[unix.DEVLINK_ATTR_INFO_VERSION_NAME]] = fields[unix.DEVLINK_ATTR_INFO_VERSION_VALUE]
 		}
 	}, func() {})
@@ -141,7 +133,7 @@ func (c *Conn) Reporters(h Handle) ([]Reporter, error) {
 		case unix.DEVLINK_ATTR_PORT_INDEX:
 			reporter.Port = opt.Of(d.Uint32())
 		case unix.DEVLINK_ATTR_HEALTH_REPORTER:
-			eachNested(d, reporter.decode)
+			nlattr.EachNested(d, reporter.decode)
 		}
 	}, func() {
 		if owner == h { // older kernels list every instance's
@@ -183,7 +175,7 @@ func (c *Conn) Dump(h Handle, r Reporter) ([]byte, error) {
 	var text messageText
 	err := c.execute(unix.DEVLINK_CMD_HEALTH_REPORTER_DUMP_GET, netlink.Dump, request, func(d *netlink.AttributeDecoder) {
 		if d.Type() == unix.DEVLINK_ATTR_FMSG {
-			eachNested(d, text.add)
+			nlattr.EachNested(d, text.add)
 		}
 	}, func() {})
 	return append(text.out, '\n'), err

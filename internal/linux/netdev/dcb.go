@@ -7,6 +7,7 @@ import (
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/linux/nlattr"
 	"rdmascope/internal/opt"
 )
 
@@ -78,7 +79,7 @@ func decodeDCB(data []byte) (DCB, error) {
 	}
 	for d.Next() {
 		if d.Type() == dcbAttrIEEE {
-			eachNested(d, dcb.decodeIEEE)
+			nlattr.EachNested(d, dcb.decodeIEEE)
 		}
 	}
 	return dcb, d.Err()
@@ -97,7 +98,7 @@ func (dcb *DCB) decodeIEEE(d *netlink.AttributeDecoder) {
 		}
 		dcb.PFC = opt.Of(pfc)
 	case d.Type() == dcbAttrAppTable:
-		eachNested(d, func(d *netlink.AttributeDecoder) {
+		nlattr.EachNested(d, func(d *netlink.AttributeDecoder) {
 			if app := d.Bytes(); len(app) >= dcbAppSize && app[0] == dcbSelectorDSCP {
 				if dcb.DSCP == nil {
 					dcb.DSCP = map[uint16]uint8{}

@@ -12,6 +12,7 @@ import (
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/linux/nlattr"
 	"rdmascope/internal/opt"
 )
 
@@ -182,15 +183,6 @@ func decodeHardwareAddr(d *netlink.AttributeDecoder) HardwareAddr {
 	return HardwareAddr(net.HardwareAddr(d.Bytes()).String())
 }
 
-func eachNested(d *netlink.AttributeDecoder, visit func(*netlink.AttributeDecoder)) {
-	d.Nested(func(inner *netlink.AttributeDecoder) error {
-		for inner.Next() {
-			visit(inner)
-		}
-		return nil
-	})
-}
-
 func (s *State) addInterface(header []byte, d *netlink.AttributeDecoder) {
 	flags := binary.NativeEndian.Uint32(header[8:])
 	i := Interface{Index: binary.NativeEndian.Uint32(header[4:]), Up: flags&unix.IFF_UP != 0, Carrier: flags&unix.IFF_LOWER_UP != 0}
@@ -212,7 +204,7 @@ func (s *State) addInterface(header []byte, d *netlink.AttributeDecoder) {
 		case unix.IFLA_CARRIER_CHANGES:
 			i.CarrierChanges = opt.Of(d.Uint32())
 		case unix.IFLA_LINKINFO:
-			eachNested(d, i.decodeKind)
+			nlattr.EachNested(d, i.decodeKind)
 		}
 	}
 	if lowerIsElsewhere {
@@ -226,7 +218,7 @@ func (i *Interface) decodeKind(d *netlink.AttributeDecoder) {
 	case unix.IFLA_INFO_KIND:
 		i.Kind = d.String()
 	case unix.IFLA_INFO_DATA:
-		eachNested(d, func(d *netlink.AttributeDecoder) {
+		nlattr.EachNested(d, func(d *netlink.AttributeDecoder) {
 			switch {
 			case i.Kind == "vlan" && d.Type() == unix.IFLA_VLAN_ID:
 				i.VLAN = opt.Of(d.Uint16())
@@ -268,7 +260,7 @@ func (s *State) addRoute(header []byte, d *netlink.AttributeDecoder) {
 		case unix.RTA_PRIORITY:
 			route.Metric = d.Uint32()
 		case unix.RTA_METRICS:
-			eachNested(d, func(d *netlink.AttributeDecoder) {
+			nlattr.EachNested(d, func(d *netlink.AttributeDecoder) {
 				if d.Type() == unix.RTAX_MTU {
 					route.MTU = d.Uint32()
 				}

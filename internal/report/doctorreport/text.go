@@ -97,10 +97,7 @@ func describeConnection(c doctor.Connection) string {
 
 func few(names []string) string {
 	const most = 4
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
-	}
-	return strings.Join(names, ", ")
+	return report.Some(names, ", ", most)
 }
 
 func describeHost(h doctor.HostSummary) string {

@@ -1,0 +1,100 @@
+// Package wholefile writes files that get their name only when they are whole, so that a full disk or an interruption
+// leaves what was there before.
+package wholefile
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Draft is a file on its way.
+type Draft struct {
+	*os.File
+	// path is what the user called it. target is that with links followed, and is empty for a pipe or a device,
+	// which is written directly.
+	path, target string
+}
+
+// Create starts a draft with mode, less the umask. Call it before costly work, so that a wrong path costs nothing.
+func Create(path string, mode fs.FileMode) (*Draft, error) {
+	d := &Draft{path: path, target: path}
+	// The kernel follows links first: it refuses those that another user has planted in /tmp.
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = nil
+	case err != nil:
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a folder: name a file", path)
+	case info.Mode().IsRegular():
+		d.target, err = filepath.EvalSymlinks(path)
+	default:
+		d.target = ""
+		d.File, err = os.OpenFile(path, os.O_WRONLY, 0)
+	}
+	if err == nil && d.target != "" {
+		name := filepath.Join(filepath.Dir(d.target), ".rdmascope-"+rand.Text()+".partial")
+		d.File, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	}
+	if err != nil {
+		return nil, d.failure(err)
+	}
+	return d, nil
+}
+
+// Save writes the content, and gives the file its name.
+func (d *Draft) Save(write func(io.Writer) error) error {
+	err := write(d.File)
+	if err == nil && d.target != "" {
+		if err = d.Sync(); err == nil {
+			err = os.Rename(d.Name(), d.target)
+		}
+	}
+	if err != nil {
+		return d.failure(err)
+	}
+	return nil
+}
+
+// Discard closes the draft, and removes it unless Save has succeeded.
+func (d *Draft) Discard() {
+	_ = d.Close() // Sync has told of any loss
+	if d.target != "" {
+		_ = os.Remove(d.Name())
+	}
+}
+
+// failure leaves out the draft's own name, which means nothing to the user.
+func (d *Draft) failure(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathError.Err
+	}
+	return fmt.Errorf("cannot write %s: %w", d.path, err)
+}
+
+// Write creates, saves and discards a draft.
+func Write(path string, mode fs.FileMode, write func(io.Writer) error) error {
+	d, err := Create(path, mode)
+	if err != nil {
+		return err
+	}
+	defer d.Discard()
+	return d.Save(write)
+}
+
+// Probe finds out whether Write could start. It opens no pipe, whose reader would take that for the end.
+func Probe(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+		return nil
+	}
+	d, err := Create(path, 0o600)
+	if err == nil {
+		d.Discard()
+	}
+	return err
+}
