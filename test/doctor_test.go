@@ -50,8 +50,8 @@ type fault struct {
 	name, cause string
 	// shell comes before each doctor and dump, and args after doctor.
 	shell, args string
-	// process names one that was started, whose view is judged.
-	process string
+	// collect goes to the live doctor and the dump alike.
+	collect string
 	// overTime is for what goes on changing: doctor watches it live, and gets an earlier dump too.
 	overTime bool
 	want     []string
@@ -70,11 +70,7 @@ func (f fault) try(t *testing.T, g *labtest.Machine) {
 	t.Run(f.name, func(t *testing.T) {
 		defer g.Run(t, scriptTools+f.undo)
 		g.MustRun(t, scriptTools+f.cause)
-		dump, doctor, dumps := "\nrdmascope dump --queues", "\nrdmascope doctor --json "+f.args, "--from fault.tar.gz "
-		if f.process != "" {
-			pid := " --pid $(cat /tmp/" + f.process + ")"
-			dump, doctor = dump+pid, doctor+pid
-		}
+		dump, doctor, dumps := "\nrdmascope dump --queues "+f.collect, "\nrdmascope doctor --json "+f.collect+" "+f.args, "--from fault.tar.gz "
 		if f.overTime {
 			g.MustRun(t, dump+" -o earlier.tar.gz")
 			doctor, dumps = doctor+" --watch 3", "earlier.tar.gz fault.tar.gz "
@@ -171,14 +167,15 @@ func TestDoctorOnOneHost(t *testing.T) {
 		name: "lost address and unlike ports", want: []string{"gid-gone", "gid-index-differs", "qos-differs"},
 		cause: pingPair + `ip address add 192.0.2.9/24 dev lab0; start client rdmascope ping 192.0.2.9 -c 0 -i 100s` + connected + `ip address del 192.0.2.9/24 dev lab0
 			ip link add spare0 type dummy; ip link set spare0 up; rdma link add rxe1 type rxe netdev spare0
-			for n in 1 2 3; do ip address add 2001:db8:1::$n/64 dev spare0 nodad; done; await 'test $(rdmascope link -d rxe1 | grep -c 2001:db8:1) = 3'
+			for n in 1 2 3; do ip address add 2001:db8:1::$n/64 dev spare0 nodad; done; await 'grep -q ^2001 /sys/class/infiniband/rxe1/ports/1/gids/3'
 			ip address add 203.0.113.1/24 dev spare0
 			cd /sys/kernel/config; mountpoint -q . || mount -t configfs none .; cd $PWD/rdma_cm; mkdir rxe0 rxe1; echo 106 >rxe1/ports/1/default_roce_tos`,
 		mend: `stop client server; echo 0 >/sys/kernel/config/rdma_cm/rxe1/ports/1/default_roce_tos
 			ip address flush spare0 scope global; ip address add 203.0.113.1/24 dev spare0; ip address flush lab0 scope global; ip address add 192.0.2.1/24 dev lab0`,
-		undo: "rmdir /sys/kernel/config/rdma_cm/rxe?; rdma link del rxe1; ip link del spare0",
+		undo: "stop client server; rmdir /sys/kernel/config/rdma_cm/rxe?; rdma link del rxe1; ip link del spare0",
 	}, {
-		name: "held lock", cause: `start job ./holder rxe0 rtnl; await 'grep -q ready /tmp/job.log'`, want: []string{"read-hangs"}, mend: "stop job",
+		name: "held lock", collect: "--deadline 1s",
+		cause: `start job ./holder rxe0 rtnl; await 'grep -q ready /tmp/job.log'`, want: []string{"read-hangs"}, mend: "stop job",
 	}, {
 		name: "port down", cause: "ip link set lab0 down", want: []string{"port-down"}, mend: "sleep 0.3",
 	}, {
@@ -204,7 +201,8 @@ func TestDoctorOverTimeAndNamespaces(t *testing.T) {
 			ip link add spare0 type dummy; ip address add 203.0.113.1/24 dev spare0; rdma link add rxe1 type rxe netdev spare0
 			start flap sh -c 'while sleep 0.3; do ip link set spare0 down; ip link set spare0 up; done'
 			start move sh -c 'for n in $(seq 10 250); do moved=192.0.2.$((8 + n % 2))/24
-				ip address del $moved dev lab0; ip address add 192.0.2.$n/24 dev lab0; ip address add $moved dev lab0; sleep 0.7; done'`,
+				ip address del $moved dev lab0; ip address add 192.0.2.$n/24 dev lab0; ip address add $moved dev lab0; sleep 0.2; done'
+			await 'ip address show lab0 | grep -q 192.0.2.12/'`,
 		mend: "stop leak flap move; rdma link del rxe1; ip link del spare0",
 	}, {
 		name: "nearly all PDs", want: []string{"objects-near-maximum"},
@@ -212,7 +210,7 @@ func TestDoctorOverTimeAndNamespaces(t *testing.T) {
 			start job ./holder siw0 pds 93000; await 'grep -q ready /tmp/job.log'`,
 		mend: "stop job", undo: "rdma link del siw0; ip link del spare0",
 	}, {
-		name: "exclusive namespaces", process: "job", want: []string{"device-hidden"},
+		name: "exclusive namespaces", collect: "--pid $(cat /tmp/job)", want: []string{"device-hidden"},
 		cause: `rdma system set netns exclusive; start job unshare -n sh -c 'echo ready; exec sleep 600'; await 'grep -q ready /tmp/job.log'`,
 		mend:  "stop job; start job sleep 600",
 	}} {

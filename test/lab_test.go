@@ -76,6 +76,24 @@ func TestLabCheckLeavesResultsOnTheHost(t *testing.T) {
 	wantText(t, result.Stdout, "\nnot ok 1 counters\n", "\nok 2 baseline\n")
 }
 
+// The tree is laid out from the distribution's kernel, as building one with modules takes a quarter of an hour.
+func TestLabShellOnABuildTreeWithModules(t *testing.T) {
+	installed, tree := labtest.Kernel(t, labtest.Linux61), t.TempDir()
+	layOut := exec.Command("sh", "-ec", `cp -rs "$MODULES"/kernel/* .; mkdir -p arch/x86/boot; cp "$IMAGE" arch/x86/boot/bzImage
+		cp "$(dirname "$IMAGE")"/config-* .config; cp "$MODULES"/modules.builtin "$MODULES"/modules.builtin.modinfo .
+		find crypto lib fs net drivers/infiniband drivers/virtio drivers/char drivers/net/dummy.ko -name '*.ko' | sed 's/ko$/o/' >modules.order`)
+	layOut.Dir, layOut.Env = tree, append(os.Environ(), "MODULES="+installed.ModuleDir(), "IMAGE="+installed.Image)
+	if result := finish(t, layOut); result.Status != 0 {
+		t.Fatal(result)
+	}
+	cmd := hostCommand(t, "", "lab", "shell", "--kernel", tree)
+	cmd.Stdin, cmd.Env = strings.NewReader("modprobe rpcrdma; grep rdma /proc/modules; exit 3\n"), append(os.Environ(), "XDG_CACHE_HOME="+t.TempDir())
+	result := finish(t, cmd)
+	if wantText(t, result.Stdout, "rdma_rxe ", "rpcrdma "); result.Status != 3 {
+		t.Errorf("got %s", result)
+	}
+}
+
 func TestPanicAndHangAreFailures(t *testing.T) {
 	for _, c := range []struct{ timeout, script, says string }{
 		{"3m", "echo c >/proc/sysrq-trigger", "the guest's kernel panicked (sysrq triggered crash)"},

@@ -96,8 +96,8 @@ func TestExamplesWithMadeUpNames(t *testing.T) {
 				line, _, _ = strings.Cut(line, "#")
 				script += line + " & running=\"$running $!\"; sleep 2\n"
 			case !tried[line]:
-				// Status 1 is an answer: a finding, a difference, a failed connection.
-				tried[line], script = true, script+"{ "+line+"\n} || [ $? = 1 ]\n"
+				// Status 1 is an answer: a finding, a difference, a failed connection. 255 is rping's.
+				tried[line], script = true, script+"{ "+line+"\n} || [ $? = 1 -o $? = 255 ]\n"
 			}
 		}
 		if script == "" {

@@ -39,7 +39,7 @@ verifies every byte, and disconnects. It prints the time of each step, or the fa
 It exits 1 if a connection failed, and 2 if this host cannot make any.`,
 		Example: `  rdmascope ping --listen
   rdmascope ping 192.0.2.1
-  rdmascope ping 2001:db8::1 --count 100 --size 1M --parallel 8`,
+  rdmascope ping 2001:db8::1 --count 5 --size 64K --parallel 4`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: p.run,
 	}
