@@ -74,7 +74,7 @@ func TestExplainSaysWhatIsWrongWithItsInput(t *testing.T) {
 		{event + "cm_send_rep: cm.id=\n", "explain -", 0, "1 line looked like an event but could not be read, the first at line 2"},
 		{event + "CPU:0 [LOST 5 EVENTS]\n", "explain -", 0, "5 events lost"},
 		{event, "explain --connection 2 -", 2, "there is no connection 2"},
-		{event, "explain --html absent/x.html -", 2, "writing absent/x.html"},
+		{event, "explain --html absent/x.html -", 2, "cannot write absent/x.html"},
 		{"", "explain --html ok.client.txt ok.client.txt", 2, "is an input"},
 		{"", "trace ok.client.txt", 2, `put "--" before`},
 		{"", "trace -o absent/x.dat", 2, "cannot write"},

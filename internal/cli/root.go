@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -60,10 +61,12 @@ func Main() int {
 	return int(exitTrouble)
 }
 
-// interruptible gives commands the first signal to tidy up on; a second one kills.
+// interruptible gives commands the first signal to tidy up on; a later one kills.
 func interruptible() (context.Context, context.CancelFunc) {
+	// timeout(1) sends its signal twice at once, to its child and to the group.
+	const echo = time.Second
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() { time.AfterFunc(echo, stop) })
 	return ctx, stop
 }
 
