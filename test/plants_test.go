@@ -122,7 +122,8 @@ func TestKmemleakFindsALeakOnAnErrorPath(t *testing.T) {
 	spec.Append = "kmemleak=on"
 	g := labtest.FreshGuest(t, spec)
 	plant(t, g, "error-path-leak")
-	runCheck(t, g, "protocol").wantFailure(t, "kmemleak", "during protocol")
+	// Two rounds leak two objects, as a stray pointer can always hide one.
+	runCheck(t, g, "protocol --rounds 2").wantFailure(t, "kmemleak", "during protocol")
 	g.MustRun(t, "echo > "+plantParameter)
 	// The earlier leak is still listed, and is not this run's.
 	runCheck(t, g, "protocol --require kmemleak").wantStatus(t, 0)

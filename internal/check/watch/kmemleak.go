@@ -75,6 +75,7 @@ type Leak struct {
 
 // Leaks returns what was allocated since a time and is lost. It goes by age, so the user's own list is not cleared.
 func Leaks(ctx context.Context, since Jiffies) ([]Leak, error) {
+	dropStalePointers()
 	// An object is reported only if a scan finds it unchanged from the scan before.
 	if _, err := scan(); err != nil {
 		return nil, err
@@ -100,6 +101,18 @@ func Leaks(ctx context.Context, since Jiffies) ([]Leak, error) {
 		}
 	}
 	return leaks, nil
+}
+
+// dropStalePointers does what it can against a blind spot of kmemleak. A freed vmalloc area, of which RDMA queues and
+// threads leave many, lingers with a pointer to its freed vm_struct, and so hides whatever is lost at that address next.
+func dropStalePointers() {
+	// Making a socket filter read-only purges the areas that are freed lazily.
+	if fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); err == nil {
+		_ = unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET}})
+		unix.Close(fd)
+	}
+	// They then wait in pools, which the shrinkers empty.
+	_ = os.WriteFile("/proc/sys/vm/drop_caches", []byte("2"), 0)
 }
 
 func scan() ([]Leak, error) {
