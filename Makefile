@@ -1,11 +1,12 @@
 export CGO_ENABLED := 0
+export PATH := $(CURDIR)/.toolchain/bin:$(PATH)
 
 # Tools are pinned here, and stay out of go.mod.
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build demo test bench lint dist test-packages clean
+.PHONY: build demo test bench lint dist go test-packages clean
 
-build:
+build: go
 	go build -o bin/rdmascope ./cmd/rdmascope
 
 demo:
@@ -13,20 +14,23 @@ demo:
 	@$(MAKE) --no-print-directory build
 	bin/rdmascope lab check
 
-# One package at a time, so that compilers do not starve a guest. The first run also builds the debug kernel.
+# One package at a time, so that compilers do not starve a guest; two labs at most. The first run also builds the debug kernel.
 test: test-packages
-	go test -p 1 -timeout 80m ./...
+	go test -p 1 -parallel 2 -timeout 80m ./...
 
 bench: test-packages
 	go test -p 1 -timeout 80m -run '^$$' -bench . -benchtime 1x ./...
 
-lint:
+lint: go
 	go run $(GOLANGCI_LINT) run
 
-dist:
+dist: go
 	packaging/dist
 
-test-packages:
+go:
+	@scripts/ensure-go
+
+test-packages: go
 	@scripts/install-packages scripts/packages/*.txt
 
 clean:
