@@ -122,6 +122,7 @@ func TestDoctorFindsNothingOnHealthyGuests(t *testing.T) {
 }
 
 func TestDoctorOnOneHost(t *testing.T) {
+	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612)
 	buildHolder(t, g)
 	for _, f := range []fault{{
