@@ -147,7 +147,7 @@ func (t *trial) workers(in *injector, names []string) []failslab.Function {
 func (t *trial) aimAt(in *injector, worker failslab.Function) error {
 	var bug *knownBug
 	if strings.HasPrefix(worker.Name, messageWorker) {
-		bug = &requestEventBug
+		bug = t.bugInRequests()
 	}
 	return errors.Join(t.spare(in, bug), in.set(append(worker.Settings(), failslab.TaskFilter.To(0))...))
 }

@@ -3,6 +3,7 @@ package check
 import (
 	"slices"
 
+	"rdmascope/internal/check/watch"
 	"rdmascope/internal/linux/failslab"
 	"rdmascope/internal/linux/hotplug"
 )
@@ -22,13 +23,19 @@ var (
 		[][]string{{"ucma_create_uevent"}, {"ucma_connect_event_handler"}, {"ucma_event_handler"}},
 		"the event for a connect request, without which ucma deadlocks",
 	}
+	// cma_ib_new_conn_id destroys the new id under the listener's handler_mutex. That is harmless, but lockdep takes
+	// the two ids' locks for one and then turns itself off. The span also covers requestEventBug.
+	requestNestingBug = knownBug{
+		[][]string{{"cma_ib_req_handler"}},
+		"the handling of a connect request, whose error path lockdep takes for a deadlock",
+	}
 	// A client that fails in siw_connect closes its TCP connection before the listener has taken it, which costs the
 	// listener's endpoint a reference. Under siw_accept, siw_qp_readq_init frees a queue that the QP frees again.
 	siwBugs = knownBug{
 		[][]string{{"siw_connect", "siw_accept"}},
 		"the allocations in siw_connect and siw_accept, after whose failure siw frees things twice",
 	}
-	knownBugs = []knownBug{requestEventBug, siwBugs}
+	knownBugs = []knownBug{requestEventBug, requestNestingBug, siwBugs}
 )
 
 // spare keeps failslab from a known bug, and from no other: it can spare one range of code at a time. nil spares nothing.
@@ -56,4 +63,12 @@ func (t *trial) bugInCalls() *knownBug {
 		return &siwBugs
 	}
 	return nil
+}
+
+// bugInRequests is the known bug that the worker for a handshake's messages can run into on this host.
+func (t *trial) bugInRequests() *knownBug {
+	if slices.Contains(t.report.Watched, watch.Lockdep) && !slices.ContainsFunc(t.ports, port.isIWARP) {
+		return &requestNestingBug
+	}
+	return &requestEventBug
 }
