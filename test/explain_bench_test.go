@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -19,14 +18,22 @@ import (
 
 // fastestRun gives the best of three runs, with its peak memory in MiB. The output goes nowhere.
 func fastestRun(b *testing.B, program string, args ...string) (best time.Duration, memory float64) {
+	peak := filepath.Join(b.TempDir(), "peak")
 	for range 3 {
-		cmd, start := exec.Command(program, args...), time.Now()
+		// A child of ours would be charged with our own peak.
+		cmd, start := exec.Command("time", append([]string{"-f", "%M", "-o", peak, program}, args...)...), time.Now()
 		if err := cmd.Run(); err != nil {
 			b.Fatal(program, err)
 		}
 		if took := time.Since(start); best == 0 || took < best {
-			best, memory = took, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024
+			best = took
 		}
+		text, _ := os.ReadFile(peak)
+		kibibytes, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
+		if err != nil {
+			b.Fatal(err)
+		}
+		memory = max(memory, kibibytes/1024)
 	}
 	return best, memory
 }

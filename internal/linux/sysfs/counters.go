@@ -71,6 +71,9 @@ func (f FS) CMCounters(device string, port uint32) (counters Counters, root stri
 		f.deviceDir(device).Sub(device + "/" + itoa(port)), // where that class keeps its files
 	}
 	for _, layout := range layouts {
+		if !layout.Has(".") {
+			continue
+		}
 		for _, group := range CMGroups {
 			if layout.Has(group) {
 				counters = appendCounters(counters, layout.Sub(group), group, CMMessages)
@@ -111,13 +114,14 @@ func readGroups(parent pseudofs.Dir, groups ...string) Counters {
 }
 
 func appendCounters(counters Counters, dir pseudofs.Dir, group string, names []string) Counters {
-	for _, name := range names {
-		switch value, err := dir.Uint(name); {
+	counters = slices.Grow(counters, len(names))
+	dir.EachUint(names, func(name string, value uint64, err error) {
+		switch {
 		case err == nil:
 			counters = append(counters, Counter{Group: group, Name: name, Value: opt.Of(value)})
 		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EISDIR):
 			counters = append(counters, Counter{Group: group, Name: name, Reason: pseudofs.Cause(err)})
 		}
-	}
+	})
 	return counters
 }
