@@ -105,6 +105,7 @@ func (s *sweeper) ready() (err error) {
 			return err
 		}
 		s.patience = min(max(time.Since(began), 10*time.Millisecond), time.Second)
+		s.child.Coarsen()
 	}
 	return nil
 }

@@ -95,18 +95,20 @@ func (in *injection) hasFired() bool {
 }
 
 func (in *injection) abandonWhenStalled(ctx context.Context, abandon func()) {
-	for seen := int64(-1); ; {
+	const looks = 3 // in one Patience
+	seen, stillSince := in.progress.Load(), time.Now()
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(in.Patience):
+		case <-time.After(in.Patience / looks):
 		}
-		now := in.progress.Load()
-		if now == seen && in.hasFired() {
+		if now := in.progress.Load(); now != seen {
+			seen, stillSince = now, time.Now()
+		} else if time.Since(stillSince) >= in.Patience && in.hasFired() {
 			abandon()
 			return
 		}
-		seen = now
 	}
 }
 
