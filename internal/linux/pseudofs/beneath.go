@@ -1,6 +1,7 @@
 package pseudofs
 
 import (
+	"errors"
 	"os"
 	"runtime"
 
@@ -40,9 +41,15 @@ func (c *savedCopy) typeBeneath(path string) (uint32, error) {
 
 // openBeneath opens only a regular file or a folder.
 func (c *savedCopy) openBeneath(path string, flags int) (int, error) {
-	// One call settles the usual case. It is not confined, but tells only a type, and the open is.
+	if flags&unix.O_DIRECTORY != 0 { // the kernel opens nothing else then
+		return c.openat2(path, flags)
+	}
+	// One call settles the usual cases. It is not confined, but tells only a type, and the open is.
 	var stat unix.Stat_t
-	if unix.Fstatat(int(c.top.Fd()), path, &stat, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+	switch err := unix.Fstatat(int(c.top.Fd()), path, &stat, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT); {
+	case errors.Is(err, unix.ENOENT):
+		return -1, err
+	case err == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG:
 		return c.openat2(path, flags)
 	}
 	kind, err := c.typeBeneath(path)
