@@ -14,9 +14,9 @@ demo:
 	@$(MAKE) --no-print-directory build
 	bin/rdmascope lab check
 
-# One package at a time, so that compilers do not starve a guest; two labs at most. The first run also builds the debug kernel.
 test: test-packages
-	go test -p 1 -parallel 2 -timeout 80m ./...
+	go test $$(go list ./... | grep -vx rdmascope/test)
+	scripts/lab-tests
 
 bench: test-packages
 	go test -p 1 -timeout 80m -run '^$$' -bench . -benchtime 1x ./...

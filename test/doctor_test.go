@@ -122,7 +122,6 @@ func TestDoctorFindsNothingOnHealthyGuests(t *testing.T) {
 }
 
 func TestDoctorOnOneHost(t *testing.T) {
-	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612)
 	buildHolder(t, g)
 	for _, f := range []fault{{
@@ -252,6 +251,6 @@ func TestDoctorOnTwoHosts(t *testing.T) {
 			start ask rdmascope ping 192.0.2.77
 			start client rdmascope ping 192.0.2.2:7001 -c 0 --ack-timeout 18 --retry-count 0` + connected + `rdmascope lab link cut; sleep 0.3; kill -STOP $(cat /tmp/client)
 			await 'rdma res show qp | grep -q ERR && ip neighbour | grep -q FAILED'`,
-		mend: "stop client ask; ip neighbour flush nud failed",
+		mend: "stop client ask; ip neighbour replace 192.0.2.77 lladdr 02:00:00:00:00:77 dev lab0",
 	}.try(t, g)
 }

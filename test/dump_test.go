@@ -141,7 +141,6 @@ func TestDumpReadsDevlinkHealthWithoutCreatingADump(t *testing.T) {
 
 // These share one guest, which each leaves worse.
 func TestDumpOfAStuckHost(t *testing.T) {
-	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Spec{Kernel: "6.12", Driver: lab.RXE, NIC: lab.E1000})
 
 	t.Run("firmware dumps match ethtool", func(t *testing.T) {

@@ -19,7 +19,6 @@ import (
 func TestHealthyKernelsSurviveLossFailoverAndUnplug(t *testing.T) {
 	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.Linux612, labtest.Debug} {
 		t.Run(spec.String(), func(t *testing.T) {
-			t.Parallel() // they mostly wait for timers
 			run := runCheck(t, labtest.Guest(t, spec.Pair()), "loss failover nfs-failover unplug --require all").wantStatus(t, 0)
 			detections := run.want(t, "failover", "pass").Detections
 			if len(detections) != 4 || !detections[3].Endless || detections[3].RetryCount != 7 {
@@ -169,7 +168,6 @@ func TestTwoNodesAndTheirCapture(t *testing.T) {
 
 // TestPCIFunctionComesBackAsItWas runs the hotplug package's own test against an emulated adapter.
 func TestPCIFunctionComesBackAsItWas(t *testing.T) {
-	t.Parallel()
 	spec := labtest.Linux61
 	spec.NIC = lab.E1000
 	g := labtest.FreshGuest(t, spec)

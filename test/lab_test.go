@@ -78,7 +78,6 @@ func TestLabCheckLeavesResultsOnTheHost(t *testing.T) {
 
 // The tree is laid out from the distribution's kernel, as building one with modules takes a quarter of an hour.
 func TestLabShellOnABuildTreeWithModules(t *testing.T) {
-	t.Parallel()
 	installed, tree := labtest.Kernel(t, labtest.Linux61), t.TempDir()
 	layOut := exec.Command("sh", "-ec", `cp -rs "$MODULES"/kernel/* .; mkdir -p arch/x86/boot; cp "$IMAGE" arch/x86/boot/bzImage
 		cp "$(dirname "$IMAGE")"/config-* .config; cp "$MODULES"/modules.builtin "$MODULES"/modules.builtin.modinfo .

@@ -75,7 +75,6 @@ var (
 )
 
 func TestExamplesWithMadeUpNames(t *testing.T) {
-	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612)
 	buildHolder(t, g)
 	checkout, _ := filepath.Abs("..")

@@ -118,7 +118,6 @@ func TestRpingShowsARegressionToo(t *testing.T) {
 }
 
 func TestKmemleakFindsALeakOnAnErrorPath(t *testing.T) {
-	t.Parallel()
 	spec := plantedSpec(t)
 	spec.Append = "kmemleak=on"
 	g := labtest.FreshGuest(t, spec)

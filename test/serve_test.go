@@ -55,7 +55,6 @@ func promQuery(query string) string {
 }
 
 func TestPrometheusAlertsOnACutLinkAndABlockedRemoval(t *testing.T) {
-	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612.Pair())
 	startPrometheus(t, g)
 	background(t, g, "exec rdmascope serve --trace --interval 2s")

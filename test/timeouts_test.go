@@ -98,7 +98,6 @@ func TestProbesAreRemovedAndOthersKept(t *testing.T) {
 }
 
 func TestTimeoutsOfKernelConsumer(t *testing.T) {
-	t.Parallel()
 	// An NVMe/RDMA host and target on one guest. The controller has an admin queue and one for I/O.
 	g := labtest.FreshGuest(t, labtest.Linux61)
 	out := g.MustRun(t, `

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -25,6 +26,9 @@ type machine struct {
 
 var errKVMStuck = errors.New("the kernel did not reach init under KVM")
 
+// timerStall is how RCU tells of a processor whose timer does not fire.
+const timerStall = "Possible timer handling issue"
+
 func bootGuest(ctx context.Context, n node) (*machine, error) {
 	if n.Accelerator == KVM || n.Accelerator == Auto && kvmLooksUsable() {
 		guest, err := boot(ctx, n, KVM)
@@ -33,7 +37,12 @@ func bootGuest(ctx context.Context, n node) (*machine, error) {
 		}
 		fmt.Fprintf(n.Progress, "lab: %v, so emulating; \"--accel tcg\" goes there at once\n", err)
 	}
-	return boot(ctx, n, Emulation)
+	guest, err := boot(ctx, n, Emulation)
+	if failure, ok := errors.AsType[*Failure](err); ok && ctx.Err() == nil && strings.Contains(failure.Console, timerStall) {
+		fmt.Fprintln(n.Progress, "lab: an emulated processor got no timer interrupts while booting; booting again")
+		return boot(ctx, n, Emulation)
+	}
+	return guest, err
 }
 
 func boot(ctx context.Context, n node, accelerator Accelerator) (*machine, error) {

@@ -70,11 +70,13 @@ func (n node) qemuArgs(accelerator Accelerator) []string {
 	return args
 }
 
-// commandLine leaves out what makes an emulated boot slow: under KASAN, ACPI's interrupt routing alone takes minutes.
-// The user's arguments come last, and so win.
+// commandLine leaves out what makes an emulated boot slow. The user's arguments come last, and so win.
 func (c Config) commandLine() string {
+	if c.Kernel.Config["KASAN"] != "" {
+		c.Append = "pci=noacpi " + c.Append // ACPI's interrupt routing alone would take minutes
+	}
 	return "console=ttyS0 loglevel=5 panic=-1 edd=off no_timer_check tsc=reliable mitigations=off cryptomgr.notests norandmaps rcupdate.rcu_expedited=1 " +
-		"pci=noacpi dummy.numdummies=0 log_buf_len=4M LD_LIBRARY_PATH=" + libraryDir + " " + c.Append
+		"dummy.numdummies=0 log_buf_len=4M LD_LIBRARY_PATH=" + libraryDir + " " + c.Append
 }
 
 func shareOption(share wire.Share) string {
