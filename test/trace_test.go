@@ -20,6 +20,7 @@ instances() { ls /sys/kernel/tracing/instances | grep rdmascope; }
 
 // mixedOutcomes makes 6 connections over IPv4 and 2 over IPv6 while 3 find no listener.
 const mixedOutcomes = `
+rm -f /tmp/server.log
 rdmascope ping --listen -p 7401 --exit-after 8 >/tmp/server.log 2>&1 &
 ready /tmp/server.log
 rdmascope ping -q -p 7401 -P 3 --repeat 2 192.0.2.1 &
