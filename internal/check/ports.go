@@ -2,9 +2,11 @@ package check
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"net"
 	"net/netip"
 	"slices"
@@ -83,30 +85,47 @@ func deviceNames(ports []port) (names []string) {
 
 // addresses gives at most one address of each family by which rdma_cm reaches the port, IPv4 first.
 func (p port) addresses() []netip.Addr {
-	gids, _ := sys.GIDs(p.device, p.number) // none means no address
-	var found []netip.Addr
-	if p.protocol == ib.ProtocolRoCE {
-		for _, gid := range gids.Entries {
-			found = append(found, gid.Addr.Unmap())
+	var v4, v6 netip.Addr
+	for address := range p.candidates() {
+		switch {
+		case !address.IsGlobalUnicast():
+		case address.Is4():
+			v4 = cmp.Or(v4, address)
+		default:
+			v6 = cmp.Or(v6, address)
 		}
-	} else {
-		found = p.netdevAddresses(gids.Entries)
-	}
-	var chosen []netip.Addr
-	for _, is4 := range []bool{true, false} {
-		if i := slices.IndexFunc(found, func(a netip.Addr) bool { return a.Is4() == is4 && a.IsGlobalUnicast() }); i >= 0 {
-			chosen = append(chosen, found[i])
+		if v4.IsValid() && v6.IsValid() {
+			break
 		}
 	}
-	return chosen
+	return slices.DeleteFunc([]netip.Addr{v4, v6}, func(a netip.Addr) bool { return !a.IsValid() })
+}
+
+// candidates yields the port's addresses. A port that has gone has none.
+func (p port) candidates() iter.Seq[netip.Addr] {
+	if p.protocol != ib.ProtocolRoCE {
+		return slices.Values(p.netdevAddresses())
+	}
+	return func(yield func(netip.Addr) bool) {
+		for gid := range sys.FilledGIDs(p.device, p.number) {
+			if !yield(gid.Addr.Unmap()) {
+				return
+			}
+		}
+	}
 }
 
 // netdevAddresses serves iWARP, and IPoIB, whose link address ends in the port's GUID.
-func (p port) netdevAddresses(gids []sysfs.GID) (found []netip.Addr) {
+func (p port) netdevAddresses() (found []netip.Addr) {
 	const ipoibAddressSize, guidSize = 20, 8
+	var guid []byte
+	for gid := range sys.FilledGIDs(p.device, p.number) {
+		guid = gid.Addr.AsSlice()[guidSize:]
+		break
+	}
 	links, _ := net.Interfaces() // none means no address
 	for _, link := range links {
-		isIPoIB := len(link.HardwareAddr) == ipoibAddressSize && len(gids) > 0 && bytes.HasSuffix(link.HardwareAddr, gids[0].Addr.AsSlice()[guidSize:])
+		isIPoIB := len(link.HardwareAddr) == ipoibAddressSize && guid != nil && bytes.HasSuffix(link.HardwareAddr, guid)
 		if link.Name != p.netdev && !isIPoIB || link.Flags&net.FlagUp == 0 {
 			continue
 		}

@@ -162,18 +162,18 @@ func (f FS) DeviceFiles(pid uint32) ([]DeviceFile, error) {
 	if len(fds) == 0 && err == nil {
 		// A main thread that has ended shows no files, although the others still have them.
 		if tids, _ := f.dir(pid).Sub("task").Numbers(); len(tids) > 1 {
-			dir = f.dir(pid).Sub("task/" + itoa(tids[len(tids)-1]) + "/fd")
+			dir = f.dir(pid).Sub("task/" + pseudofs.Name(tids[len(tids)-1]) + "/fd")
 			fds, err = dir.Numbers()
 		}
 	}
 	var files []DeviceFile
 	for _, fd := range fds {
-		target, err := dir.Link(itoa(fd))
+		target, err := dir.Link(pseudofs.Name(fd))
 		if err != nil || !strings.Contains(target, deviceDir) {
 			continue
 		}
 		name, deleted := strings.CutSuffix(path.Base(target), " (deleted)")
-		if info, err := dir.Stat(itoa(fd)); err == nil && info.Mode()&fs.ModeCharDevice != 0 {
+		if info, err := dir.Stat(pseudofs.Name(fd)); err == nil && info.Mode()&fs.ModeCharDevice != 0 {
 			stat := info.Sys().(*syscall.Stat_t)
 			files = append(files, DeviceFile{FD: fd, Name: name, Deleted: deleted, Number: stat.Rdev, Inode: stat.Ino})
 		}

@@ -19,9 +19,7 @@ func New(root string) FS { return In(pseudofs.At(root)) }
 // In returns the tree in a folder.
 func In(root pseudofs.Dir) FS { return FS{root} }
 
-func (f FS) dir(pid uint32) pseudofs.Dir { return f.root.Sub(itoa(pid)) }
-
-func itoa(n uint32) string { return strconv.FormatUint(uint64(n), 10) }
+func (f FS) dir(pid uint32) pseudofs.Dir { return f.root.Sub(pseudofs.Name(pid)) }
 
 // PIDs lists the processes.
 func (f FS) PIDs() ([]uint32, error) { return f.root.Numbers() }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/opt"
 )
 
@@ -35,7 +36,7 @@ func (f FS) Thread(pid, tid uint32) (Thread, error) { return f.threadIf(pid, tid
 
 // threadIf reads no further than the state of a thread that is not in the wanted one.
 func (f FS) threadIf(pid, tid uint32, wanted ThreadState) (Thread, error) {
-	dir := f.dir(pid).Sub("task/" + itoa(tid))
+	dir := f.dir(pid).Sub("task/" + pseudofs.Name(tid))
 	text, err := dir.Text("status")
 	status := keyedLines(text)
 	thread := Thread{PID: pid, TID: tid, State: ThreadState(status.field("State"))}

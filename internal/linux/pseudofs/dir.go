@@ -31,6 +31,9 @@ func At(dir string) Dir { return Dir{path: path.Clean(dir)} }
 // Within returns the top of a saved copy. A link that leads out of it is an error, never this host's file.
 func Within(root *os.Root) Dir { return Dir{path: ".", confined: newSavedCopy(root)} }
 
+// Name is that of a file or folder that goes by a number, as a process or a port does.
+func Name(number uint32) string { return strconv.FormatUint(uint64(number), 10) }
+
 // Sub returns a folder below d.
 func (d Dir) Sub(name string) Dir { return Dir{path: d.join(name), confined: d.confined} }
 

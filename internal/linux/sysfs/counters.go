@@ -67,8 +67,8 @@ func (f FS) CMCounters(device string, port uint32) (counters Counters, root stri
 	dir := f.portDir(device, port)
 	layouts := []pseudofs.Dir{
 		dir, dir.Sub("counters"), dir.Sub("hw_counters"),
-		f.root.Sub("class/infiniband_cm/" + device + "/" + itoa(port)),
-		f.deviceDir(device).Sub(device + "/" + itoa(port)), // where that class keeps its files
+		f.root.Sub("class/infiniband_cm/" + device + "/" + pseudofs.Name(port)),
+		f.deviceDir(device).Sub(device + "/" + pseudofs.Name(port)), // where that class keeps its files
 	}
 	for _, layout := range layouts {
 		if !layout.Has(".") {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -37,10 +38,8 @@ func (r Rate) BitsPerSecond() (float64, bool) {
 	return gigabits * 1e9, found && err == nil
 }
 
-func itoa(n uint32) string { return strconv.FormatUint(uint64(n), 10) }
-
 func (f FS) portDir(device string, port uint32) pseudofs.Dir {
-	return f.deviceDir(device).Sub("ports/" + itoa(port))
+	return f.deviceDir(device).Sub("ports/" + pseudofs.Name(port))
 }
 
 // PortNumbers lists a device's ports without querying any.
@@ -120,19 +119,38 @@ func readTable[T GID | PKey](dir pseudofs.Dir, read func(index uint32) (entry T,
 // GIDs reads a port's GID table. The error is fs.ErrNotExist if the tree has none.
 func (f FS) GIDs(device string, port uint32) (*Table[GID], error) {
 	dir := f.portDir(device, port)
-	return readTable(dir.Sub("gids"), func(index uint32) (GID, bool, error) {
-		name := itoa(index)
-		addr, err := netip.ParseAddr(dir.TextOrEmpty("gids/" + name))
-		if err != nil || isEmptyGID(addr) {
-			return GID{}, false, err
+	return readTable(dir.Sub("gids"), func(index uint32) (GID, bool, error) { return readGID(dir, index) })
+}
+
+// FilledGIDs reads a port's GID table only as far as it is asked for: rxe's has 1024 entries, with a few at the start filled.
+func (f FS) FilledGIDs(device string, port uint32) iter.Seq[GID] {
+	dir := f.portDir(device, port)
+	return func(yield func(GID) bool) {
+		for index := uint32(0); ; index++ {
+			gid, filled, err := readGID(dir, index)
+			if pastTheEnd := err != nil && !dir.Has("gids/"+pseudofs.Name(index)); pastTheEnd || filled && !yield(gid) {
+				return
+			}
 		}
-		return GID{
-			Index:  index,
-			Addr:   addr,
-			Type:   GIDType(dir.TextOrEmpty("gid_attrs/types/" + name)),
-			Netdev: dir.TextOrEmpty("gid_attrs/ndevs/" + name),
-		}, true, nil
-	})
+	}
+}
+
+func readGID(port pseudofs.Dir, index uint32) (gid GID, filled bool, err error) {
+	name := pseudofs.Name(index)
+	text, err := port.Text("gids/" + name)
+	if err != nil {
+		return GID{}, false, err
+	}
+	addr, err := netip.ParseAddr(text)
+	if err != nil || isEmptyGID(addr) {
+		return GID{}, false, err
+	}
+	return GID{
+		Index:  index,
+		Addr:   addr,
+		Type:   GIDType(port.TextOrEmpty("gid_attrs/types/" + name)),
+		Netdev: port.TextOrEmpty("gid_attrs/ndevs/" + name),
+	}, true, nil
 }
 
 // isEmptyGID knows that InfiniBand ports show the default subnet prefix in entries without a GUID.
@@ -153,7 +171,7 @@ func (k PKey) FullMember() bool { return k.Key&0x8000 != 0 }
 func (f FS) PKeys(device string, port uint32) (*Table[PKey], error) {
 	dir := f.portDir(device, port).Sub("pkeys")
 	return readTable(dir, func(index uint32) (PKey, bool, error) {
-		key, err := dir.Uint(itoa(index))
+		key, err := dir.Uint(pseudofs.Name(index))
 		return PKey{Index: index, Key: uint16(key)}, key&0x7fff != 0, err
 	})
 }

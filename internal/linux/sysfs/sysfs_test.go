@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,6 +50,18 @@ func TestTablesTellEmptyFromUnreadable(t *testing.T) {
 	keys, _ := sys.PKeys("d", 1)
 	if got := fmt.Sprint(*gids, *keys); got != "{11 [{10 ::ffff:192.0.2.1 RoCE v2 eth0}] [1]} {2 [{1 32767}] []}" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestFilledGIDsPassOverGapsAndStop(t *testing.T) {
+	sys := New(pseudofstest.Tree(t, map[string]string{
+		port1 + "gids/0": "fe80::1", port1 + "gids/1": "::", port1 + "gids/2": "", port1 + "gids/3": "::ffff:c000:0201",
+	}))
+	if got := slices.Collect(sys.FilledGIDs("d", 1)); len(got) != 2 || got[0].Index != 0 || got[1].Index != 3 {
+		t.Errorf("got %v", got)
+	}
+	if got := slices.Collect(sys.FilledGIDs("removed", 1)); len(got) > 0 {
+		t.Errorf("got %v", got)
 	}
 }
 
