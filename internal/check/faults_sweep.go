@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"rdmascope/internal/linux/failslab"
+	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/workload"
 	"rdmascope/internal/workload/agent"
 	"rdmascope/internal/workload/process"
@@ -105,7 +106,7 @@ func (s *sweeper) ready() (err error) {
 			return err
 		}
 		s.patience = min(max(time.Since(began), 10*time.Millisecond), time.Second)
-		s.child.Coarsen()
+		proc.CoarsenTimers(s.child.PID())
 	}
 	return nil
 }

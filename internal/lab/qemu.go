@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -47,11 +48,15 @@ func (n node) qemuArgs(accelerator Accelerator) []string {
 	// Nehalem runs what distributions build, and has none of the later features that slow emulation down.
 	// Without RDRAND the first program to want random bytes waits a second for them.
 	cpu := map[Accelerator]string{KVM: "host", Emulation: "Nehalem,+rdrand"}[accelerator]
+	image, commandLine := n.Kernel.Image, n.commandLine()
+	if accelerator == Emulation {
+		image, commandLine = cmp.Or(n.Kernel.ELF, image), wire.EmulatedVariable+"=1 "+commandLine
+	}
 	args := []string{
-		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none",
+		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-machine", n.chipset(),
 		"-accel", string(accelerator), "-cpu", cpu, "-smp", strconv.Itoa(n.processors(accelerator)), "-m", strconv.Itoa(n.MemoryMiB),
-		"-kernel", n.Kernel.Image, "-initrd", fmt.Sprintf("/proc/self/fd/%d", initramfsFD),
-		"-append", n.commandLine(),
+		"-kernel", image, "-initrd", fmt.Sprintf("/proc/self/fd/%d", initramfsFD),
+		"-append", commandLine,
 		"-chardev", fmt.Sprintf("socket,id=console,fd=%d", consoleFD), "-serial", "chardev:console",
 		"-chardev", fmt.Sprintf("socket,id=port,fd=%d", portFD),
 		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=port,name=" + wire.PortName,
@@ -68,6 +73,15 @@ func (n node) qemuArgs(accelerator Accelerator) []string {
 		args = append(args, "-netdev", "hubport,id=spare,hubid=0", "-device", string(n.SpareAdapter)+",netdev=spare,romfile=")
 	}
 	return args
+}
+
+// chipset is q35 for a kernel that routes interrupts by ACPI. The older one's table is a program, which such a kernel
+// runs again for each device, for a third of a second if emulated.
+func (c Config) chipset() string {
+	if c.Kernel.Config["ACPI"] == "" || c.Kernel.Config["KASAN"] != "" {
+		return "pc"
+	}
+	return "q35"
 }
 
 // commandLine leaves out what makes an emulated boot slow. The user's arguments come last, and so win.

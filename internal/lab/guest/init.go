@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/lab/wire"
+	"rdmascope/internal/linux/proc"
 )
 
 // IsInit reports whether the kernel started this process as a guest's init.
@@ -83,6 +84,9 @@ func loadModules(setup wire.Setup) error {
 
 // prepareProcesses sets what commands inherit.
 func prepareProcesses(setup wire.Setup) error {
+	if os.Getenv(wire.EmulatedVariable) != "" {
+		proc.CoarsenTimers(os.Getpid())
+	}
 	os.Clearenv()
 	err := errors.Join(unix.Sethostname([]byte(setup.Hostname)), os.Chdir(setup.Dir))
 	for _, variable := range setup.Env {

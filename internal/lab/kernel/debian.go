@@ -58,7 +58,11 @@ func (s Store) distribution(ctx context.Context, version string) (Kernel, error)
 			return Kernel{}, err
 		}
 	}
-	return unpacked(filepath.Join(s.Dir, "kernels", version), "the distribution's")
+	kernel, err := unpacked(filepath.Join(s.Dir, "kernels", version), "the distribution's")
+	if err == nil {
+		kernel.ELF = s.decompressed(ctx, kernel, "kernels/"+version+"/elf")
+	}
+	return kernel, err
 }
 
 func (s Store) debFile(ctx context.Context, deb string, info fs.FileInfo) (Kernel, error) {

@@ -66,9 +66,8 @@ func parseImage(image []byte) (release string, payload []byte, err error) {
 	return string(name), image[start:end], nil
 }
 
-// embeddedConfig finds what CONFIG_IKCONFIG put in a kernel compressed with gzip or zstd. Otherwise the guest names
-// what it misses.
-func embeddedConfig(payload []byte) Config {
+// inflate decompresses a payload in gzip or zstd, as far as it can. Any other gives nothing.
+func inflate(payload []byte) []byte {
 	var unpacked io.Reader
 	if reader, err := gzip.NewReader(bytes.NewReader(payload)); err == nil {
 		unpacked = reader
@@ -79,7 +78,12 @@ func embeddedConfig(payload []byte) Config {
 		return nil
 	}
 	vmlinux, _ := io.ReadAll(io.LimitReader(unpacked, maxImageSize)) // the size that trails the stream reads as damage
-	_, packed, _ := bytes.Cut(vmlinux, []byte("IKCFG_ST"))
+	return vmlinux
+}
+
+// embeddedConfig finds what CONFIG_IKCONFIG put in a kernel that inflate can read. Otherwise the guest names what it misses.
+func embeddedConfig(payload []byte) Config {
+	_, packed, _ := bytes.Cut(inflate(payload), []byte("IKCFG_ST"))
 	reader, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
 		return nil

@@ -16,6 +16,8 @@ import (
 // Kernel is ready to boot.
 type Kernel struct {
 	Image   string
+	// ELF, if set, is Image decompressed, with an entry point for QEMU.
+	ELF     string
 	Release string
 	// Origin says where it came from, for people.
 	Origin string

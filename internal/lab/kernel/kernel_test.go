@@ -27,8 +27,11 @@ func gzipped(content string) string {
 }
 
 func bzImage(config string) string {
+	return imageOf(gzipped("code IKCFG_ST" + gzipped(config) + "IKCFG_ED more code"))
+}
+
+func imageOf(payload string) string {
 	image := make([]byte, 3*sectorSize)
-	payload := gzipped("code IKCFG_ST" + gzipped(config) + "IKCFG_ED more code")
 	image[setupSectorsAt] = 2
 	copy(image[magicAt:], "HdrS")
 	binary.LittleEndian.PutUint16(image[versionAt:], sectorSize)

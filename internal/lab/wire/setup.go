@@ -27,6 +27,9 @@ const (
 	CannotStartMark = "rdmascope-lab: cannot start: "
 )
 
+// EmulatedVariable is in init's environment, by way of the kernel's command line, if the guest has no KVM.
+const EmulatedVariable = "RDMASCOPE_EMULATED"
+
 // Setup tells init what kind of guest to make.
 type Setup struct {
 	Hostname string

@@ -91,12 +91,3 @@ func (c *Child) Close(ctx context.Context) error {
 	c.jobs.Close()
 	return c.Wait(ctx)
 }
-
-// Coarsen lets the child's timers fire up to a millisecond late. Go's monitor thread wakes every 20 µs while foreign
-// calls are made, which under emulation causes half of all context switches. It takes root, and is only for speed.
-func (c *Child) Coarsen() {
-	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", c.PID()))
-	for _, thread := range threads {
-		_ = os.WriteFile("/proc/"+thread.Name()+"/timerslack_ns", []byte("1000000"), 0)
-	}
-}
