@@ -4,14 +4,14 @@ export PATH := $(CURDIR)/.toolchain/bin:$(PATH)
 # Tools are pinned here, and stay out of go.mod.
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build demo test bench lint dist go test-packages clean
+.PHONY: build demo test bench lint dist go lab-packages test-packages clean
 
+# A compiler that collects its garbage less often is done sooner.
 build: go
-	go build -o bin/rdmascope ./cmd/rdmascope
+	GOGC=400 go build -o bin/rdmascope ./cmd/rdmascope
 
 demo:
-	@scripts/install-packages scripts/packages/lab.txt
-	@$(MAKE) --no-print-directory build
+	@$(MAKE) --no-print-directory -j2 lab-packages build
 	bin/rdmascope lab check
 
 test: test-packages
@@ -29,6 +29,9 @@ dist: go
 
 go:
 	@scripts/ensure-go
+
+lab-packages: go
+	@scripts/install-packages scripts/packages/lab.txt
 
 test-packages: go
 	@scripts/install-packages scripts/packages/*.txt
