@@ -15,9 +15,11 @@ import (
 const oneHostChecks = "baseline trace counters protocol faults limits"
 
 func TestHealthyKernelsPass(t *testing.T) {
+	t.Parallel()
 	// A skip on a kernel that has the feature is a failure.
 	for spec, skipped := range map[labtest.Spec]string{labtest.Linux61: "faults", labtest.Linux612: "faults", labtest.Debug: "", labtest.DebugSiw: "counters"} {
 		t.Run(spec.String(), func(t *testing.T) {
+			t.Parallel()
 			g := labtest.Guest(t, spec)
 			before := g.MustRun(t, hostSettings)
 			run := runCheck(t, g, oneHostChecks).wantStatus(t, 0)
@@ -65,6 +67,7 @@ const hostSettings = `cd /sys/kernel; grep -r . debug/fail* 2>/dev/null || true;
 cat tracing/set_event tracing/tracing_on tracing/trace_clock /sys/fs/cgroup/cgroup.subtree_control; ls /run/rdmascope 2>/dev/null | grep undo || true`
 
 func TestUsersWorkload(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	t.Run("rping passes", func(t *testing.T) {
 		run := runCheckAs(t, g, "CM_VALIDATE_RECOVERY_CMD='"+rpingWorkload+"' rdmascope check --json trace counters faults --require all --probability 50 --times 2").wantStatus(t, 0)
@@ -116,6 +119,7 @@ func listen(t testing.TB, g *labtest.Machine) {
 }
 
 func TestOtherProgramsDoNotDisturb(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	listen(t, g)
 	t.Run("peer", func(t *testing.T) {
@@ -135,6 +139,7 @@ func TestOtherProgramsDoNotDisturb(t *testing.T) {
 }
 
 func TestLostEventsNeverPass(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	// The workload shrinks the private buffer and stops its reader.
 	const overflow = `cd /sys/kernel/tracing/instances/rdmascope-*; echo 1 >buffer_size_kb; kill -STOP $PPID; ` + rpingWorkload +
@@ -143,10 +148,12 @@ func TestLostEventsNeverPass(t *testing.T) {
 }
 
 func TestTracefsOnlyUnderDebugfs(t *testing.T) {
+	t.Parallel()
 	runCheckAs(t, labtest.Guest(t, labtest.Debug), "unshare -m sh -c 'umount /sys/kernel/tracing && rdmascope check --json trace'").wantStatus(t, 0)
 }
 
 func TestBaselineComparison(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	g.MustRun(t, "rdmascope check baseline --out earlier")
 	runCheck(t, g, "baseline --baseline earlier").wantStatus(t, 0)
@@ -159,6 +166,7 @@ func TestBaselineComparison(t *testing.T) {
 }
 
 func TestRoundsShowAFlakyCheck(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	const everyOtherTime = "trace baseline --rounds 3 --workload 'rm /tmp/flip 2>/dev/null && exit 1; touch /tmp/flip; " + rpingWorkload + "'"
 	result := g.Run(t, "rm -f /tmp/flip; rdmascope check "+everyOtherTime+" --out flaky; status=$?; ls flaky; exit $status")
@@ -175,6 +183,7 @@ func TestRoundsShowAFlakyCheck(t *testing.T) {
 }
 
 func TestWithoutRoot(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	run := runCheckAs(t, g, "chmod a+rw /dev/infiniband/rdma_cm /dev/infiniband/uverbs*; cd /tmp; setpriv --reuid 65534 rdmascope check --json trace counters faults").wantStatus(t, 0)
 	run.want(t, "counters", "pass")
@@ -182,6 +191,7 @@ func TestWithoutRoot(t *testing.T) {
 }
 
 func TestSettingsAreRestoredAfterSignals(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	g.MustRun(t, "echo 7 >/sys/kernel/debug/failslab/interval; echo sched:sched_process_exec >/sys/kernel/tracing/set_event")
 	t.Cleanup(func() {
@@ -221,6 +231,7 @@ func TestSettingsAreRestoredAfterSignals(t *testing.T) {
 }
 
 func TestOtherToolsReadTheOutput(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	source, err := labtest.Store(t).DistributionSource(t.Context())
 	if err != nil {
@@ -250,6 +261,7 @@ func TestOtherToolsReadTheOutput(t *testing.T) {
 }
 
 func TestAHostWithoutRDMASkipsEverything(t *testing.T) {
+	t.Parallel()
 	if devices, _ := os.ReadDir("/sys/class/infiniband"); len(devices) > 0 {
 		t.Skip("this host has RDMA")
 	}

@@ -15,6 +15,7 @@ import (
 )
 
 func TestDoctorOnAHardwareDump(t *testing.T) {
+	t.Parallel()
 	dir, host := t.TempDir(), snapshottest.Host()
 	host.Processes[0].Comm, host.Processes[0].Environment["NCCL_IB_GID_INDEX"] = "<b>\x1b[2J", "1"
 	var dump, transcript bytes.Buffer
@@ -39,6 +40,7 @@ func TestDoctorOnAHardwareDump(t *testing.T) {
 }
 
 func TestDoctorOnThePublicH100Tree(t *testing.T) {
+	t.Parallel()
 	archive, _ := filepath.Abs("../../shared/samples/public/sysfs-gpud-h100.tar.gz")
 	if _, err := os.Stat(archive); err != nil {
 		t.Skip("the public samples are absent")

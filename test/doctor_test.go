@@ -59,12 +59,6 @@ type fault struct {
 	mend, undo string
 }
 
-// scriptTools gives scripts "start", which leaves a program running with its pid in /tmp/NAME, "stop" and "await".
-const scriptTools = `start() { n=$1; shift; : >/tmp/$n.log; "$@" >/tmp/$n.log 2>&1 </dev/null & echo $! >/tmp/$n; }
-stop() { for n; do p=$(cat /tmp/$n); kill -9 $p || :; while grep -qs '^State:.[^Z]' /proc/$p/status; do sleep 0.1; done; done; }
-await() { timeout 20 sh -c "until $1; do sleep 0.1; done" >/dev/null || { echo "never true: $1"; tail /tmp/$n.log; false; } >&2; }
-`
-
 // try finds a fault live and in a dump, applies the printed commands, and sees it go.
 func (f fault) try(t *testing.T, g *labtest.Machine) {
 	t.Run(f.name, func(t *testing.T) {
@@ -106,8 +100,10 @@ const pingPair = `start server rdmascope ping --listen -q; await 'grep -q listen
 const connected = `; await 'rdma res show qp | grep -q "RC state RTS"'; `
 
 func TestDoctorFindsNothingOnHealthyGuests(t *testing.T) {
+	t.Parallel()
 	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.Linux612, labtest.Debug, labtest.DebugSiw} {
 		t.Run(spec.String(), func(t *testing.T) {
+			t.Parallel()
 			g := labtest.Guest(t, spec)
 			defer g.Run(t, scriptTools+"stop steady churn server")
 			for _, load := range []string{":", pingPair + `start steady rdmascope ping 192.0.2.1 -c 0 -P 2; start churn rdmascope ping 192.0.2.1 --repeat 0
@@ -122,6 +118,7 @@ func TestDoctorFindsNothingOnHealthyGuests(t *testing.T) {
 }
 
 func TestDoctorOnOneHost(t *testing.T) {
+	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612)
 	buildHolder(t, g)
 	for _, f := range []fault{{
@@ -190,6 +187,7 @@ func TestDoctorOnOneHost(t *testing.T) {
 }
 
 func TestDoctorOverTimeAndNamespaces(t *testing.T) {
+	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Debug)
 	buildHolder(t, g)
 	for _, f := range []fault{{
@@ -219,6 +217,7 @@ func TestDoctorOverTimeAndNamespaces(t *testing.T) {
 }
 
 func TestDoctorOnTwoHosts(t *testing.T) {
+	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612.Pair())
 	g.MustRun(t, scriptTools+`start server rdmascope lab on 2 -- rdmascope ping --listen -q; await 'grep -q listening /tmp/server.log'`)
 	fault{

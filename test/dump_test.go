@@ -30,6 +30,7 @@ func openDump(t testing.TB, g *labtest.Machine, name string) *snapshot.Snapshot 
 }
 
 func TestDumpGivesTheAnswersThatWereGivenLive(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	h := startHolder(t, g, "ulimit -l 4096; export NCCL_IB_GID_INDEX=3 NCCL_COMM_ID=head7:99 NCCL_AUTH_TOKEN=hunter2 HOME=hunter2;", "rxe0 all")
 	wantLines(t, g.MustRun(t, "rdmascope dump --gap 0.1 --keys -o keys.tgz; stat -c 'mode %a' keys.tgz"), " 0 failed", "mode 600")
@@ -79,6 +80,7 @@ func TestDumpGivesTheAnswersThatWereGivenLive(t *testing.T) {
 }
 
 func TestDumpWithoutRootSaysWhatIsHidden(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	startHolder(t, g, "", "rxe0 qps 2")
 	out := g.MustRun(t, `setpriv --reuid 65534 rdmascope dump --gap 0.1 -o /tmp/nobody.tgz
@@ -87,8 +89,10 @@ func TestDumpWithoutRootSaysWhatIsHidden(t *testing.T) {
 }
 
 func TestDumpCountsOutstandingWork(t *testing.T) {
+	t.Parallel()
 	for device, spec := range map[string]labtest.Spec{"rxe0": labtest.Linux61, "siw0": labtest.DebugSiw} {
 		t.Run(device, func(t *testing.T) {
+			t.Parallel()
 			g := labtest.Guest(t, spec)
 			startHolder(t, g, "", device+" queues")
 			g.MustRun(t, "rdmascope dump --gap 0.1 --queues -o counts.tgz; rdmascope dump --gap 0.1 --queues --keys -o bytes.tgz")
@@ -108,6 +112,7 @@ func TestDumpCountsOutstandingWork(t *testing.T) {
 }
 
 func TestDumpLeavesNoHalfFile(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	out := g.MustRun(t, `exec 2>&1; dir=$(mktemp -d); mount -t tmpfs -o size=4k none $dir
 		rdmascope dump --gap 0.1 -o $dir/full.tgz || echo status $?
@@ -117,6 +122,7 @@ func TestDumpLeavesNoHalfFile(t *testing.T) {
 }
 
 func TestDumpReadsDevlinkHealthWithoutCreatingADump(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	g.MustRun(t, "echo 77 1 >/sys/bus/netdevsim/new_device")
 	defer g.MustRun(t, "echo 77 >/sys/bus/netdevsim/del_device")
@@ -141,6 +147,7 @@ func TestDumpReadsDevlinkHealthWithoutCreatingADump(t *testing.T) {
 
 // These share one guest, which each leaves worse.
 func TestDumpOfAStuckHost(t *testing.T) {
+	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Spec{Kernel: "6.12", Driver: lab.RXE, NIC: lab.E1000})
 
 	t.Run("firmware dumps match ethtool", func(t *testing.T) {

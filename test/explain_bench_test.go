@@ -95,10 +95,9 @@ func repeatLater(b *testing.B, path string, times int) string {
 func BenchmarkTraceStorm(b *testing.B) {
 	g := labtest.Guest(b, labtest.Linux612)
 	for b.Loop() {
-		result := g.Run(b, `rdmascope trace -q -o storm.dat -- sh -c '`+traceHelpers+`
-			rdmascope ping --listen -q -p 7406 --exit-after 10000 >/tmp/storm.log 2>&1 &
-			ready /tmp/storm.log
-			rdmascope ping -q -p 7406 -P 50 --repeat 200 -s 64 192.0.2.1; wait; rm /tmp/storm.log' >/dev/null`)
+		result := g.Run(b, `rdmascope trace -q -o storm.dat -- sh -c '`+scriptTools+`
+			start storm rdmascope ping --listen -q -p 7406 --exit-after 10000; ready storm
+			rdmascope ping -q -p 7406 -P 50 --repeat 200 -s 64 192.0.2.1; wait' >/dev/null`)
 		var events, lost int
 		_, totals, _ := strings.Cut(result.Stderr, "10000 connections: 10000 established (")
 		if _, err := fmt.Sscanf(totals, "%d events recorded, %d lost", &events, &lost); err != nil {

@@ -11,6 +11,7 @@ import (
 )
 
 func TestLogAndTimerOutput(t *testing.T) {
+	t.Parallel()
 	for name, args := range map[string]string{
 		"nccl-log.txt":    "explain ../../../logs/testdata/nccl.log",
 		"kernel-log.json": "explain --json ../../../logs/testdata/kernel.log",
@@ -28,6 +29,7 @@ func TestLogAndTimerOutput(t *testing.T) {
 }
 
 func TestLogAndTimerMisuse(t *testing.T) {
+	t.Parallel()
 	for args, says := range map[string]string{
 		"explain --code wc 99":                      `no completion status "99"`,
 		"timeouts --ack-timeout 32 --retry-count 1": "from 0 to 31",
@@ -43,6 +45,7 @@ func TestLogAndTimerMisuse(t *testing.T) {
 }
 
 func TestTimeoutsReadsAProcessEnvironment(t *testing.T) {
+	t.Parallel()
 	job := exec.CommandContext(t.Context(), "sleep", "60")
 	job.Env = []string{"NCCL_IB_TIMEOUT=0"}
 	if err := job.Start(); err != nil {
@@ -53,6 +56,7 @@ func TestTimeoutsReadsAProcessEnvironment(t *testing.T) {
 }
 
 func TestExplainOfRealPrograms(t *testing.T) {
+	t.Parallel()
 	// The two ends of the pingpong disagree on the path MTU.
 	out := labtest.Guest(t, labtest.Linux612).MustRun(t, `
 		rping -c -a 192.0.2.1 -p 7453 2>&1 | rdmascope explain -

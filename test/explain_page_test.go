@@ -31,6 +31,7 @@ func manyConnections(n int) string {
 }
 
 func TestPageInABrowser(t *testing.T) {
+	t.Parallel()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(peerProgram(t, "chromium")), chromedp.WindowSize(1500, 1000),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	path := filepath.Join(t.TempDir(), "page.html")

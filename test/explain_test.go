@@ -39,6 +39,7 @@ func peerProgram(t testing.TB, name string) string {
 }
 
 func TestExplainOutput(t *testing.T) {
+	t.Parallel()
 	for name, args := range map[string]string{
 		"summary.txt":        "explain ok.client.txt black-hole.client.txt no-address.client.txt loopback.txt nfs-outage.client.txt nfs-outage.server.txt",
 		"ladder.txt":         "explain --connection 1 reply-lost.client.txt reply-lost.server.txt",
@@ -59,6 +60,7 @@ func TestExplainOutput(t *testing.T) {
 }
 
 func TestExplainSaysWhatIsWrongWithItsInput(t *testing.T) {
+	t.Parallel()
 	const event = "a-1 [000] 1.000000: cm_send_req: cm.id=1 src=192.0.2.2:1 dst=192.0.2.1:2 tos=0\n"
 	for _, test := range []struct {
 		stdin, args string
@@ -86,6 +88,7 @@ func TestExplainSaysWhatIsWrongWithItsInput(t *testing.T) {
 }
 
 func TestPerfettoSlicesNest(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "trace.json")
 	inSamples(t, "", "explain", "--perfetto", path, "../recordings/mixed-6.12.v6.dat")
 	var trace struct {
@@ -134,6 +137,7 @@ var tsharkFields = map[string]string{
 }
 
 func TestPacketFieldsAgreeWithTshark(t *testing.T) {
+	t.Parallel()
 	tshark := peerProgram(t, "tshark")
 	args, ours := []string{"-Y", "infiniband.bth", "-T", "fields", "-e", "frame.number"}, []string{"frame"}
 	for field, theirs := range tsharkFields {

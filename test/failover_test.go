@@ -17,8 +17,10 @@ import (
 )
 
 func TestHealthyKernelsSurviveLossFailoverAndUnplug(t *testing.T) {
+	t.Parallel()
 	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.Linux612, labtest.Debug} {
 		t.Run(spec.String(), func(t *testing.T) {
+			t.Parallel()
 			run := runCheck(t, labtest.Guest(t, spec.Pair()), "loss failover nfs-failover unplug --require all").wantStatus(t, 0)
 			detections := run.want(t, "failover", "pass").Detections
 			if len(detections) != 4 || !detections[3].Endless || detections[3].RetryCount != 7 {
@@ -44,6 +46,7 @@ func TestHealthyKernelsSurviveLossFailoverAndUnplug(t *testing.T) {
 		})
 	}
 	t.Run("siw", func(t *testing.T) {
+		t.Parallel()
 		run := runCheck(t, labtest.Guest(t, labtest.DebugSiw), "limits loss failover unplug") // a removed cgroup must not haunt the device
 		run.wantStatus(t, 0).want(t, "unplug", "pass")
 		wantText(t, run.want(t, "loss", "skip").Summary, "iWARP")
@@ -51,6 +54,7 @@ func TestHealthyKernelsSurviveLossFailoverAndUnplug(t *testing.T) {
 }
 
 func TestPlantedRegressionsAcrossTwoNodes(t *testing.T) {
+	t.Parallel()
 	g := labtest.FreshGuest(t, plantedSpec(t).Pair())
 	for _, c := range []struct{ plant, args, says string }{
 		{"repeat-unanswered", "loss --step-timeout 1s", "survives the loss of its RTU"},
@@ -72,6 +76,7 @@ func TestPlantedRegressionsAcrossTwoNodes(t *testing.T) {
 }
 
 func TestFailoverAgainstAPeer(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug.Pair())
 	background(t, g, "rdmascope lab on 2 -- rdmascope ping --listen -q")
 	g.MustRun(t, "for i in $(seq 100); do rdmascope ping -q 192.0.2.2 >/dev/null && exit; done; exit 1")
@@ -81,6 +86,7 @@ func TestFailoverAgainstAPeer(t *testing.T) {
 }
 
 func TestUnplugUnderAUsersProgram(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	const traffic = "rdmascope ping --listen --exit-after 1 & until rdmascope res cm_id | grep -q LISTEN; do :; done; rdmascope ping 192.0.2.1 -c 0 -i 20ms"
 	fate := func(t *testing.T, workload, want string) {
@@ -102,12 +108,14 @@ func TestUnplugUnderAUsersProgram(t *testing.T) {
 }
 
 func TestUnplugRefusesADeviceInUse(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	listen(t, g)
 	wantText(t, runCheck(t, g, "unplug").wantStatus(t, 4).want(t, "unplug", "skip").Summary, "others are using it: rdmascope")
 }
 
 func TestOutsideTheLabNothingIsDisruptedUnasked(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Debug)
 	const outside = "cp /run/rdmascope-lab/bin/rdmascope /tmp/outside; unshare -m sh -c 'mount -t tmpfs none /run && /tmp/outside check --json "
 	run := runCheckAs(t, g, outside+"unplug loss failover faults --nth 1 --fault-in cm_recv_handler'")
@@ -119,6 +127,7 @@ func TestOutsideTheLabNothingIsDisruptedUnasked(t *testing.T) {
 }
 
 func TestCleanupAfterAKillInTheMiddle(t *testing.T) {
+	t.Parallel()
 	// An NFS client whose server has gone holds on for minutes, so that comes last, in a lab of its own.
 	g := labtest.FreshGuest(t, labtest.Debug.Pair())
 	const linkIsCut = "rdmascope lab link | grep -q cut"
@@ -141,6 +150,7 @@ func TestCleanupAfterAKillInTheMiddle(t *testing.T) {
 }
 
 func TestTwoNodesAndTheirCapture(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	const script = `rdmascope lab on 2 -- rdmascope ping --listen -q &
 		until rdmascope lab on 2 -- rdmascope res cm_id | grep -q LISTEN; do :; done
@@ -168,6 +178,7 @@ func TestTwoNodesAndTheirCapture(t *testing.T) {
 
 // TestPCIFunctionComesBackAsItWas runs the hotplug package's own test against an emulated adapter.
 func TestPCIFunctionComesBackAsItWas(t *testing.T) {
+	t.Parallel()
 	spec := labtest.Linux61
 	spec.NIC = lab.E1000
 	g := labtest.FreshGuest(t, spec)

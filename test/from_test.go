@@ -30,6 +30,7 @@ func lookIn(t *testing.T, dir, args string) (stdout, both string, status int) {
 }
 
 func TestLookingAtAHardwareDump(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	var dump bytes.Buffer
 	if err := dumpfile.Write(t.Context(), &dump, snapshottest.Host()); err != nil {
@@ -56,6 +57,7 @@ func TestLookingAtAHardwareDump(t *testing.T) {
 
 // Every number shown must be in a file, and every counter file must be shown.
 func TestPublicSysfsTrees(t *testing.T) {
+	t.Parallel()
 	archives, _ := filepath.Glob("../../shared/samples/public/sysfs-*.tar.gz")
 	if len(archives) == 0 {
 		t.Skip("the public samples are not beside the checkout")

@@ -45,6 +45,7 @@ func onHost(t testing.TB, dir string, args ...string) labtest.Result {
 func debugImage(t testing.TB) string { return labtest.Kernel(t, labtest.Debug).Image }
 
 func TestLabRunAsAnOrdinaryUser(t *testing.T) {
+	t.Parallel()
 	// A comma is special to QEMU.
 	dir := filepath.Join(filepath.Dir(labtest.Binary(t)), "a b,c")
 	image, err := os.ReadFile(debugImage(t))
@@ -66,6 +67,7 @@ func TestLabRunAsAnOrdinaryUser(t *testing.T) {
 }
 
 func TestLabCheckLeavesResultsOnTheHost(t *testing.T) {
+	t.Parallel()
 	out := filepath.Join(t.TempDir(), "elsewhere")
 	tree := filepath.Join(labtest.Store(t).Dir, "build/standard")
 	debugImage(t)
@@ -78,6 +80,7 @@ func TestLabCheckLeavesResultsOnTheHost(t *testing.T) {
 
 // The tree is laid out from the distribution's kernel, as building one with modules takes a quarter of an hour.
 func TestLabShellOnABuildTreeWithModules(t *testing.T) {
+	t.Parallel()
 	installed, tree := labtest.Kernel(t, labtest.Linux61), t.TempDir()
 	layOut := exec.Command("sh", "-ec", `cp -rs "$MODULES"/kernel/* .; mkdir -p arch/x86/boot; cp "$IMAGE" arch/x86/boot/bzImage
 		cp "$(dirname "$IMAGE")"/config-* .config; cp "$MODULES"/modules.builtin "$MODULES"/modules.builtin.modinfo .
@@ -95,6 +98,7 @@ func TestLabShellOnABuildTreeWithModules(t *testing.T) {
 }
 
 func TestPanicAndHangAreFailures(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ timeout, script, says string }{
 		{"3m", "echo c >/proc/sysrq-trigger", "the guest's kernel panicked (sysrq triggered crash)"},
 		{"8s", "sleep 600", "its time ran out"},
@@ -107,6 +111,7 @@ func TestPanicAndHangAreFailures(t *testing.T) {
 }
 
 func TestALabThatCannotStartSaysWhy(t *testing.T) {
+	t.Parallel()
 	labtest.Kernel(t, labtest.Linux61)
 	for args, says := range map[string]string{
 		"--kernel 6.1 --device siw": "CONFIG_RDMA_SIW=y",
@@ -130,6 +135,7 @@ func TestALabThatCannotStartSaysWhy(t *testing.T) {
 }
 
 func TestNoQEMUIsLeftBehind(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		cmd := hostCommand(t, "", "lab", "run", "--kernel", debugImage(t), "sh", "-c", "echo up; sleep 600")
 		output, err := cmd.StdoutPipe()

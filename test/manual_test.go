@@ -42,6 +42,7 @@ func runExamples(t *testing.T, place manual.Place, parent string, run func(t *te
 }
 
 func TestExamplesOnTheHost(t *testing.T) {
+	t.Parallel()
 	runExamples(t, manual.Host, t.TempDir(), func(t *testing.T, script string) labtest.Result {
 		cmd := exec.Command("sh", "-c", script)
 		cmd.Env = append(os.Environ(), "PATH="+filepath.Dir(labtest.Binary(t))+":"+os.Getenv("PATH"))
@@ -50,6 +51,7 @@ func TestExamplesOnTheHost(t *testing.T) {
 }
 
 func TestExamplesInAGuest(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	runExamples(t, manual.Guest, g.Dir, func(t *testing.T, script string) labtest.Result { return g.Run(t, script) })
 }
@@ -75,6 +77,7 @@ var (
 )
 
 func TestExamplesWithMadeUpNames(t *testing.T) {
+	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612)
 	buildHolder(t, g)
 	checkout, _ := filepath.Abs("..")

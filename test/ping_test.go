@@ -8,8 +8,10 @@ import (
 )
 
 func TestPing(t *testing.T) {
+	t.Parallel()
 	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.DebugSiw} {
 		t.Run(spec.String(), func(t *testing.T) {
+			t.Parallel()
 			g := labtest.Guest(t, spec)
 			listen(t, g)
 			wantText(t, g.MustRun(t, "rdmascope ping 192.0.2.1 --size 1"), ": ok, 1 exchange", "resolve-address", "connect", "write", "send", "read", "disconnect")
@@ -45,6 +47,7 @@ func TestPing(t *testing.T) {
 }
 
 func TestOnlyTheWorkloadNeedsTheLibraries(t *testing.T) {
+	t.Parallel()
 	const withoutLibraries = `unshare -m sh -c 'for l in /usr/lib/*/librdmacm.so.1 /usr/lib/*/libibverbs.so.1; do mount --bind /dev/null $l; done
 		rdmascope check baseline >/dev/null && rdmascope ping 192.0.2.1'`
 	result := labtest.Guest(t, labtest.Debug).Run(t, withoutLibraries)

@@ -72,6 +72,7 @@ func plant(t *testing.T, g *labtest.Machine, name string) {
 }
 
 func TestPlantedRegressionsFailTheRightCheck(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, plantedSpec(t))
 	t.Run("none", func(t *testing.T) {
 		runCheck(t, g, "trace counters protocol limits").wantStatus(t, 0)
@@ -101,6 +102,7 @@ func TestPlantedRegressionsFailTheRightCheck(t *testing.T) {
 }
 
 func TestAFailingFaultCanBeReplayed(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, plantedSpec(t))
 	plant(t, g, "client-error-path")
 	found := runCheck(t, g, "faults").wantFailure(t, "faults", "replay it with")
@@ -112,12 +114,14 @@ func TestAFailingFaultCanBeReplayed(t *testing.T) {
 }
 
 func TestRpingShowsARegressionToo(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, plantedSpec(t))
 	plant(t, g, "rtu-uncounted")
 	runCheck(t, g, "counters --workload '"+rpingWorkload+"'").wantFailure(t, "counters", "cm_rx_msgs.rtu.delta=0")
 }
 
 func TestKmemleakFindsALeakOnAnErrorPath(t *testing.T) {
+	t.Parallel()
 	spec := plantedSpec(t)
 	spec.Append = "kmemleak=on"
 	g := labtest.FreshGuest(t, spec)

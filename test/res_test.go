@@ -28,8 +28,10 @@ var iproute2Questions = []string{
 }
 
 func TestResAgreesWithIproute2(t *testing.T) {
+	t.Parallel()
 	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.Linux612} {
 		t.Run(spec.String(), func(t *testing.T) {
+			t.Parallel()
 			g := labtest.Guest(t, spec)
 			startHolder(t, g, "", "rxe0 all")
 			questions := withValues(t, g, iproute2Questions)
@@ -85,6 +87,7 @@ func wantIproute2Keys(t *testing.T, g *labtest.Machine) {
 const inSlurmJob = `job=/sys/fs/cgroup/slurmstepd.scope/job_42; mkdir -p $job; echo 0 >$job/cgroup.procs;`
 
 func TestResJoinsObjectsWithTheirOwners(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	t.Cleanup(func() { g.Run(t, "rmdir /sys/fs/cgroup/slurmstepd.scope/job_42 /sys/fs/cgroup/slurmstepd.scope") })
 	h := startHolder(t, g, inSlurmJob, "rxe0 all")
@@ -127,6 +130,7 @@ func listedNumbers(t *testing.T, listing string) map[string]bool {
 }
 
 func TestResIsCompleteWithSparseNumbersAndQPsInReset(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	h := startHolder(t, g, "", "rxe0 sparse 12500")
 	listed := slices.Sorted(maps.Keys(listedNumbers(t, g.MustRun(t, "rdmascope res qp pid "+h.pid+" display lqpn"))))
@@ -136,6 +140,7 @@ func TestResIsCompleteWithSparseNumbersAndQPsInReset(t *testing.T) {
 }
 
 func TestResNeitherRepeatsNorSkipsUnderChurn(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	h := startHolder(t, g, "", "rxe0 churn 1500")
 	for _, listing := range runEach(t, g, slices.Repeat([]string{"rdmascope res qp display lqpn"}, 4)...) {
@@ -148,6 +153,7 @@ func TestResNeitherRepeatsNorSkipsUnderChurn(t *testing.T) {
 
 // The kernel's own function calls show what was asked of the device.
 func TestResAsksForNoMoreThanItNeeds(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	h := startHolder(t, g, "", "rxe0 sparse 60")
 	g.MustRun(t, `cd /sys/kernel/tracing
@@ -176,6 +182,7 @@ func TestResAsksForNoMoreThanItNeeds(t *testing.T) {
 }
 
 func TestStatShowsRates(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	startHolder(t, g, "", "rxe0 queues") // its sends draw an RNR NAK every 0.65 s
 	wantLines(t, g.MustRun(t, "rdmascope stat link rxe0/1 --interval 1 --count 1"), "rxe0/1 hw_counters.rcvd_rnr_err +", "/s")

@@ -21,6 +21,7 @@ func wantPromtoolClean(t *testing.T, page string) {
 }
 
 func TestCompatEqualsNodeExporter(t *testing.T) {
+	t.Parallel()
 	for _, archive := range []string{"sysfs-gpud-h100.tar.gz", "sysfs-procfs.tar.gz"} {
 		ours, theirs := bothExporters(t, archive, "--compat", "node-exporter")
 		page := ours.scrape(t)
@@ -55,6 +56,7 @@ func promQuery(query string) string {
 }
 
 func TestPrometheusAlertsOnACutLinkAndABlockedRemoval(t *testing.T) {
+	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612.Pair())
 	startPrometheus(t, g)
 	background(t, g, "exec rdmascope serve --trace --interval 2s")
@@ -81,6 +83,7 @@ func TestPrometheusAlertsOnACutLinkAndABlockedRemoval(t *testing.T) {
 }
 
 func TestAHangingDeviceCostsOnlyItsOwnSeries(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	// The user and the capabilities are those of the shipped unit.
 	const capabilities = "+dac_read_search,+sys_ptrace"
@@ -94,6 +97,7 @@ func TestAHangingDeviceCostsOnlyItsOwnSeries(t *testing.T) {
 }
 
 func TestServeRefusesWhatCannotWork(t *testing.T) {
+	t.Parallel()
 	for args, want := range map[string]string{
 		"--textfile x.txt": "end in .prom", "--textfile missing/x.prom": "no such file", "--web-config missing.yml": "no such file",
 		"--listen 17471": "missing port", "--interval 0": "at least 100ms", "--ignore nonsense": "no finding or rule", "--from missing": "no such file",
@@ -105,6 +109,7 @@ func TestServeRefusesWhatCannotWork(t *testing.T) {
 }
 
 func TestTextfileIsReadByNodeExporterAndRemovedAtExit(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	peer := startExporter(t, peerProgram(t, "prometheus-node-exporter"), "--collector.disable-defaults", "--collector.textfile", "--collector.textfile.directory="+dir)
 	cmd := hostCommand(t, dir, "serve", "--textfile", "rdma.prom")

@@ -47,21 +47,22 @@ const (
 )
 
 func TestTimeoutsObservesQPs(t *testing.T) {
+	t.Parallel()
 	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.Linux612, labtest.Debug} {
 		t.Run(spec.String(), func(t *testing.T) {
+			t.Parallel()
 			g := labtest.Guest(t, spec)
-			out := g.MustRun(t, traceHelpers+`
-				rdmascope timeouts --watch --json >watch.json 2>/tmp/watch.log & watch=$!
-				rdmascope ping --listen -p 7451 --exit-after 1 >/tmp/server.log 2>&1 & server=$!
+			out := g.MustRun(t, scriptTools+`
+				start watch sh -c 'exec rdmascope timeouts --watch --json >watch.json'; watch=$!
+				start server rdmascope ping --listen -p 7451 --exit-after 1; server=$!
 				ibv_rc_pingpong -g 1 -m 512 -n 1 -p 7452 >/dev/null & pong=$!
-				ready /tmp/watch.log; ready /tmp/server.log
+				ready watch server
 				ibv_rc_pingpong -g 1 -m 512 -n 1 -p 7452 localhost >/dev/null
 				rdmascope ping -q -p 7451 --count 0 -i 1s --ack-timeout 15 --retry-count 3 192.0.2.1 >/dev/null & client=$!
-				for i in $(seq 200); do [ $(wc -l <watch.json) -lt 4 ] || break; sleep 0.05; done
+				await '[ $(wc -l <watch.json) -ge 4 ]'
 				rdmascope timeouts --json
 				rdmascope timeouts >&2
 				kill $client $watch; wait $client $server $pong $watch
-				rm /tmp/watch.log /tmp/server.log
 				! grep rdmascope /sys/kernel/tracing/kprobe_events`)
 			var listing struct{ Connections []observedQP }
 			if err := json.Unmarshal([]byte(out), &listing); err != nil {
@@ -83,11 +84,12 @@ func TestTimeoutsObservesQPs(t *testing.T) {
 }
 
 func TestProbesAreRemovedAndOthersKept(t *testing.T) {
-	out := labtest.Guest(t, labtest.Linux612).MustRun(t, traceHelpers+`
+	t.Parallel()
+	out := labtest.Guest(t, labtest.Linux612).MustRun(t, scriptTools+`
 		probes=/sys/kernel/tracing/kprobe_events
 		echo 'p:bystander/open do_sys_openat2' >>$probes
-		rdmascope timeouts --watch 2>/tmp/watch.log & ready /tmp/watch.log
-		kill -KILL $!; wait $! || true; rm /tmp/watch.log
+		start watch rdmascope timeouts --watch; ready watch
+		kill -KILL $!; wait $! || true
 		grep -q rdmascope_qp_modify $probes
 		rdmascope cleanup >/dev/null
 		cat $probes; instances || true
@@ -98,6 +100,7 @@ func TestProbesAreRemovedAndOthersKept(t *testing.T) {
 }
 
 func TestTimeoutsOfKernelConsumer(t *testing.T) {
+	t.Parallel()
 	// An NVMe/RDMA host and target on one guest. The controller has an admin queue and one for I/O.
 	g := labtest.FreshGuest(t, labtest.Linux61)
 	out := g.MustRun(t, `
@@ -120,6 +123,7 @@ func TestTimeoutsOfKernelConsumer(t *testing.T) {
 }
 
 func TestWatchShowsARefusedChange(t *testing.T) {
+	t.Parallel()
 	// GID 0 is link-local IPv6, and cannot reach the IPv4 address of GID 1.
 	out := labtest.Guest(t, labtest.Linux612).MustRun(t, `rdmascope timeouts --watch -- sh -c '
 		ibv_rc_pingpong -g 0 -n 1 -p 7455 &

@@ -8,6 +8,7 @@ import (
 )
 
 func TestTopInATerminal(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	const tmux = "tmux -u -S /tmp/top.socket "
 	see := func(keys string, parts ...string) string {

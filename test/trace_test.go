@@ -12,22 +12,13 @@ import (
 	"rdmascope/internal/lab/labtest"
 )
 
-// traceHelpers are shell functions. "ready FILE" waits until a trace or a server has written its first line.
-const traceHelpers = `
-ready() { until [ -s "$1" ]; do sleep 0.05; done; }
-instances() { ls /sys/kernel/tracing/instances | grep rdmascope; }
-`
-
 // mixedOutcomes makes 6 connections over IPv4 and 2 over IPv6 while 3 find no listener.
 const mixedOutcomes = `
-rm -f /tmp/server.log
-rdmascope ping --listen -p 7401 --exit-after 8 >/tmp/server.log 2>&1 &
-ready /tmp/server.log
+start server rdmascope ping --listen -p 7401 --exit-after 8; ready server
 rdmascope ping -q -p 7401 -P 3 --repeat 2 192.0.2.1 &
 rdmascope ping -q -p 7401 -P 2 2001:db8::1 &
 rdmascope ping -q -p 7402 -P 3 192.0.2.1
 wait
-rm /tmp/server.log
 `
 
 type tracedConnection struct {
@@ -52,12 +43,14 @@ func explained(t testing.TB, path string) []tracedConnection {
 }
 
 func TestTraceOfConcurrentOutcomes(t *testing.T) {
+	t.Parallel()
 	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.Linux612, labtest.DebugSiw} {
 		t.Run(spec.String(), func(t *testing.T) {
+			t.Parallel()
 			g := labtest.Guest(t, spec)
 			const settings = "cat /sys/kernel/tracing/tracing_on /sys/kernel/tracing/set_event /sys/kernel/tracing/trace_clock; ls /sys/kernel/tracing/instances"
 			before := g.MustRun(t, settings)
-			result := g.Run(t, "rdmascope trace --json -o mixed.dat -- sh -c '"+traceHelpers+mixedOutcomes+"exit 3'")
+			result := g.Run(t, "rdmascope trace --json -o mixed.dat -- sh -c '"+scriptTools+mixedOutcomes+"exit 3'")
 			var live []tracedConnection
 			for line := range strings.Lines(result.Stdout) {
 				var c tracedConnection
@@ -89,18 +82,18 @@ func TestTraceOfConcurrentOutcomes(t *testing.T) {
 }
 
 func TestFlightRecorder(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
-	g.MustRun(t, traceHelpers+`
-		rdmascope trace -q --ring 64K -o flight.dat --duration 60s 2>/tmp/flight.log & trace=$!
-		rdmascope ping --listen -p 7403 --exit-after 30 >/tmp/server.log 2>&1 & server=$!
-		ready /tmp/flight.log; ready /tmp/server.log
+	g.MustRun(t, scriptTools+`
+		start flight rdmascope trace -q --ring 64K -o flight.dat --duration 3m; trace=$!
+		start server rdmascope ping --listen -p 7403 --exit-after 30; server=$!
+		ready flight server
 		rdmascope ping -q -p 7403 -P 2 --repeat 15 192.0.2.1
 		wait $server
 		test ! -e flight.dat
-		kill -USR1 $trace; ready flight.dat; mv flight.dat asked.dat
+		kill -USR1 $trace; await "[ -s flight.dat ]"; mv flight.dat asked.dat
 		rdmascope ping -q -p 7404 192.0.2.1 || true
-		wait $trace
-		rm /tmp/flight.log /tmp/server.log`)
+		wait $trace`)
 	asked, failed := explained(t, filepath.Join(g.Dir, "asked.dat")), explained(t, filepath.Join(g.Dir, "flight.dat"))
 	if len(asked) < 5 || len(asked) >= 30 || len(failed) >= 30 || failed[len(failed)-1].Outcome != "rejected" {
 		t.Errorf("on the signal: %v\nat the failure: %v", countOutcomes(asked), countOutcomes(failed))
@@ -108,11 +101,12 @@ func TestFlightRecorder(t *testing.T) {
 }
 
 func TestTraceLeavesNoInstance(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
-	out := g.MustRun(t, traceHelpers+`
+	out := g.MustRun(t, scriptTools+`
 		for signal in TERM KILL; do
-			rdmascope trace 2>/tmp/trace.log & ready /tmp/trace.log
-			kill -$signal $!; wait $! || true; rm /tmp/trace.log
+			start trace rdmascope trace; ready trace
+			kill -$signal $!; wait $! || true
 			echo "$signal $(instances | wc -l)"
 		done
 		rdmascope trace --events --verbs -- sh -c 'for i in 1 2; do rping -c -a 192.0.2.1 -p 7404; sleep 0.2; done' 2>/dev/null | head -1 >/dev/null
@@ -123,6 +117,7 @@ func TestTraceLeavesNoInstance(t *testing.T) {
 }
 
 func TestTraceCountsLostEvents(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	// The command stops its own tracer, so that the small buffer overflows.
 	result := g.Run(t, `rdmascope trace -q --buffer 8K -o lossy.dat -- sh -c 'kill -STOP $PPID; rdmascope ping -q -p 7404 -P 40 192.0.2.1; kill -CONT $PPID' >/dev/null`)
@@ -137,14 +132,15 @@ func TestTraceCountsLostEvents(t *testing.T) {
 }
 
 func TestLiveMADsAndFilters(t *testing.T) {
+	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	const refused = "rping -c -a 192.0.2.1 -p"
 	if out := g.Run(t, "rdmascope mad -- "+refused+" 7404").Stdout; !strings.Contains(out, "CM Send REQ") || !strings.Contains(out, "rejected\n") {
 		t.Error(out)
 	}
 	// The shell's pid becomes that of the second client.
-	out := g.Run(t, `sh -c 'rdmascope trace --pid $$ --device rxe0 --address 192.0.2.0/24 --failed --duration 30s --ring 1M -o /tmp/one.dat 2>/tmp/filter.log &`+
-		traceHelpers+`ready /tmp/filter.log; `+refused+` 7404; exec `+refused+` 7405' | cat; rm /tmp/filter.log /tmp/one.dat`).Stdout
+	out := g.Run(t, `sh -c '`+scriptTools+`rdmascope trace --pid $$ --device rxe0 --address 192.0.2.0/24 --failed --duration 30s --ring 1M -o /tmp/one.dat 2>/tmp/filter.log &
+		ready filter; `+refused+` 7404; exec `+refused+` 7405' | cat; rm /tmp/filter.log /tmp/one.dat`).Stdout
 	if strings.Contains(out, ":7404") || !strings.Contains(out, ":7405  rejected") {
 		t.Error(out)
 	}

@@ -23,6 +23,7 @@ sysread($f, my $answer, 1024) or die $!;
 
 // The kernel prints the same events into a second instance, which makes it the judge of the binary decoder.
 func TestDecodedRecordsAgreeWithTheKernelsText(t *testing.T) {
+	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612)
 	if err := os.WriteFile(filepath.Join(g.Dir, "ask.pl"), []byte(askForCounters), 0o644); err != nil {
 		t.Fatal(err)

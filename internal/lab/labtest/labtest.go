@@ -1,4 +1,4 @@
-// Package labtest gives tests guests, which boot when first asked for and are then shared.
+// Package labtest lends guests to tests. A guest boots when no idle one will do, and then serves one test after another.
 package labtest
 
 import (
@@ -56,7 +56,7 @@ func scriptTimeout(t testing.TB) time.Duration {
 var (
 	scratch string
 	mu      sync.Mutex
-	shared  = map[Spec]*Machine{}
+	idle    = map[Spec][]*Machine{}
 )
 
 // Main is the TestMain of a package that uses guests.
@@ -67,8 +67,10 @@ func Main(m *testing.M) {
 		os.Exit(1)
 	}
 	status := m.Run()
-	for _, machine := range shared {
-		machine.guest.Close()
+	for _, machines := range idle {
+		for _, machine := range machines {
+			machine.guest.Close()
+		}
 	}
 	_ = os.RemoveAll(scratch)
 	os.Exit(status)
@@ -128,18 +130,36 @@ type Machine struct {
 	// Dir is where scripts run. It is writable, and has the same path on the host.
 	Dir   string
 	guest *lab.Lab
-	spec  Spec
 }
 
-// Guest returns the shared guest of spec. Leave it as you found it.
+// Guest lends a guest of spec until the test ends. Leave it as you found it.
 func Guest(t testing.TB, spec Spec) *Machine {
 	t.Helper()
+	machine := takeIdle(spec)
+	if machine == nil {
+		machine = boot(t, spec)
+	}
+	t.Cleanup(func() {
+		if t.Failed() { // it may be dead, or in any state
+			machine.guest.Close()
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		idle[spec] = append(idle[spec], machine)
+	})
+	return machine
+}
+
+func takeIdle(spec Spec) *Machine {
 	mu.Lock()
 	defer mu.Unlock()
-	if shared[spec] == nil {
-		shared[spec] = boot(t, spec)
+	if len(idle[spec]) == 0 {
+		return nil
 	}
-	return shared[spec]
+	machine := idle[spec][0]
+	idle[spec] = idle[spec][1:]
+	return machine
 }
 
 // FreshGuest boots a guest for this test alone.
@@ -164,7 +184,7 @@ func boot(t testing.TB, spec Spec) *Machine {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Machine{Dir: dir, guest: guest, spec: spec}
+	return &Machine{Dir: dir, guest: guest}
 }
 
 // Result is what a script printed, and its exit status.
@@ -186,7 +206,7 @@ func (m *Machine) Run(t testing.TB, script string) Result {
 	var stdout, stderr bytes.Buffer
 	status, err := m.guest.Run(ctx, wire.Command{Args: []string{"sh", "-c", script}}, wire.Stdio{Out: &stdout, Err: &stderr})
 	if err != nil {
-		m.discard()
+		m.guest.Close()
 		t.Fatalf("%s: %v\n%s%s", script, err, &stdout, &stderr)
 	}
 	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: status}
@@ -200,14 +220,4 @@ func (m *Machine) MustRun(t testing.TB, script string) string {
 		t.Fatalf("%s: %s", script, result)
 	}
 	return result.Stdout
-}
-
-// discard keeps one dead guest from failing all later tests.
-func (m *Machine) discard() {
-	m.guest.Close()
-	mu.Lock()
-	defer mu.Unlock()
-	if shared[m.spec] == m {
-		delete(shared, m.spec)
-	}
 }
