@@ -75,7 +75,8 @@ func (s survey) add(line string) {
 func findLayout(trace string, known landmark) (qpLayout, error) {
 	calls := map[string]survey{} // by thread
 	for line := range strings.Lines(trace) {
-		thread, _, _ := strings.Cut(line, " [")
+		task, _, _ := strings.Cut(line, " [")
+		thread := task[strings.LastIndex(task, "-")+1:] // the kernel may learn its name only after the call
 		if strings.Contains(line, " in_qp=") {
 			calls[thread] = survey{}
 			calls[thread].add(line)

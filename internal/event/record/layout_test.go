@@ -27,9 +27,9 @@ func surveyText(want qpLayout, device string) string {
 		}
 		return "{" + strings.Join(words, ",") + "}"
 	}
-	return fmt.Sprintf("t-7 [001] 1.0: survey_call: (f) qp=%#x attr=%#x in_qp=%s in_device=%s in_device2=%s in_device3=%s\n",
+	return fmt.Sprintf("    <...>-7 [001] 1.0: survey_call: (f) qp=%#x attr=%#x in_qp=%s in_device=%s in_device2=%s in_device3=%s\n",
 		uint64(qpAddress), stackAddress+uint64(want.answer), array(qp), array(dev), array(dev[512:]), array(dev[1024:])) +
-		fmt.Sprintf("t-7 [000] 1.1: survey_return: (g <- f) stack=%#x in_stack=%s in_stack2=%s\n", uint64(stackAddress), array(stack), array(stack[512:]))
+		fmt.Sprintf("rdmascope-7 [000] 1.1: survey_return: (g <- f) stack=%#x in_stack=%s in_stack2=%s\n", uint64(stackAddress), array(stack), array(stack[512:]))
 }
 
 func TestFindLayout(t *testing.T) {
