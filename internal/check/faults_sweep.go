@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -17,11 +15,8 @@ import (
 	"rdmascope/internal/workload/process"
 )
 
-// Far above the points that a connection has, these only keep a sweep from going on for ever.
-const (
-	mostPoints       = 5000
-	mostWorkerPoints = 300
-)
+// Far above the points that a connection has, this only keeps a sweep from going on for ever.
+const mostPoints = 5000
 
 // sweeper fails each allocation of the built-in workload in turn.
 type sweeper struct {
@@ -149,51 +144,6 @@ func (s *sweeper) sweepSide(side agent.Side) error {
 		}
 	}
 	return nil
-}
-
-// sweepWorker cannot use fail-nth, as any worker thread may do the work. Instead "space" lets so many bytes be allocated
-// under the function before one allocation fails. What is then left of it tells where that allocation began, which is
-// where the one before it ends: so the sweep goes from the last to the first.
-func (s *sweeper) sweepWorker(worker failslab.Function) error {
-	s.noteSettings("for kernel workers: probability=100 times=1 task-filter=N require-start,require-end=FUNCTION space=BYTES")
-	countsOnlyFiltered, err := s.spaceFollowsFilter()
-	if err = cmp.Or(err, s.aimAt(s.injector, worker)); err != nil {
-		return err
-	}
-	space, points := int64(math.MaxInt32), mostWorkerPoints
-	if nth := s.Options.Faults.Nth; nth > 0 {
-		space, points = int64(nth), 1
-	} else if !countsOnlyFiltered {
-		s.warnf("this kernel's failslab can fail only the first allocation of each kernel worker")
-		space, points = 1, 1
-	}
-	for ; space > 0 && points > 0; points-- {
-		if err := s.set(failslab.Times.To(1), failslab.Space.To(space)); err != nil {
-			return err
-		}
-		var attempt agent.Attempt
-		var died error
-		if err := s.during(100, func() { attempt, died = s.try(agent.Fault{Side: agent.Kernel}) }); err != nil {
-			return err
-		}
-		left, err := failslab.Space.Number()
-		if err = cmp.Or(err, s.survey(point{place: worker.Name, nth: int(space)}, attempt, died)); err != nil {
-			return err
-		}
-		space -= max(left, 1)
-	}
-	return nil
-}
-
-// spaceFollowsFilter probes for the older failslab in which every allocation uses up space, wherever it is made.
-func (s *sweeper) spaceFollowsFilter() (bool, error) {
-	nowhere := failslab.Range{Start: 1, End: 2}
-	if err := s.set(append(nowhere.Settings(), failslab.TaskFilter.To(0), failslab.Times.To(1), failslab.Space.To(math.MaxInt32))...); err != nil {
-		return false, err
-	}
-	err := s.during(100, func() { _, _ = os.ReadFile("/proc/self/comm") }) // anything that allocates
-	left, unreadable := failslab.Space.Number()
-	return left == math.MaxInt32, cmp.Or(err, unreadable)
 }
 
 func (s *sweeper) try(fault agent.Fault) (agent.Attempt, error) {
