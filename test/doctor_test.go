@@ -221,10 +221,10 @@ func TestDoctorOnTwoHosts(t *testing.T) {
 	g := labtest.FreshGuest(t, labtest.Linux612.Pair())
 	g.MustRun(t, scriptTools+`start server rdmascope lab on 2 -- rdmascope ping --listen -q; await 'grep -q listening /tmp/server.log'`)
 	fault{
-		name: "cut link", cause: "start client rdmascope ping 192.0.2.2 -c 0 -i 5ms --ack-timeout 14 --retry-count 7 --timeout 60s" + connected + "rdmascope lab link cut",
-		want: []string{"peer-unresponsive", "work-stalled<peer-unresponsive"}, mend: "rdmascope lab link heal; sleep 0.5",
+		name: "cut link", cause: "start client rdmascope ping 192.0.2.2 -c 0 -i 5ms --ack-timeout 16 --retry-count 7 --timeout 60s" + connected + "rdmascope lab link cut",
+		want: []string{"peer-unresponsive", "work-stalled<peer-unresponsive"}, mend: "rdmascope lab link heal; sleep 0.8",
 	}.try(t, g)
-	fault{name: "loss", cause: "rdmascope lab link loss 5", want: []string{"link-lossy"}, mend: "rdmascope lab link heal; sleep 0.3", undo: "stop client"}.try(t, g)
+	fault{name: "loss", cause: "rdmascope lab link loss 5", want: []string{"link-lossy"}, mend: "rdmascope lab link heal; sleep 0.8", undo: "stop client"}.try(t, g)
 
 	compare := func(script string) diagnosis {
 		g.MustRun(t, scriptTools+script+`

@@ -16,18 +16,18 @@ const limitLifetime = 10 * time.Minute
 
 // limitCache saves opening every device, in a child process, for every survey.
 type limitCache struct {
-	query func(ctx context.Context, device string) (collect.DeviceQuery, error)
+	query collect.DeviceQuerier
 
 	answers sync.Map // of collect.DeviceQuery, by device
 	layout  string
 	since   time.Time
 }
 
-func (c *limitCache) get(ctx context.Context, device string) (collect.DeviceQuery, error) {
+func (c *limitCache) get(ctx context.Context, device string, alive func()) (collect.DeviceQuery, error) {
 	if known, ok := c.answers.Load(device); ok {
 		return known.(collect.DeviceQuery), nil
 	}
-	answer, err := c.query(ctx, device)
+	answer, err := c.query(ctx, device, alive)
 	if err == nil {
 		c.answers.Store(device, answer)
 	}

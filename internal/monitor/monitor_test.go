@@ -13,7 +13,7 @@ import (
 
 func TestLimitsAreAskedAgainOnlyAfterAChange(t *testing.T) {
 	asked, s := 0, snapshottest.Host()
-	cache := limitCache{query: func(context.Context, string) (collect.DeviceQuery, error) {
+	cache := limitCache{query: func(context.Context, string, func()) (collect.DeviceQuery, error) {
 		asked++
 		return collect.DeviceQuery{}, nil
 	}}
@@ -25,7 +25,7 @@ func TestLimitsAreAskedAgainOnlyAfterAChange(t *testing.T) {
 	} {
 		change()
 		for range 3 {
-			_, _ = cache.get(t.Context(), "mlx5_4")
+			_, _ = cache.get(t.Context(), "mlx5_4", nil)
 			cache.review(s)
 		}
 		if asked != i+1 {

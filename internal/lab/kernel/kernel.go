@@ -15,7 +15,7 @@ import (
 
 // Kernel is ready to boot.
 type Kernel struct {
-	Image   string
+	Image string
 	// ELF, if set, is Image decompressed, with an entry point for QEMU.
 	ELF     string
 	Release string

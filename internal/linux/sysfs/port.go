@@ -97,7 +97,7 @@ type Table[T GID | PKey] struct {
 	Unreadable []uint32 `json:"unreadable,omitempty"`
 }
 
-func readTable[T GID | PKey](dir pseudofs.Dir, read func(index uint32) (entry T, filled bool, err error)) (*Table[T], error) {
+func readTable[T GID | PKey](dir pseudofs.Dir, alive func(), read func(index uint32) (entry T, filled bool, err error)) (*Table[T], error) {
 	indexes, err := dir.Numbers()
 	if err != nil {
 		return nil, err
@@ -107,6 +107,7 @@ func readTable[T GID | PKey](dir pseudofs.Dir, read func(index uint32) (entry T,
 	}
 	table := &Table[T]{Size: int(indexes[len(indexes)-1]) + 1, Entries: []T{}}
 	for _, index := range indexes {
+		alive()
 		if entry, filled, err := read(index); err != nil {
 			table.Unreadable = append(table.Unreadable, index)
 		} else if filled {
@@ -116,10 +117,10 @@ func readTable[T GID | PKey](dir pseudofs.Dir, read func(index uint32) (entry T,
 	return table, nil
 }
 
-// GIDs reads a port's GID table. The error is fs.ErrNotExist if the tree has none.
-func (f FS) GIDs(device string, port uint32) (*Table[GID], error) {
+// GIDs reads a port's GID table, and calls alive for each entry. The error is fs.ErrNotExist if the tree has none.
+func (f FS) GIDs(device string, port uint32, alive func()) (*Table[GID], error) {
 	dir := f.portDir(device, port)
-	return readTable(dir.Sub("gids"), func(index uint32) (GID, bool, error) { return readGID(dir, index) })
+	return readTable(dir.Sub("gids"), alive, func(index uint32) (GID, bool, error) { return readGID(dir, index) })
 }
 
 // FilledGIDs reads a port's GID table only as far as it is asked for: rxe's has 1024 entries, with a few at the start filled.
@@ -167,10 +168,10 @@ type PKey struct {
 // FullMember tells full from limited membership. Two limited members cannot talk.
 func (k PKey) FullMember() bool { return k.Key&0x8000 != 0 }
 
-// PKeys reads a port's P_Key table. The error is fs.ErrNotExist if it has none, as on iWARP.
-func (f FS) PKeys(device string, port uint32) (*Table[PKey], error) {
+// PKeys reads a port's P_Key table, and calls alive for each entry. The error is fs.ErrNotExist if it has none, as on iWARP.
+func (f FS) PKeys(device string, port uint32, alive func()) (*Table[PKey], error) {
 	dir := f.portDir(device, port).Sub("pkeys")
-	return readTable(dir, func(index uint32) (PKey, bool, error) {
+	return readTable(dir, alive, func(index uint32) (PKey, bool, error) {
 		key, err := dir.Uint(pseudofs.Name(index))
 		return PKey{Index: index, Key: uint16(key)}, key&0x7fff != 0, err
 	})

@@ -46,9 +46,10 @@ func TestTablesTellEmptyFromUnreadable(t *testing.T) {
 		port1 + "gids/10": "0000:0000:0000:0000:0000:ffff:c000:0201", port1 + "gid_attrs/types/10": "RoCE v2", port1 + "gid_attrs/ndevs/10": "eth0",
 		port1 + "pkeys/0": "0x8000", port1 + "pkeys/1": "0x7fff",
 	}))
-	gids, _ := sys.GIDs("d", 1)
-	keys, _ := sys.PKeys("d", 1)
-	if got := fmt.Sprint(*gids, *keys); got != "{11 [{10 ::ffff:192.0.2.1 RoCE v2 eth0}] [1]} {2 [{1 32767}] []}" {
+	entries := 0
+	gids, _ := sys.GIDs("d", 1, func() { entries++ })
+	keys, _ := sys.PKeys("d", 1, func() { entries++ })
+	if got := fmt.Sprint(*gids, *keys, entries); got != "{11 [{10 ::ffff:192.0.2.1 RoCE v2 eth0}] [1]} {2 [{1 32767}] []} 6" {
 		t.Errorf("got %s", got)
 	}
 }

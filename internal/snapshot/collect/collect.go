@@ -68,7 +68,7 @@ type Options struct {
 	Gap      time.Duration
 	Deadline time.Duration
 	// QueryDevice gets what only libibverbs knows. The default runs this program's QueryCommand.
-	QueryDevice func(ctx context.Context, device string) (DeviceQuery, error)
+	QueryDevice DeviceQuerier
 }
 
 // Excludes reports whether a device is excluded.

@@ -219,10 +219,10 @@ func (r *run) readPKeys(s *reading, t target) error {
 }
 
 func readTables[T sysfs.GID | sysfs.PKey](s *reading, t target, what string,
-	read func(string, uint32) (*sysfs.Table[T], error), store func(*snapshot.Port, *sysfs.Table[T]),
+	read func(string, uint32, func()) (*sysfs.Table[T], error), store func(*snapshot.Port, *sysfs.Table[T]),
 ) (failed error) {
 	for _, number := range t.ports {
-		switch table, err := read(t.name, number); {
+		switch table, err := read(t.name, number, s.alive); {
 		case errors.Is(err, fs.ErrNotExist):
 			failed = cmp.Or(failed, error(absentError("sysfs has no "+what+" table for it")))
 		case err != nil:

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
@@ -27,6 +28,12 @@ type DeviceQuery struct {
 	// ActiveMTU is in bytes, by port.
 	ActiveMTU map[uint32]uint32 `json:"active_mtu"`
 }
+
+// DeviceQuerier asks a device, and calls alive for as long as that is getting somewhere.
+type DeviceQuerier func(ctx context.Context, device string, alive func()) (DeviceQuery, error)
+
+// busyChildPatience multiplies the deadline for a child that is working: a crowded host is slow to load its libraries.
+const busyChildPatience = 6
 
 // QueryHere opens the device in this process, which is what QueryCommand does.
 func QueryHere(device string) (DeviceQuery, error) {
@@ -51,19 +58,25 @@ func QueryHere(device string) (DeviceQuery, error) {
 
 // QueryInChild opens the device in a process that ends at once: an open context can block the device's removal, and
 // a provider library can crash.
-func QueryInChild(ctx context.Context, device string) (DeviceQuery, error) {
+func QueryInChild(ctx context.Context, device string, alive func()) (DeviceQuery, error) {
 	var query DeviceQuery
-	var complaint bytes.Buffer
+	var out, complaint bytes.Buffer
 	child := exec.CommandContext(ctx, "/proc/self/exe", QueryCommand, "--", device)
-	child.Args[0], child.Stderr = "rdmascope", &complaint
+	child.Args[0], child.Stdout, child.Stderr = "rdmascope", &out, &complaint
 	child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	out, err := child.Output()
+	err := child.Start()
+	if err == nil {
+		running, ended := context.WithCancel(ctx)
+		defer ended()
+		go proc.WhileWorking(running, child.Process.Pid, alive)
+		err = child.Wait()
+	}
 	if err != nil {
 		lines := strings.Split(strings.TrimSpace(complaint.String()), "\n")
 		_, reason, _ := strings.Cut(lines[len(lines)-1], QueryCommand+": ")
 		return query, errors.New(cmp.Or(reason, "the query in a child process failed: "+err.Error()))
 	}
-	return query, json.Unmarshal(out, &query)
+	return query, json.Unmarshal(out.Bytes(), &query)
 }
 
 func (r *run) readMaxima(s *reading, t target) error {
@@ -73,9 +86,17 @@ func (r *run) readMaxima(s *reading, t target) error {
 	case t.presence == snapshot.Removing || t.presence == snapshot.OtherNamespace:
 		return r.withDevice(t, nil)
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, r.options.Deadline+time.Second) // kills the child once it is given up on
-	defer cancel()
-	query, err := r.options.QueryDevice(ctx, t.name)
+	ctx, kill := context.WithCancel(r.ctx)
+	defer kill()
+	untilGivenUp := r.options.Deadline + time.Second
+	killer := time.AfterFunc(untilGivenUp, kill)
+	defer killer.Stop()
+	query, err := r.options.QueryDevice(ctx, t.name, func() {
+		if time.Since(s.started) < (busyChildPatience-1)*r.options.Deadline {
+			s.alive()
+			killer.Reset(untilGivenUp)
+		}
+	})
 	s.keep(func() {
 		t.device.Max = query.Max
 		for number, mtu := range query.ActiveMTU {

@@ -55,3 +55,27 @@ func TestASlowSourceThatMakesProgressIsNoHang(t *testing.T) {
 		}
 	})
 }
+
+func TestABusyChildGetsLongerButNotForEver(t *testing.T) {
+	for _, c := range []struct {
+		busy, takes time.Duration
+		hangs       bool
+	}{{4 * time.Second, 4 * time.Second, false}, {0, 4 * time.Second, true}, {time.Hour, time.Hour, true}} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			r := newRun(Live(Options{Deadline: time.Second, QueryDevice: func(ctx context.Context, _ string, alive func()) (DeviceQuery, error) {
+				for ; time.Since(start) < c.takes && ctx.Err() == nil; time.Sleep(time.Second / 10) {
+					if time.Since(start) < c.busy {
+						alive()
+					}
+				}
+				return DeviceQuery{}, ctx.Err()
+			}}))
+			answered := r.source(snapshot.SourceMaxima, "", func(s *reading) error { return r.readMaxima(s, target{device: new(snapshot.Device)}) })
+			if answered == c.hangs || time.Since(start) > busyChildPatience*time.Second {
+				t.Errorf("%+v: after %v: %v", c, time.Since(start), r.snap.Sources)
+			}
+			time.Sleep(2 * time.Second) // the test fails if the child is still there
+		})
+	}
+}
