@@ -148,6 +148,9 @@ func (s *sweeper) sweepSide(side agent.Side) error {
 
 func (s *sweeper) try(fault agent.Fault) (agent.Attempt, error) {
 	fault.Patience = s.patience
+	if fault.Side == agent.Kernel { // nearly all of these lose a message, and there is nothing to wait for
+		fault.Patience /= 3
+	}
 	return s.attempt(s.child, agent.Connect{Options: s.connectOptions(s.route), Fault: fault})
 }
 
