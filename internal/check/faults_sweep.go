@@ -117,6 +117,7 @@ func (s *sweeper) sweepSide(side agent.Side) error {
 	}
 	const mostSetbacks = 2
 	for setbacks := 0; attempts > 0; attempts-- {
+		fault.Patience = s.patience
 		attempt, died := s.try(fault)
 		hit := fault
 		// A connection that failed by itself goes straight to its last step, and the sweep must not follow it there.
@@ -147,10 +148,6 @@ func (s *sweeper) sweepSide(side agent.Side) error {
 }
 
 func (s *sweeper) try(fault agent.Fault) (agent.Attempt, error) {
-	fault.Patience = s.patience
-	if fault.Side == agent.Kernel { // nearly all of these lose a message, and there is nothing to wait for
-		fault.Patience /= 3
-	}
 	return s.attempt(s.child, agent.Connect{Options: s.connectOptions(s.route), Fault: fault})
 }
 

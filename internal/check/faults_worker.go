@@ -67,9 +67,11 @@ func (s *sweeper) failWorker(worker failslab.Function, space int64) (left int64,
 	if err := s.set(failslab.Times.To(1), failslab.Space.To(space)); err != nil {
 		return 0, err
 	}
+	// Nearly all of these faults lose a message, and there is nothing to wait for.
+	fault := agent.Fault{Side: agent.Kernel, Patience: s.patience / 3}
 	var attempt agent.Attempt
 	var died error
-	if err := s.during(100, func() { attempt, died = s.try(agent.Fault{Side: agent.Kernel}) }); err != nil {
+	if err := s.during(100, func() { attempt, died = s.try(fault) }); err != nil {
 		return 0, err
 	}
 	left, err = failslab.Space.Number()

@@ -86,15 +86,9 @@ func (r *run) readMaxima(s *reading, t target) error {
 	case t.presence == snapshot.Removing || t.presence == snapshot.OtherNamespace:
 		return r.withDevice(t, nil)
 	}
-	ctx, kill := context.WithCancel(r.ctx)
-	defer kill()
-	untilGivenUp := r.options.Deadline + time.Second
-	killer := time.AfterFunc(untilGivenUp, kill)
-	defer killer.Stop()
-	query, err := r.options.QueryDevice(ctx, t.name, func() {
+	query, err := r.options.QueryDevice(s.ctx, t.name, func() {
 		if time.Since(s.started) < (busyChildPatience-1)*r.options.Deadline {
 			s.alive()
-			killer.Reset(untilGivenUp)
 		}
 	})
 	s.keep(func() {

@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,7 +27,8 @@ const errNotInFolder = absentError("a saved sysfs tree does not hold it")
 // reading is a source being read.
 type reading struct {
 	run       *run
-	progress  atomic.Int64 // when it last showed life, in nanoseconds after started
+	ctx       context.Context // ends when the source is given up on
+	progress  atomic.Int64    // when it last showed life, in nanoseconds after started
 	started   time.Time
 	abandoned bool // guarded by run.mutex
 }
@@ -65,7 +67,9 @@ func (r *run) liveSource(name snapshot.SourceName, read func(*reading) error) {
 // attempt runs read in a goroutine that it can abandon, since no signal ends a read that is stuck in a driver.
 func (r *run) attempt(source snapshot.Source, deadline time.Duration, read func(*reading) error) bool {
 	key := sourceKey{source.Name, source.Subject}
-	s := &reading{run: r, started: time.Now()}
+	ctx, giveUp := context.WithCancel(r.ctx)
+	defer giveUp()
+	s := &reading{run: r, ctx: ctx, started: time.Now()}
 	var err error
 	if _, stillHung := r.hung.Load(key); stillHung {
 		err, source.Hung = errors.New("an earlier read of it still hangs"), true
