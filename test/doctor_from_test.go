@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"rdmascope/internal/golden"
-	"rdmascope/internal/snapshot/dumpfile"
+	"rdmascope/internal/input/dumpfile"
 	"rdmascope/internal/snapshot/snapshottest"
 )
 

@@ -8,11 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"rdmascope/internal/input/dumpfile"
 	"rdmascope/internal/lab"
 	"rdmascope/internal/lab/labtest"
-	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/snapshot/dumpfile"
 )
 
 func openDump(t testing.TB, g *labtest.Machine, name string) *snapshot.Snapshot {
@@ -51,13 +50,13 @@ func TestDumpGivesTheAnswersThatWereGivenLive(t *testing.T) {
 		t.Fatalf("the holder is not among %v", s.Processes)
 	}
 	for what, holds := range map[string]bool{
-		"memlock limit": p.Limits[proc.LimitMemlock].Soft == 4<<20, "pinned memory": p.Pinned.V >= 8192,
+		"memlock limit": p.Limits[snapshot.LimitMemlock].Soft == 4<<20, "pinned memory": p.Pinned.V >= 8192,
 		"environment": len(p.Environment) == 2 && p.Environment["NCCL_IB_GID_INDEX"] == "3", "namespaces": p.Namespaces["net"] != "",
 		"threads": len(p.Threads) == 2 && len(p.Threads[1].Stack) > 0, "open device": len(s.Holders(s.Devices[0])) == 1,
 		"kernel log": len(s.KernelLog) > 10, "routes": len(s.Network.Routes) > 2, "rules": len(s.Network.Rules) > 2,
 		"sysctls": s.Settings["/proc/sys/net/ipv4/conf/lab0/arp_ignore"] == "0", "MTU": s.Devices[0].Ports[0].ActiveMTU.V >= 1024,
 		"device nodes": len(s.Userspace.Nodes) >= 2, "providers": slices.Contains(s.Userspace.Drivers, "rxe"),
-		"module parameters": slices.ContainsFunc(s.Modules, func(m proc.Module) bool { return m.Name == "ib_core" && m.Parameters["netns_mode"] != "" }),
+		"module parameters": slices.ContainsFunc(s.Modules, func(m snapshot.Module) bool { return m.Name == "ib_core" && m.Parameters["netns_mode"] != "" }),
 	} {
 		if !holds {
 			t.Errorf("the dump lacks the %s, or has it wrong", what)

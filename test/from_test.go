@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"rdmascope/internal/golden"
+	"rdmascope/internal/input/dumpfile"
 	"rdmascope/internal/lab/labtest"
-	"rdmascope/internal/snapshot/dumpfile"
 	"rdmascope/internal/snapshot/snapshottest"
 )
 

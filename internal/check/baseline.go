@@ -11,7 +11,7 @@ import (
 	"rdmascope/internal/check/watch"
 	"rdmascope/internal/linux/kmsg"
 	"rdmascope/internal/linux/tracefs"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 func checkBaseline(t *trial) error {
@@ -40,7 +40,7 @@ func checkBaseline(t *trial) error {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		t.save(name, files[name])
 	}
-	t.Summary = fmt.Sprintf("saved %s and the CM counters of %s", report.Count(len(now.Events), "trace event"), report.Count(len(now.Counters), "port"))
+	t.Summary = fmt.Sprintf("saved %s and the CM counters of %s", text.Count(len(now.Events), "trace event"), text.Count(len(now.Counters), "port"))
 	if t.earlier != nil {
 		if err := t.compareBaselines(&now, noEvents); err != nil {
 			return err

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"rdmascope/internal/check/baseline"
-	"rdmascope/internal/linux/sysfs"
-	"rdmascope/internal/report"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 	"rdmascope/internal/workload/agent"
 	"rdmascope/internal/workload/scenario"
 )
@@ -28,8 +28,8 @@ func (c counter) delta(rise int64) string { return fmt.Sprintf("%s.delta=%d", c,
 func (c counter) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
 func allCounters() (all []counter) {
-	for _, group := range sysfs.CMGroups {
-		for _, message := range sysfs.CMMessages {
+	for _, group := range snapshot.CMGroups {
+		for _, message := range snapshot.CMMessages {
 			all = append(all, counter{group, message})
 		}
 	}
@@ -47,8 +47,8 @@ func (c counts) add(group string, messages ...string) {
 
 // exchanged is for messages with both ends on the port.
 func (c counts) exchanged(messages ...string) {
-	c.add(sysfs.CMTxMsgs, messages...)
-	c.add(sysfs.CMRxMsgs, messages...)
+	c.add(snapshot.CMTxMsgs, messages...)
+	c.add(snapshot.CMRxMsgs, messages...)
 }
 
 // PortDeltas is how far a port's counters rose.
@@ -61,19 +61,19 @@ type PortDeltas struct {
 
 // table has a line for each message, with its four groups.
 func (p PortDeltas) table() []string {
-	table := report.Table{Header: []string{p.Port + ":"}}
-	for _, message := range sysfs.CMMessages {
-		row := make([]string, len(sysfs.CMGroups))
-		for i, group := range sysfs.CMGroups {
+	table := text.Table{Header: []string{p.Port + ":"}}
+	for _, message := range snapshot.CMMessages {
+		row := make([]string, len(snapshot.CMGroups))
+		for i, group := range snapshot.CMGroups {
 			if rise, read := p.Deltas[counter{group, message}]; read {
 				row[i] = counter{group, message}.delta(rise)
 			}
 		}
 		table.Add(row...)
 	}
-	var text strings.Builder
-	_ = table.Write(&text, report.Style{}) // a Builder does not fail
-	return strings.Split(strings.TrimSpace(text.String()), "\n")
+	var out strings.Builder
+	_ = table.Write(&out, text.Style{}) // a Builder does not fail
+	return strings.Split(strings.TrimSpace(out.String()), "\n")
 }
 
 func (t *trial) readCounters() (readings []baseline.PortCounters) {
@@ -169,8 +169,8 @@ func (t *trial) countBuiltIn() (caused, error) {
 				continue
 			}
 			if t.Peer.IsValid() {
-				least.on(p.String()).add(sysfs.CMTxMsgs, "req", "rtu", "dreq")
-				least.on(p.String()).add(sysfs.CMRxMsgs, "rep", "drep")
+				least.on(p.String()).add(snapshot.CMTxMsgs, "req", "rtu", "dreq")
+				least.on(p.String()).add(snapshot.CMRxMsgs, "rep", "drep")
 				continue
 			}
 			first := least[p.String()] == nil
@@ -203,7 +203,7 @@ func (t *trial) countUsers() (caused, error) {
 		return least, err
 	}
 	for _, c := range tr.ours {
-		if c.Outcome != timeline.Established || tr.standardFor(c, timeline.Client).iwarp {
+		if c.Outcome != conn.Established || tr.standardFor(c, conn.Client).iwarp {
 			continue
 		}
 		toServer, toClient := []string{"req", "rtu"}, []string{"rep"}
@@ -211,19 +211,19 @@ func (t *trial) countUsers() (caused, error) {
 			toServer, toClient = []string{"sidr_req"}, []string{"sidr_rep"}
 		}
 		if c.ClientEnd != nil {
-			least.on(anyPort).add(sysfs.CMTxMsgs, toServer...)
-			least.on(anyPort).add(sysfs.CMRxMsgs, toClient...)
+			least.on(anyPort).add(snapshot.CMTxMsgs, toServer...)
+			least.on(anyPort).add(snapshot.CMRxMsgs, toClient...)
 		}
 		if c.ServerEnd != nil {
-			least.on(anyPort).add(sysfs.CMRxMsgs, toServer...)
-			least.on(anyPort).add(sysfs.CMTxMsgs, toClient...)
+			least.on(anyPort).add(snapshot.CMRxMsgs, toServer...)
+			least.on(anyPort).add(snapshot.CMTxMsgs, toClient...)
 		}
 	}
 	if len(least) == 0 {
 		return nil, skip("the workload connected only over iWARP, which has no CM counters")
 	}
 	if others := tr.others(); others > 0 {
-		t.warnf("other programs' traffic was seen, and is in the deltas: %s", report.Count(others, "connection"))
+		t.warnf("other programs' traffic was seen, and is in the deltas: %s", text.Count(others, "connection"))
 		t.sawOthers = true
 	}
 	return least, nil
@@ -270,7 +270,7 @@ func (t *trial) judgeCounters(before, after []baseline.PortCounters, least cause
 			p.OtherTraffic = p.OtherTraffic || t.sawOthers || t.userWorkload() == "" && firstTimes(p.Deltas, c) > least[p.Port][c]
 		}
 		if missing := len(allCounters()) - len(p.Deltas); missing > 0 {
-			t.warnf("%s lacks %s", p.Port, report.Count(missing, "CM counter"))
+			t.warnf("%s lacks %s", p.Port, text.Count(missing, "CM counter"))
 		}
 		if p.OtherTraffic && !t.sawOthers {
 			t.warnf("other programs' traffic was seen on %s: more messages were counted than the workload caused", p.Port)
@@ -278,29 +278,29 @@ func (t *trial) judgeCounters(before, after []baseline.PortCounters, least cause
 	}
 	t.save("counters.delta", lines(everyDelta))
 	t.Summary = fmt.Sprintf("%s on %s: none went back, and they count the workload",
-		report.Count(len(everyDelta)-len(t.Counters), "counter"), report.Count(len(t.Counters), "port"))
+		text.Count(len(everyDelta)-len(t.Counters), "counter"), text.Count(len(t.Counters), "port"))
 }
 
 // firstTimes is how many messages a counter counted that were no repeats.
 func firstTimes(rise counts, c counter) int64 {
 	switch c.group {
-	case sysfs.CMTxMsgs:
-		return rise[c] - rise[counter{sysfs.CMTxRetries, c.message}]
-	case sysfs.CMRxMsgs:
-		return rise[c] - rise[counter{sysfs.CMRxDuplicates, c.message}]
+	case snapshot.CMTxMsgs:
+		return rise[c] - rise[counter{snapshot.CMTxRetries, c.message}]
+	case snapshot.CMRxMsgs:
+		return rise[c] - rise[counter{snapshot.CMRxDuplicates, c.message}]
 	}
 	return 0
 }
 
 func (t *trial) judgeDelta(port string, c counter, rise int64) {
 	limit, flag := t.MaxRetries, "--max-retries"
-	if c.group == sysfs.CMRxDuplicates {
+	if c.group == snapshot.CMRxDuplicates {
 		limit, flag = t.MaxDuplicates, "--max-duplicates"
 	}
 	switch {
 	case rise < 0:
 		t.failf(fmt.Sprintf("%s on %s does not go back", c, port), "%s", c.delta(rise))
-	case (c.group == sysfs.CMTxRetries || c.group == sysfs.CMRxDuplicates) && uint64(rise) > limit:
+	case (c.group == snapshot.CMTxRetries || c.group == snapshot.CMRxDuplicates) && uint64(rise) > limit:
 		t.failf(fmt.Sprintf("%s on %s rises by at most %d (%s)", c, port, limit, flag), "%s", c.delta(rise))
 	}
 }

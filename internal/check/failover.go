@@ -13,7 +13,7 @@ import (
 	"rdmascope/internal/lab/wire"
 	"rdmascope/internal/linux/hotplug"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 	"rdmascope/internal/undo"
 	"rdmascope/internal/workload"
 	"rdmascope/internal/workload/agent"
@@ -126,7 +126,7 @@ func (t *trial) survive(o outage) error {
 		if err := t.reconnect(child, o.route, after); err != nil {
 			return err
 		}
-		t.detailf("reconnected %s after %s", report.Duration(time.Since(since)), after)
+		t.detailf("reconnected %s after %s", text.Duration(time.Since(since)), after)
 		t.Summary = "a dead peer was noticed within what each setting promises, and a client reconnected"
 		return nil
 	})
@@ -165,12 +165,12 @@ func (t *trial) measureDetection(child *agent.Child, o outage, isRXE bool) error
 	for _, s := range failoverSettings {
 		d, measured := found[s], "no error"
 		if d.MeasuredSeconds.OK {
-			measured = report.Duration(seconds(d.MeasuredSeconds.V))
+			measured = text.Duration(seconds(d.MeasuredSeconds.V))
 		} else if d.Endless {
 			measured = "never: rxe takes a retry count of 7 as endless"
 		}
 		t.Detections = append(t.Detections, d)
-		t.detailf("%s: nominal %s, measured %s", s, report.Duration(seconds(d.NominalSeconds)), measured)
+		t.detailf("%s: nominal %s, measured %s", s, text.Duration(seconds(d.NominalSeconds)), measured)
 		if slices.Contains(pending, s) {
 			t.Problems = append(t.Problems, faults[s])
 		}
@@ -217,7 +217,7 @@ func (t *trial) cutUnderTraffic(child *agent.Child, o outage, settings []timers,
 func judgeDetection(s timers, story workload.Connection, bound, waited time.Duration, isRXE bool) (Detection, Problem) {
 	nominal, _ := s.ackTimeout.Detection(s.retryCount)
 	d := Detection{AckTimeout: s.ackTimeout, RetryCount: s.retryCount, NominalSeconds: nominal.Seconds(), BoundSeconds: bound.Seconds()}
-	inTime := fmt.Sprintf("with %s, a dead peer is noticed within %s (nominal %s)", s, report.Duration(bound), report.Duration(nominal))
+	inTime := fmt.Sprintf("with %s, a dead peer is noticed within %s (nominal %s)", s, text.Duration(bound), text.Duration(nominal))
 	switch failure := story.Failure; {
 	case failure == nil || failure.Cause == workload.Stopped && story.FailedAfter < nominal:
 		return d, Problem{Expected: "the cut stops the traffic", Seen: "writes went on completing"}
@@ -225,16 +225,16 @@ func judgeDetection(s timers, story workload.Connection, bound, waited time.Dura
 		d.Endless = true
 		return d, Problem{}
 	case failure.Cause == workload.Stopped:
-		return d, Problem{Expected: inTime, Seen: "no error came in " + report.Duration(waited)}
+		return d, Problem{Expected: inTime, Seen: "no error came in " + text.Duration(waited)}
 	case failure.Completion != ib.WCRetryExceeded:
 		return d, Problem{Expected: fmt.Sprintf("with %s, a write to a dead peer ends with %s", s, ib.WCRetryExceeded), Seen: failure.Error()}
 	}
 	d.MeasuredSeconds = opt.Of(story.FailedAfter.Seconds())
-	seen := "it took " + report.Duration(story.FailedAfter)
+	seen := "it took " + text.Duration(story.FailedAfter)
 	timeout, _ := s.ackTimeout.Duration()
 	// Adapters that adapt their timeouts may rightly be early.
 	if least := (nominal - timeout) * 3 / 4; isRXE && story.FailedAfter < least {
-		return d, Problem{Expected: fmt.Sprintf("with %s, a connection holds out for at least %s", s, report.Duration(least)), Seen: seen}
+		return d, Problem{Expected: fmt.Sprintf("with %s, a connection holds out for at least %s", s, text.Duration(least)), Seen: seen}
 	}
 	if story.FailedAfter > bound {
 		return d, Problem{Expected: inTime, Seen: seen}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"rdmascope/internal/linux/failslab"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 	"rdmascope/internal/workload"
 )
 
@@ -100,6 +100,6 @@ func checkFaults(t *trial) error {
 	case <-t.ctx.Done():
 	case <-time.After(t.Options.Faults.RecoveryWait):
 	}
-	t.Summary = report.Count(faults.Fired, "fault") + " fired; the kernel stayed healthy, and a clean workload succeeded afterwards"
+	t.Summary = text.Count(faults.Fired, "fault") + " fired; the kernel stayed healthy, and a clean workload succeeded afterwards"
 	return t.recovers(routes, "the faults")
 }

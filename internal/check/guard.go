@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/check/watch"
-	"rdmascope/internal/linux/kmsg"
 	"rdmascope/internal/linux/proc"
-	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 	"rdmascope/internal/undo"
 )
 
@@ -44,7 +44,7 @@ func (t *trial) supervise(c Check) Result {
 		case wait = <-t.waits:
 		case <-time.After(wait + silenceAllowed):
 			t.stuck = true
-			stuck.failf("every call into the kernel returns", "one has not for %s%s", report.Duration(wait+silenceAllowed), blockedTasks())
+			stuck.failf("every call into the kernel returns", "one has not for %s%s", text.Duration(wait+silenceAllowed), blockedTasks())
 			stuck.judgeLog()
 			stuck.conclude(nil)
 			return stuck.Result
@@ -76,7 +76,7 @@ func (t *trial) exclusively(run func() error) (err error) {
 		t.beat()
 		done, err := undo.Recover(undo.DefaultDir)
 		for _, action := range done {
-			fmt.Fprintf(t.progress, "check: after a run that was killed: %s\n", report.Printable(action.String()))
+			fmt.Fprintf(t.progress, "check: after a run that was killed: %s\n", text.Printable(action.String()))
 		}
 		if err != nil {
 			t.warnf("a killed run's change could not be reversed: %v", err)
@@ -170,7 +170,7 @@ func (t *trial) judgeLog() {
 	}
 }
 
-func logText(records []kmsg.Record) (text []byte) {
+func logText(records []snapshot.LogRecord) (text []byte) {
 	for _, record := range records {
 		text = fmt.Appendln(text, record)
 	}
@@ -181,5 +181,5 @@ func lines(items []string) []byte { return []byte(strings.Join(append(slices.Clo
 
 func listSome(items []string) string {
 	const most = 5
-	return report.Some(items, "; ", most)
+	return text.Some(items, "; ", most)
 }

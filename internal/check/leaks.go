@@ -10,7 +10,7 @@ import (
 
 	"rdmascope/internal/check/second"
 	"rdmascope/internal/check/watch"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // leakCheck ends a run where kmemleak is on. It cannot be part of each check, as a leak takes seconds to show.
@@ -104,7 +104,7 @@ func (t *trial) reportLeaks(file string, leaks []watch.Leak, when func(first wat
 	}
 	for _, place := range places {
 		first := alike[place][0]
-		t.failf("no kernel memory leaks", "%s of %d bytes, %s, allocated in %s", report.Count(len(alike[place]), "object"), first.Size, when(first), place)
+		t.failf("no kernel memory leaks", "%s of %d bytes, %s, allocated in %s", text.Count(len(alike[place]), "object"), first.Size, when(first), place)
 	}
 	if len(leaks) > 0 {
 		t.save(file, lines(reports))

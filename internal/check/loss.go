@@ -10,8 +10,8 @@ import (
 	"rdmascope/internal/check/second"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/lab/wire"
-	"rdmascope/internal/linux/sysfs"
-	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 	"rdmascope/internal/workload"
 	"rdmascope/internal/workload/agent"
 )
@@ -26,11 +26,11 @@ var losses = []struct {
 	message        ib.CMMessage
 	client, server []counter
 }{
-	{ib.MsgREQ, []counter{{sysfs.CMTxRetries, "req"}}, nil},
-	{ib.MsgREP, nil, []counter{{sysfs.CMTxRetries, "rep"}}},
-	{ib.MsgRTU, []counter{{sysfs.CMRxDuplicates, "rep"}, {sysfs.CMTxRetries, "rtu"}}, []counter{{sysfs.CMTxRetries, "rep"}}},
-	{ib.MsgDREQ, []counter{{sysfs.CMTxRetries, "dreq"}}, nil},
-	{ib.MsgDREP, []counter{{sysfs.CMTxRetries, "dreq"}}, []counter{{sysfs.CMRxDuplicates, "dreq"}}},
+	{ib.MsgREQ, []counter{{snapshot.CMTxRetries, "req"}}, nil},
+	{ib.MsgREP, nil, []counter{{snapshot.CMTxRetries, "rep"}}},
+	{ib.MsgRTU, []counter{{snapshot.CMRxDuplicates, "rep"}, {snapshot.CMTxRetries, "rtu"}}, []counter{{snapshot.CMTxRetries, "rep"}}},
+	{ib.MsgDREQ, []counter{{snapshot.CMTxRetries, "dreq"}}, nil},
+	{ib.MsgDREP, []counter{{snapshot.CMTxRetries, "dreq"}}, []counter{{snapshot.CMRxDuplicates, "dreq"}}},
 }
 
 func checkLoss(t *trial) error {
@@ -85,7 +85,7 @@ func (t *trial) loseEach(node *second.Node, child *agent.Child) error {
 			continue
 		}
 		slowest := slices.MaxFunc(c.Timings, func(a, b workload.Timing) int { return cmp.Compare(a.Total, b.Total) })
-		t.detailf("%s lost: %s took %s", losses[i].message, slowest.Step, report.Duration(slowest.Total))
+		t.detailf("%s lost: %s took %s", losses[i].message, slowest.Step, text.Duration(slowest.Total))
 	}
 	for deadline := time.Now().Add(countingLag); ; time.Sleep(50 * time.Millisecond) {
 		after, err := t.bothCounters(node)
@@ -103,7 +103,7 @@ func (t *trial) awaitDrop(message ib.CMMessage) error {
 			return err
 		}
 	}
-	return Problem{Expected: fmt.Sprintf("a connection sends a %s for the link to lose", message), Seen: "none came within " + report.Duration(t.StepTimeout)}
+	return Problem{Expected: fmt.Sprintf("a connection sends a %s for the link to lose", message), Seen: "none came within " + text.Duration(t.StepTimeout)}
 }
 
 func (t *trial) bothCounters(node *second.Node) ([]baseline.PortCounters, error) {

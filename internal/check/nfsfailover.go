@@ -12,12 +12,12 @@ import (
 
 	"rdmascope/internal/check/second"
 	"rdmascope/internal/check/watch"
-	"rdmascope/internal/event/record"
 	"rdmascope/internal/lab/hosttool"
 	"rdmascope/internal/lab/wire"
 	"rdmascope/internal/linux/pseudofs"
-	"rdmascope/internal/report"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/record"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 	"rdmascope/internal/undo"
 	"rdmascope/internal/workload/agent"
 )
@@ -60,15 +60,15 @@ func (t *trial) awaitLastDisconnect() {
 }
 
 // reportOutage is also the proof that the client went through each phase, and did not just get its old connection back.
-func (t *trial) reportOutage(outages []*timeline.Outage) error {
+func (t *trial) reportOutage(outages []*conn.Outage) error {
 	if len(outages) == 0 {
 		return Problem{Expected: "the client notices that its server is lost", Seen: "the trace shows no outage"}
 	}
 	var missing []string
-	for phase := range timeline.OutagePhases {
+	for phase := range conn.OutagePhases {
 		if took, ok := outages[0].Phases[phase].Get(); ok {
 			t.Phases = append(t.Phases, Phase{phase.String(), took.Seconds()})
-			t.detailf("%s: %s", phase, report.Duration(took))
+			t.detailf("%s: %s", phase, text.Duration(took))
 		} else {
 			missing = append(missing, phase.String())
 		}
@@ -114,7 +114,7 @@ func (t *trial) writeThroughTakeover(node *second.Node, tr *tracing) error {
 			return err
 		}
 		writes, err := writer.VerifyWrites(ctx)
-		t.Summary = fmt.Sprintf("writing resumed on the standby %s after the cut, and all %s read back", report.Duration(resumed), report.Count(writes, "acknowledged write"))
+		t.Summary = fmt.Sprintf("writing resumed on the standby %s after the cut, and all %s read back", text.Duration(resumed), text.Count(writes, "acknowledged write"))
 		return expect("every acknowledged write reads back", err)
 	})
 	return cmp.Or(err, unmount(), removeDir())
@@ -128,7 +128,7 @@ func (t *trial) loseServer(ctx context.Context, node *second.Node, writer *agent
 	}
 	defer heal() //nolint:errcheck // after a failure the mount needs its server, to end; the journal reports this
 	cut := time.Now()
-	if err := tr.recorder.Mark(timeline.CutMark); err != nil {
+	if err := tr.recorder.Mark(conn.CutMark); err != nil {
 		return 0, err
 	}
 	if _, err := t.order(node, second.TakeOver); err != nil {
@@ -141,7 +141,7 @@ func (t *trial) loseServer(ctx context.Context, node *second.Node, writer *agent
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	case <-time.After(t.Failover.MaxRecovery - time.Since(cut)):
-		return 0, Problem{Expected: "the client notices within " + report.Duration(t.Failover.MaxRecovery) + " that its server is lost (--max-recovery)", Seen: "it kept its connection"}
+		return 0, Problem{Expected: "the client notices within " + text.Duration(t.Failover.MaxRecovery) + " that its server is lost (--max-recovery)", Seen: "it kept its connection"}
 	}
 	if err := heal(); err != nil {
 		return 0, err
@@ -149,13 +149,13 @@ func (t *trial) loseServer(ctx context.Context, node *second.Node, writer *agent
 	if _, err := t.order(node, second.Announce); err != nil {
 		return 0, err
 	}
-	t.detailf("the standby announced itself %s after the cut, once the client had noticed", report.Duration(time.Since(cut)))
+	t.detailf("the standby announced itself %s after the cut, once the client had noticed", text.Duration(time.Since(cut)))
 	t.announce(t.Deadline + t.Failover.MaxRecovery)
 	resumed, err := awaitWrite(ctx, writer, cut, t.Failover.MaxRecovery)
 	if err == nil {
 		t.RecoverySeconds = resumed.Seconds()
 	}
-	return resumed, expect(fmt.Sprintf("writing resumes within %s of the cut (--max-recovery)", report.Duration(t.Failover.MaxRecovery)), err)
+	return resumed, expect(fmt.Sprintf("writing resumes within %s of the cut (--max-recovery)", text.Duration(t.Failover.MaxRecovery)), err)
 }
 
 func awaitWrite(ctx context.Context, writer *agent.Child, since time.Time, limit time.Duration) (time.Duration, error) {
@@ -166,7 +166,7 @@ func awaitWrite(ctx context.Context, writer *agent.Child, since time.Time, limit
 	case acknowledged.IsZero():
 		return 0, errors.New("no write was acknowledged")
 	case took > limit:
-		return 0, errors.New("it took " + report.Duration(took))
+		return 0, errors.New("it took " + text.Duration(took))
 	default:
 		return took, nil
 	}

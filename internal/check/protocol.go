@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 	"rdmascope/internal/workload/agent"
 	"rdmascope/internal/workload/scenario"
 )
@@ -33,7 +33,7 @@ func checkProtocol(t *trial) error {
 		}
 		return nil
 	})
-	t.Summary = fmt.Sprintf("%s behaved as promised on %s", report.Count(played, "scenario"), report.Count(len(sites), "port"))
+	t.Summary = fmt.Sprintf("%s behaved as promised on %s", text.Count(played, "scenario"), text.Count(len(sites), "port"))
 	return err
 }
 

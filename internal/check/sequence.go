@@ -7,7 +7,7 @@ import (
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/ib"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
 )
 
 // duty is how much of its life an end must show.
@@ -29,7 +29,7 @@ type standard struct {
 	duty  duty
 }
 
-// mark is a step to look for, named as timeline.Step names it. Alternatives are joined by " or ".
+// mark is a step to look for, named as conn.Step names it. Alternatives are joined by " or ".
 type mark = string
 
 // chain is marks that must come in this order, with anything between them.
@@ -37,32 +37,32 @@ type chain []mark
 
 // The events and the messages are separate chains, since a kernel consumer hears of a REP after its RTU has gone.
 var (
-	handshakes = map[timeline.Role][]chain{
-		timeline.Client: {
+	handshakes = map[conn.Role][]chain{
+		conn.Client: {
 			{"ADDR_RESOLVED", "cm_send_req", "icm_send_req", "REQ sent", "REP received", "cm_send_rtu", "icm_send_rtu", "RTU sent"},
 			{"REP received", "CONNECT_RESPONSE or ESTABLISHED"},
 		},
-		timeline.Server: {
+		conn.Server: {
 			{"REQ received", "CONNECT_REQUEST", "cm_send_rep", "icm_send_rep", "REP sent", "RTU received", "ESTABLISHED"},
 		},
 	}
-	iwarpHandshakes = map[timeline.Role][]chain{
-		timeline.Client: {{"ADDR_RESOLVED", "ROUTE_RESOLVED", "ESTABLISHED"}},
-		timeline.Server: {{"CONNECT_REQUEST", "ESTABLISHED"}},
+	iwarpHandshakes = map[conn.Role][]chain{
+		conn.Client: {{"ADDR_RESOLVED", "ROUTE_RESOLVED", "ESTABLISHED"}},
+		conn.Server: {{"CONNECT_REQUEST", "ESTABLISHED"}},
 	}
-	lookups = map[timeline.Role][]chain{
-		timeline.Client: {{"ADDR_RESOLVED", "SIDR_REQ sent", "SIDR_REP received", "ESTABLISHED"}},
-		timeline.Server: {{"SIDR_REQ received", "CONNECT_REQUEST", "SIDR_REP sent"}},
+	lookups = map[conn.Role][]chain{
+		conn.Client: {{"ADDR_RESOLVED", "SIDR_REQ sent", "SIDR_REP received", "ESTABLISHED"}},
+		conn.Server: {{"SIDR_REQ received", "CONNECT_REQUEST", "SIDR_REP sent"}},
 	}
 )
 
 const handshakeEnd = "RTU sent or RTU received"
 
 // judgeSequence holds each end of a connection against what it must show.
-func judgeSequence(c *timeline.Connection, standardFor func(*timeline.Connection, timeline.Role) standard) (problems []Problem, warnings []string) {
-	for _, role := range []timeline.Role{timeline.Client, timeline.Server} {
+func judgeSequence(c *conn.Connection, standardFor func(*conn.Connection, conn.Role) standard) (problems []Problem, warnings []string) {
+	for _, role := range []conn.Role{conn.Client, conn.Server} {
 		s, end := standardFor(c, role), c.End(role)
-		who := fmt.Sprintf("the %s of %s -> %s", role, c.Name(timeline.Client), c.Name(timeline.Server))
+		who := fmt.Sprintf("the %s of %s -> %s", role, c.Name(conn.Client), c.Name(conn.Server))
 		if s.duty == elsewhere {
 			continue
 		}
@@ -91,7 +91,7 @@ func judgeSequence(c *timeline.Connection, standardFor func(*timeline.Connection
 	return problems, warnings
 }
 
-func (s standard) chains(c *timeline.Connection, role timeline.Role) []chain {
+func (s standard) chains(c *conn.Connection, role conn.Role) []chain {
 	handshake := handshakes[role]
 	switch {
 	case c.IsLookup():
@@ -105,7 +105,7 @@ func (s standard) chains(c *timeline.Connection, role timeline.Role) []chain {
 	return append(slices.Clone(handshake), s.teardown(stepNames(c.End(role)), c.End(role.Other())))
 }
 
-func (s standard) teardown(steps []string, other *timeline.End) chain {
+func (s standard) teardown(steps []string, other *conn.End) chain {
 	leftEarly := s.duty == mayLeaveEarly && !slices.Contains(steps, "DISCONNECTED")
 	switch sent := slices.Contains(steps, "DREQ sent"); {
 	case s.iwarp && leftEarly && (other == nil || slices.Contains(stepNames(other), "DISCONNECTED")):
@@ -128,10 +128,10 @@ func (s standard) teardown(steps []string, other *timeline.End) chain {
 }
 
 // stepNames leaves out the state of a step, but keeps the status of an event, so that a failed event matches no mark.
-func stepNames(end *timeline.End) []string {
+func stepNames(end *conn.End) []string {
 	var names []string
 	for _, step := range end.Steps {
-		if step.Kind == timeline.StepBuilt {
+		if step.Kind == conn.StepBuilt {
 			step.State.OK = false
 		}
 		names = append(names, step.String())

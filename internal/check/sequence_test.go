@@ -7,18 +7,18 @@ import (
 	"testing"
 
 	"rdmascope/internal/event/eventtest"
-	"rdmascope/internal/event/input"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/input"
+	"rdmascope/internal/timeline/conn"
 )
 
 // judgeText judges the first connection of a trace.
 func judgeText(t *testing.T, text string, s standard) (problems []Problem, warnings []string) {
 	t.Helper()
-	var builder timeline.Builder
+	var builder conn.Builder
 	if _, err := input.Read(strings.NewReader(text), builder.Add); err != nil {
 		t.Fatal(err)
 	}
-	return judgeSequence(builder.Finish().Connections[0], func(c *timeline.Connection, role timeline.Role) standard {
+	return judgeSequence(builder.Finish().Connections[0], func(c *conn.Connection, role conn.Role) standard {
 		if c.End(role) == nil && s.duty != wholeLife {
 			return standard{duty: elsewhere}
 		}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"rdmascope/internal/report"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 	"rdmascope/internal/workload"
 	"rdmascope/internal/workload/agent"
 )
@@ -47,9 +47,9 @@ func checkTrace(t *trial) error {
 		}
 	}
 	if strays := len(tr.timeline.StrayErrors); strays > 0 {
-		t.warnf("the trace has %s of no known connection", report.Count(strays, "icm_*_err event"))
+		t.warnf("the trace has %s of no known connection", text.Count(strays, "icm_*_err event"))
 	}
-	t.Summary = report.Count(len(tr.ours), "connection") + ", each with its whole sequence in order"
+	t.Summary = text.Count(len(tr.ours), "connection") + ", each with its whole sequence in order"
 	if others := tr.others(); others > 0 {
 		t.Summary += fmt.Sprintf("; %d of other programs left out", others)
 	}
@@ -74,7 +74,7 @@ func (tr *tracing) runBuiltIn() error {
 	}
 	err = cmp.Or(err, tr.stop())
 	for _, m := range made {
-		i := slices.IndexFunc(tr.timeline.Connections, func(c *timeline.Connection) bool {
+		i := slices.IndexFunc(tr.timeline.Connections, func(c *conn.Connection) bool {
 			return c.Client == m.Client && c.Server == m.Server && !slices.Contains(tr.ours, c)
 		})
 		if i >= 0 {
@@ -86,17 +86,17 @@ func (tr *tracing) runBuiltIn() error {
 	return err
 }
 
-func (tr *tracing) standardFor(c *timeline.Connection, role timeline.Role) standard {
+func (tr *tracing) standardFor(c *conn.Connection, role conn.Role) standard {
 	end := c.End(role)
 	s := standard{iwarp: c.IsIWARP(), duty: wholeLife}
 	for _, p := range tr.trial.ports {
-		if slices.ContainsFunc(c.Ends(), func(e *timeline.End) bool { return e.Device == p.device }) {
+		if slices.ContainsFunc(c.Ends(), func(e *conn.End) bool { return e.Device == p.device }) {
 			s.iwarp = p.isIWARP()
 		}
 	}
 	builtIn := tr.trial.userWorkload() == ""
 	switch {
-	case builtIn && (role == timeline.Client || !tr.trial.Peer.IsValid()):
+	case builtIn && (role == conn.Client || !tr.trial.Peer.IsValid()):
 	case end == nil:
 		s.duty = elsewhere
 	case builtIn || !tr.owns(end) && tr.owns(c.End(role.Other())):

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"rdmascope/internal/event"
-	"rdmascope/internal/event/record"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/tracefs"
-	"rdmascope/internal/report"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/record"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 )
 
 const forkerMark = "rdmascope: starting the workload"
@@ -21,17 +21,17 @@ const forkerMark = "rdmascope: starting the workload"
 type tracing struct {
 	trial    *trial
 	recorder *record.Recorder
-	builder  timeline.Builder
+	builder  conn.Builder
 	// family holds the workload's threads, as the trace numbers them, which in a container is not as we do.
 	family map[int32]bool
 	// nfsDropped gets a value when an NFS client gives up its connection.
 	nfsDropped chan struct{}
 
 	// These are set by stop.
-	timeline *timeline.Timeline
+	timeline *conn.Timeline
 	lost     int64
 	// ours is the workload's connections.
-	ours []*timeline.Connection
+	ours []*conn.Connection
 }
 
 func (t *trial) startTracing(more ...record.Selection) (*tracing, error) {
@@ -85,20 +85,20 @@ func (tr *tracing) stop() error {
 	return expect("the trace can be read", err)
 }
 
-func (tr *tracing) owns(end *timeline.End) bool {
+func (tr *tracing) owns(end *conn.End) bool {
 	return end != nil && slices.ContainsFunc(end.Tasks, func(task event.Task) bool { return tr.family[task.PID] })
 }
 
 // findUsersConnections takes the connections of the command's processes. If there are none, the command may have had a
 // kernel consumer connect, as a mount does.
 func (tr *tracing) findUsersConnections() {
-	var kernels []*timeline.Connection
+	var kernels []*conn.Connection
 	for _, c := range tr.timeline.Connections {
 		switch {
 		case !wasAttempted(c):
 		case tr.owns(c.ClientEnd) || tr.owns(c.ServerEnd):
 			tr.ours = append(tr.ours, c)
-		case c.ClientEnd != nil && slices.ContainsFunc(c.ClientEnd.Steps, func(s timeline.Step) bool { return s.Trace == event.CMQPCreate }):
+		case c.ClientEnd != nil && slices.ContainsFunc(c.ClientEnd.Steps, func(s conn.Step) bool { return s.Trace == event.CMQPCreate }):
 			kernels = append(kernels, c) // only the kernel has rdma_cm create its QP
 		}
 	}
@@ -109,17 +109,17 @@ func (tr *tracing) findUsersConnections() {
 }
 
 // wasAttempted leaves out an id that only resolved an address, as programs do to choose a device.
-func wasAttempted(c *timeline.Connection) bool {
-	return slices.ContainsFunc(c.Ends(), func(end *timeline.End) bool {
-		return slices.ContainsFunc(end.Steps, func(s timeline.Step) bool {
-			return s.Message != 0 || s.Kind == timeline.StepEvent && s.Event >= ib.EventConnectRequest
+func wasAttempted(c *conn.Connection) bool {
+	return slices.ContainsFunc(c.Ends(), func(end *conn.End) bool {
+		return slices.ContainsFunc(end.Steps, func(s conn.Step) bool {
+			return s.Message != 0 || s.Kind == conn.StepEvent && s.Event >= ib.EventConnectRequest
 		})
 	})
 }
 
 // others counts the connections that are not the workload's.
 func (tr *tracing) others() (n int) {
-	ours := map[*timeline.Connection]bool{}
+	ours := map[*conn.Connection]bool{}
 	for _, c := range tr.ours {
 		ours[c] = true
 	}
@@ -132,11 +132,11 @@ func (tr *tracing) others() (n int) {
 }
 
 func (tr *tracing) save(name string) {
-	var text, dat bytes.Buffer
-	err := tr.recorder.Replay(func(e *event.Event) { fmt.Fprintln(&text, report.Printable(e.String())) })
+	var out, dat bytes.Buffer
+	err := tr.recorder.Replay(func(e *event.Event) { fmt.Fprintln(&out, text.Printable(e.String())) })
 	if err = errors.Join(err, tr.recorder.Save(&dat)); err != nil {
 		tr.trial.failf("the trace can be saved", "%v", err)
 	}
-	tr.trial.save(name+".txt", text.Bytes())
+	tr.trial.save(name+".txt", out.Bytes())
 	tr.trial.save(name+".dat", dat.Bytes())
 }

@@ -13,7 +13,8 @@ import (
 	"rdmascope/internal/check/watch"
 	"rdmascope/internal/linux/hotplug"
 	"rdmascope/internal/linux/proc"
-	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 	"rdmascope/internal/undo"
 	"rdmascope/internal/workload/agent"
 )
@@ -61,7 +62,7 @@ func checkUnplug(t *trial) error {
 			return err
 		}
 	}
-	t.Summary = fmt.Sprintf("%s under a process; each finished, and the device came back and worked", report.Count(len(t.Unplugs), "removal"))
+	t.Summary = fmt.Sprintf("%s under a process; each finished, and the device came back and worked", text.Count(len(t.Unplugs), "removal"))
 	return nil
 }
 
@@ -115,7 +116,7 @@ func (u *unplugger) worksAgain() error {
 	// An adapter's port takes its time to come up.
 	for deadline := time.Now().Add(u.Deadline); !u.site.isUsable(); time.Sleep(50 * time.Millisecond) {
 		if u.beat(); time.Now().After(deadline) || u.ctx.Err() != nil {
-			return Problem{Expected: fmt.Sprintf("%s comes back, active and with its address", u.site), Seen: "it has not after " + report.Duration(u.Deadline)}
+			return Problem{Expected: fmt.Sprintf("%s comes back, active and with its address", u.site), Seen: "it has not after " + text.Duration(u.Deadline)}
 		}
 	}
 	return u.withAgent(func(child *agent.Child) error {
@@ -178,7 +179,7 @@ func (r *removal) returns() bool {
 
 func (r *removal) waitsForClose() bool {
 	remover, _ := proc.New("/proc").Process(uint32(r.remover.PID())) // without stacks, the deadline decides
-	return slices.ContainsFunc(remover.Threads, func(thread proc.Thread) bool {
+	return slices.ContainsFunc(remover.Threads, func(thread snapshot.Thread) bool {
 		// A driver that detaches passes through this function too, but waits deeper down, if at all.
 		return len(thread.Stack) > 0 && strings.HasPrefix(thread.Stack[0], "ib_uverbs_remove_one")
 	})
@@ -194,7 +195,7 @@ func (r *removal) finish() error {
 	case <-r.done:
 	case <-time.After(r.Deadline):
 		r.stuck = true
-		return Problem{Expected: "the removal finishes once no process holds the device", Seen: "it has not after " + report.Duration(r.Deadline) + blockedTasks()}
+		return Problem{Expected: "the removal finishes once no process holds the device", Seen: "it has not after " + text.Duration(r.Deadline) + blockedTasks()}
 	}
 	err := cmp.Or(expect("the device can be removed", r.err), r.endAgent(r.remover), expect("the device can be brought back", r.bringBack()))
 	// What the kernel has made for the new device is no leftover.

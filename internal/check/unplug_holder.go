@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 	"rdmascope/internal/workload"
 	"rdmascope/internal/workload/agent"
 )
@@ -146,7 +146,7 @@ func judgeUnplug(u Unplug, policy DestroyPolicy) (problems []Problem, ignored []
 }
 
 func (u Unplug) driverKind() string {
-	took := report.Duration(seconds(u.RemovalSeconds))
+	took := text.Duration(seconds(u.RemovalSeconds))
 	if u.Detaches {
 		return fmt.Sprintf("%s detaches contexts: removal returned in %s with the device open", u.Device, took)
 	}

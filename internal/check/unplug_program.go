@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"rdmascope/internal/check/watch"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 	"rdmascope/internal/workload/process"
 )
 
@@ -52,9 +52,9 @@ func (u *unplugger) underProgram() error {
 	case Crashed:
 		u.failf(expected, "it crashed: %v", outcome)
 	case Hung:
-		u.failf(expected, "it hung: the device was gone, and it was still running %s later", report.Duration(grace))
+		u.failf(expected, "it hung: the device was gone, and it was still running %s later", text.Duration(grace))
 	case BlockedRemoval:
-		u.failf(expected, "it blocked the removal for %s, until it was killed", report.Duration(r.took))
+		u.failf(expected, "it blocked the removal for %s, until it was killed", text.Duration(r.took))
 	}
 	return nil
 }

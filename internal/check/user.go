@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"rdmascope/internal/linux/sysfs"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/timeline/conn"
 	"rdmascope/internal/undo"
 	"rdmascope/internal/workload/process"
 )
@@ -89,7 +89,7 @@ func (t *trial) runUsers(command, role string) (*tracing, error) {
 		return nil, err
 	}
 	rise := total(deltas(before, t.readCounters()))
-	if rise[counter{sysfs.CMRxMsgs, "rep"}]+rise[counter{sysfs.CMRxMsgs, "rtu"}]+rise[counter{sysfs.CMRxMsgs, "sidr_rep"}] <= 0 {
+	if rise[counter{snapshot.CMRxMsgs, "rep"}]+rise[counter{snapshot.CMRxMsgs, "rtu"}]+rise[counter{snapshot.CMRxMsgs, "sidr_rep"}] <= 0 {
 		return nil, madeNoConnection(role, "the CM counters show no handshake")
 	}
 	t.warnf("without a trace, the connection that was counted may be another program's (%v)", noTrace)
@@ -109,7 +109,7 @@ func (tr *tracing) runUsers(command, role string) error {
 		return cmp.Or(err, stopped)
 	}
 	tr.findUsersConnections()
-	if !slices.ContainsFunc(tr.ours, func(c *timeline.Connection) bool { return c.Outcome == timeline.Established }) {
+	if !slices.ContainsFunc(tr.ours, func(c *conn.Connection) bool { return c.Outcome == conn.Established }) {
 		seen := fmt.Sprintf("the trace shows none of its own established, out of %d begun", len(tr.ours))
 		if tr.lost > 0 {
 			seen += fmt.Sprintf(", with %d events lost", tr.lost)

@@ -10,8 +10,8 @@ import (
 
 	"rdmascope/internal/check/baseline"
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 	"rdmascope/internal/workload"
 	"rdmascope/internal/workload/agent"
 )
@@ -28,7 +28,7 @@ func reading(rises map[string]int64) []baseline.PortCounters {
 	port := baseline.PortCounters{Port: "mlx5_0/1"}
 	for _, c := range allCounters() {
 		if rises[c.String()] != gone {
-			port.Counters = append(port.Counters, sysfs.Counter{Group: c.group, Name: c.message, Value: opt.Of(uint64(100 + rises[c.String()]))})
+			port.Counters = append(port.Counters, snapshot.Counter{Group: c.group, Name: c.message, Value: opt.Of(uint64(100 + rises[c.String()]))})
 		}
 	}
 	return []baseline.PortCounters{port}
@@ -52,7 +52,7 @@ func TestCounterVerdicts(t *testing.T) {
 		"one has disappeared": {rises: map[string]int64{"cm_tx_msgs.req": 1, "cm_rx_msgs.lap": gone}, says: "cannot be read any more"},
 	} {
 		tr := &trial{runner: &runner{Options: DefaultOptions()}, dir: t.TempDir()}
-		tr.judgeCounters(reading(nil), reading(c.rises), caused{"mlx5_0/1": {{sysfs.CMTxMsgs, "req"}: 1}})
+		tr.judgeCounters(reading(nil), reading(c.rises), caused{"mlx5_0/1": {{snapshot.CMTxMsgs, "req"}: 1}})
 		wantProblem(t, name, tr.Problems, c.says)
 		if tr.Counters[0].OtherTraffic != c.others {
 			t.Errorf("%s: other traffic is %v", name, !c.others)

@@ -16,8 +16,8 @@ import (
 	"rdmascope/internal/check"
 	"rdmascope/internal/check/kselftest"
 	"rdmascope/internal/lab/wire"
-	"rdmascope/internal/report"
 	"rdmascope/internal/report/checkreport"
+	"rdmascope/internal/text"
 	"rdmascope/internal/workload"
 )
 
@@ -82,13 +82,13 @@ func checkNames(*cobra.Command, []string, string) ([]string, cobra.ShellCompDire
 }
 
 func describeChecks() string {
-	table := report.Table{Indent: "  "}
+	table := text.Table{Indent: "  "}
 	for _, c := range check.All {
 		table.Add(string(c.Name), c.Claim)
 	}
-	var text strings.Builder
-	_ = table.Write(&text, report.Style{}) // a Builder does not fail
-	return text.String()
+	var out strings.Builder
+	_ = table.Write(&out, text.Style{}) // a Builder does not fail
+	return out.String()
 }
 
 func newCheckCommand() *cobra.Command {
@@ -177,7 +177,7 @@ func makeResultsDir(dir string) (string, error) {
 func emitKselftest(cmd *cobra.Command, dir string, checks []check.Check) error {
 	written, err := kselftest.Emit(dir, check.Names(checks))
 	for _, path := range written {
-		fmt.Fprintln(cmd.OutOrStdout(), report.Printable(path))
+		fmt.Fprintln(cmd.OutOrStdout(), text.Printable(path))
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 	"rdmascope/internal/undo"
 )
 
@@ -32,7 +33,7 @@ This reverses the changes of runs that were killed, and leaves running ones alon
 				}{report.Schema, append([]undo.Action{}, done...)}))
 			}
 			for _, action := range done {
-				fmt.Fprintln(cmd.OutOrStdout(), report.Printable(action.String()))
+				fmt.Fprintln(cmd.OutOrStdout(), text.Printable(action.String()))
 			}
 			if len(done) == 0 && err == nil {
 				fmt.Fprintln(cmd.OutOrStdout(), "nothing to clean up")

@@ -5,13 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/collect"
+	"rdmascope/internal/input/dumpfile"
+	"rdmascope/internal/input/saved"
 	"rdmascope/internal/report/state"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/snapshot/collect"
 	"rdmascope/internal/snapshot/diff"
-	"rdmascope/internal/snapshot/dumpfile"
-	"rdmascope/internal/snapshot/saved"
 )
 
 func newDiff() *cobra.Command {
@@ -32,7 +31,7 @@ The exit status is 1 if anything differs.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var snapshots []*snapshot.Snapshot
 			for _, path := range args {
-				s, err := saved.Load(cmd.Context(), path, options, dumpfile.Selection{Kinds: nldev.Kinds, AllSamples: len(args) == 1})
+				s, err := saved.Load(cmd.Context(), path, options, dumpfile.Selection{Kinds: snapshot.Kinds, AllSamples: len(args) == 1})
 				if err != nil {
 					return err
 				}

@@ -13,15 +13,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdmascope/internal/collect"
 	"rdmascope/internal/doctor"
-	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/input/dumpfile"
+	"rdmascope/internal/input/saved"
 	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/report/doctorreport"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/snapshot/collect"
-	"rdmascope/internal/snapshot/dumpfile"
-	"rdmascope/internal/snapshot/saved"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
 	"rdmascope/internal/wholefile"
 )
 
@@ -121,7 +120,7 @@ func (f *doctorFlags) prepare(cmd *cobra.Command, dumps []string) (err error) {
 	if err := refuseOverwrite(slices.Concat(dumps, f.recordings), f.html); err != nil || len(f.recordings) == 0 {
 		return err
 	}
-	var builder timeline.Builder
+	var builder conn.Builder
 	if _, err := readInputs(cmd, f.recordings, builder.Begin, builder.Add); err != nil {
 		return err
 	}
@@ -152,7 +151,7 @@ func (f *doctorFlags) snapshots(cmd *cobra.Command, dumps []string) ([]*snapshot
 	}
 	var snapshots []*snapshot.Snapshot
 	for _, name := range dumps {
-		s, err := saved.Load(cmd.Context(), name, options, dumpfile.Selection{Kinds: nldev.Kinds, AllSamples: true})
+		s, err := saved.Load(cmd.Context(), name, options, dumpfile.Selection{Kinds: snapshot.Kinds, AllSamples: true})
 		if err != nil {
 			return nil, err
 		}

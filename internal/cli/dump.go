@@ -12,15 +12,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/collect"
+	"rdmascope/internal/input/dumpfile"
 	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/linux/pseudofs"
-	"rdmascope/internal/report"
 	"rdmascope/internal/report/state"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/snapshot/collect"
-	"rdmascope/internal/snapshot/dumpfile"
 	"rdmascope/internal/snapshot/redact"
+	"rdmascope/internal/text"
 )
 
 type dumpFlags struct {
@@ -67,7 +66,7 @@ With --from, describe an existing dump; with -o as well, write it again, for ins
 
 func (f *dumpFlags) options() (collect.Options, error) {
 	options := collect.Options{
-		Parts: collect.Standard | collect.DriverOwn | collect.RawContexts, Kinds: nldev.Kinds,
+		Parts: collect.Standard | collect.DriverOwn | collect.RawContexts, Kinds: snapshot.Kinds,
 		Netdevs: f.netdevs, MaxRate: f.maxRate, Gap: time.Duration(f.gap),
 	}
 	for part, wanted := range map[collect.Parts]bool{
@@ -116,7 +115,7 @@ func (f *dumpFlags) run(cmd *cobra.Command) error {
 		}
 		defer output.Close()
 		save = func(s *snapshot.Snapshot) error { return output.Save(cmd.Context(), s) }
-	} else if summary = cmd.ErrOrStderr(); report.IsTerminal(cmd.OutOrStdout()) {
+	} else if summary = cmd.ErrOrStderr(); text.IsTerminal(cmd.OutOrStdout()) {
 		return errors.New("a dump is no text: redirect standard output, or name a file with -o")
 	}
 	debug.SetGCPercent(300)

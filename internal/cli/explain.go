@@ -16,12 +16,13 @@ import (
 	"rdmascope/internal/report/connreport"
 	"rdmascope/internal/report/logreport"
 	"rdmascope/internal/report/timerreport"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 	"rdmascope/internal/wholefile"
 )
 
 type explainCommand struct {
-	filter            timeline.Filter
+	filter            conn.Filter
 	connection        int
 	code              string
 	html, perfetto    string
@@ -80,23 +81,23 @@ func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
 	if err := refuseOverwrite(names, x.html, x.perfetto); err != nil {
 		return err
 	}
-	var builder timeline.Builder
+	var builder conn.Builder
 	var reader logs.Reader
 	in, err := readInputsAndLogs(cmd, names, builder.Begin, builder.Add, &reader)
 	if err != nil {
 		return err
 	}
 	t, log := builder.Finish(), reader.Finish()
-	connections := slices.DeleteFunc(slices.Clone(t.Connections), func(c *timeline.Connection) bool { return !x.filter.Matches(c) })
+	connections := slices.DeleteFunc(slices.Clone(t.Connections), func(c *conn.Connection) bool { return !x.filter.Matches(c) })
 	oneOnly := cmd.Flags().Changed("connection")
 	if oneOnly {
 		if x.connection < 1 || x.connection > len(t.Connections) {
-			return fmt.Errorf("there is no connection %d: the input has %s, numbered from 1", x.connection, report.Count(len(t.Connections), "connection"))
+			return fmt.Errorf("there is no connection %d: the input has %s, numbered from 1", x.connection, text.Count(len(t.Connections), "connection"))
 		}
 		connections = t.Connections[x.connection-1:][:1]
 	}
 	traced := len(t.Connections)+len(t.QPs)+len(t.Outages) > 0
-	if log != nil && (x.html != "" || x.perfetto != "" || x.filter != timeline.Filter{}) {
+	if log != nil && (x.html != "" || x.perfetto != "" || x.filter != conn.Filter{}) {
 		in.warn(cmd, "filters, --html and --perfetto are for connections, and do not apply to the errors in a log")
 	}
 	if !traced && log == nil {
@@ -150,20 +151,20 @@ func (x *explainCommand) lookUp(cmd *cobra.Command, text string) error {
 }
 
 // narrow gives the QPs and outages that go with the connections shown, and those without a connection that pass the filter.
-func (x *explainCommand) narrow(t *timeline.Timeline, connections []*timeline.Connection, oneOnly bool) ([]*timeline.QP, []*timeline.Outage) {
-	shown := make(map[*timeline.Connection]bool, len(connections))
+func (x *explainCommand) narrow(t *conn.Timeline, connections []*conn.Connection, oneOnly bool) ([]*conn.QP, []*conn.Outage) {
+	shown := make(map[*conn.Connection]bool, len(connections))
 	for _, c := range connections {
 		shown[c] = true
 	}
-	qps := slices.DeleteFunc(slices.Clone(t.QPs), func(q *timeline.QP) bool {
+	qps := slices.DeleteFunc(slices.Clone(t.QPs), func(q *conn.QP) bool {
 		return !shown[q.Connection()] && (oneOnly || q.Connection() != nil || !x.filter.MatchesQP(q))
 	})
-	return qps, slices.DeleteFunc(slices.Clone(t.Outages), func(o *timeline.Outage) bool {
+	return qps, slices.DeleteFunc(slices.Clone(t.Outages), func(o *conn.Outage) bool {
 		return !shown[o.Lost()] && !shown[o.Restored()] && (oneOnly || !x.filter.MatchesOutage(o))
 	})
 }
 
-func (x *explainCommand) writeFiles(cmd *cobra.Command, in *inputs, connections []*timeline.Connection) error {
+func (x *explainCommand) writeFiles(cmd *cobra.Command, in *inputs, connections []*conn.Connection) error {
 	if x.html != "" {
 		if err := wholefile.Write(x.html, 0o666, func(w io.Writer) error { return connreport.WriteHTML(w, in.files, connections, in.warnings) }); err != nil {
 			return err
@@ -175,7 +176,7 @@ func (x *explainCommand) writeFiles(cmd *cobra.Command, in *inputs, connections 
 	return wholefile.Write(x.perfetto, 0o666, func(w io.Writer) error {
 		untimed, err := connreport.WritePerfetto(w, connections)
 		if untimed > 0 {
-			warnf(cmd, "%s leaves out %s without times", x.perfetto, report.Count(untimed, "connection"))
+			warnf(cmd, "%s leaves out %s without times", x.perfetto, text.Count(untimed, "connection"))
 		}
 		return err
 	})

@@ -13,7 +13,7 @@ import (
 	"rdmascope/internal/lab"
 	"rdmascope/internal/lab/kernel"
 	"rdmascope/internal/lab/wire"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // What "git bisect run" makes of an exit status: 1 is bad, and 128 or more stops it.
@@ -88,7 +88,7 @@ func (l *labFlags) refuse(cmd *cobra.Command, err error) error {
 	if !l.bisect {
 		return err
 	}
-	cmd.PrintErrf("%s: %s\n", cmd.CommandPath(), report.PrintableLines(err.Error()))
+	cmd.PrintErrf("%s: %s\n", cmd.CommandPath(), text.PrintableLines(err.Error()))
 	return exitStopBisect
 }
 
@@ -106,7 +106,7 @@ func (l *labFlags) run(cmd *cobra.Command, run guestRun) error {
 		result, untestable = exitTrouble, true
 	}
 	if err != nil {
-		cmd.PrintErrf("%s: %s\n", cmd.CommandPath(), report.PrintableLines(err.Error()))
+		cmd.PrintErrf("%s: %s\n", cmd.CommandPath(), text.PrintableLines(err.Error()))
 	}
 	switch {
 	case l.bisect && untestable:
@@ -159,8 +159,8 @@ func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (status int, err
 	if config.Nodes > 1 {
 		how = "two nodes, " + how
 	}
-	cmd.PrintErrln(report.Printable(fmt.Sprintf("lab: Linux %s (%s) with %s0, %s, up in %s",
-		config.Kernel.Release, config.Kernel.Origin, config.Driver, how, report.Duration(time.Since(began)))))
+	cmd.PrintErrln(text.Printable(fmt.Sprintf("lab: Linux %s (%s) with %s0, %s, up in %s",
+		config.Kernel.Release, config.Kernel.Origin, config.Driver, how, text.Duration(time.Since(began)))))
 
 	command := wire.Command{Args: run.args}
 	stdio, restore := lab.AttachStdio(&command, run.interactive)

@@ -13,8 +13,9 @@ import (
 
 	"rdmascope/internal/lab"
 	"rdmascope/internal/lab/wire"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 func newLabOnCommand() *cobra.Command {
@@ -57,7 +58,7 @@ func newLabLinkCommand() *cobra.Command {
 		Use:   "link [status | cut | heal | delay DURATION | loss PERCENT | drop MESSAGE]",
 		Short: "Inside a lab of two nodes: make the link misbehave",
 		Long: `Changes the link between the nodes, and prints its state. Delay and loss apply to each direction.
-drop loses the next CM message of one kind: ` + strings.Join(sysfs.CMMessages, ", ") + `. heal ends every fault.`,
+drop loses the next CM message of one kind: ` + strings.Join(snapshot.CMMessages, ", ") + `. heal ends every fault.`,
 		Example: `  rdmascope lab link cut
   rdmascope lab link drop rep
   rdmascope lab link heal`,
@@ -106,8 +107,8 @@ func parseLinkChange(args []string) (change wire.LinkChange, err error) {
 			return change, errors.New("loss takes a percentage, from 0 to 100")
 		}
 	case wire.LinkDrop:
-		if change.Message = strings.ToUpper(value); !slices.Contains(sysfs.CMMessages, strings.ToLower(value)) {
-			return change, fmt.Errorf("drop takes one of %s", strings.Join(sysfs.CMMessages, ", "))
+		if change.Message = strings.ToUpper(value); !slices.Contains(snapshot.CMMessages, strings.ToLower(value)) {
+			return change, fmt.Errorf("drop takes one of %s", strings.Join(snapshot.CMMessages, ", "))
 		}
 	default:
 		return change, fmt.Errorf("a link cannot %q: it takes status, cut, heal, delay, loss or drop", args[0])
@@ -116,18 +117,18 @@ func parseLinkChange(args []string) (change wire.LinkChange, err error) {
 }
 
 func describeLink(state wire.LinkState) string {
-	text := "link up"
+	line := "link up"
 	if state.Cut {
-		text = "link cut"
+		line = "link cut"
 	}
 	if state.Delay > 0 {
-		text += ", delay " + report.Duration(state.Delay)
+		line += ", delay " + text.Duration(state.Delay)
 	}
 	if state.LossPercent > 0 {
-		text += fmt.Sprintf(", loss %g%%", state.LossPercent)
+		line += fmt.Sprintf(", loss %g%%", state.LossPercent)
 	}
 	if len(state.Drop) > 0 {
-		text += ", drops the next " + strings.Join(state.Drop, " and ")
+		line += ", drops the next " + strings.Join(state.Drop, " and ")
 	}
-	return fmt.Sprintf("%s; %s passed, %d dropped", text, report.Count(state.Passed, "frame"), state.Dropped)
+	return fmt.Sprintf("%s; %s passed, %d dropped", line, text.Count(state.Passed, "frame"), state.Dropped)
 }

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdmascope/internal/collect"
+	"rdmascope/internal/input/dumpfile"
+	"rdmascope/internal/input/saved"
 	"rdmascope/internal/report/state"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/snapshot/collect"
-	"rdmascope/internal/snapshot/dumpfile"
 	"rdmascope/internal/snapshot/query"
-	"rdmascope/internal/snapshot/saved"
 )
 
 // lookFlags are those of every command that looks at a host, or at what was saved of one.

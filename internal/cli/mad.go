@@ -7,19 +7,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdmascope/internal/event"
-	"rdmascope/internal/event/record"
+	"rdmascope/internal/record"
 	"rdmascope/internal/report"
 	"rdmascope/internal/report/connreport"
 	"rdmascope/internal/report/madreport"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
+	"rdmascope/internal/timeline/mad"
 )
 
 type madCommand struct {
 	duration                  time.Duration
 	json, all, events, failed bool
 
-	transactions []*timeline.Transaction
-	totals       timeline.MADTotals
+	transactions []*mad.Transaction
+	totals       mad.Totals
 }
 
 func newMADCommand() *cobra.Command {
@@ -59,12 +61,12 @@ func (m *madCommand) run(cmd *cobra.Command, args []string) error {
 	case len(command) > 0 || m.duration != 0:
 		return errors.New("a command and --duration are for a live trace: leave them or the files out")
 	case m.events:
-		return printEvents(cmd, names, m.json, timeline.Filter{}, event.Kind.IsMAD)
+		return printEvents(cmd, names, m.json, conn.Filter{}, event.Kind.IsMAD)
 	}
-	var mads timeline.MADs
+	var mads mad.Tracker
 	in, err := readInputs(cmd, names, func(string) {
 		mads.Finish()
-		mads = timeline.MADs{KeepFields: m.json, Done: m.keep}
+		mads = mad.Tracker{KeepFields: m.json, Done: m.keep}
 	}, func(e *event.Event) { mads.Add(e) })
 	if err != nil {
 		return err
@@ -75,11 +77,11 @@ func (m *madCommand) run(cmd *cobra.Command, args []string) error {
 	return m.write(cmd, in)
 }
 
-func (m *madCommand) wanted(t *timeline.Transaction) bool {
-	return !m.failed || t.Failed() || t.Outcome == timeline.MADUnanswered
+func (m *madCommand) wanted(t *mad.Transaction) bool {
+	return !m.failed || t.Failed() || t.Outcome == mad.Unanswered
 }
 
-func (m *madCommand) keep(t *timeline.Transaction) {
+func (m *madCommand) keep(t *mad.Transaction) {
 	if m.wanted(t) {
 		m.totals.Add(t)
 		m.transactions = append(m.transactions, t)
@@ -100,12 +102,12 @@ func (m *madCommand) write(cmd *cobra.Command, in *inputs) error {
 func (m *madCommand) runLive(cmd *cobra.Command, command []string) error {
 	session, stream := newTraceSession(cmd), connreport.NewStream(cmd.OutOrStdout(), m.json)
 	defer session.stop()
-	mads := timeline.MADs{KeepFields: m.json, Done: m.keep}
+	mads := mad.Tracker{KeepFields: m.json, Done: m.keep}
 	if !m.json {
-		mads.Done = func(t *timeline.Transaction) {
+		mads.Done = func(t *mad.Transaction) {
 			if m.wanted(t) {
 				m.totals.Add(t)
-				stream.Text(func(style report.Style) string { return madreport.Line(style, t) })
+				stream.Text(func(style text.Style) string { return madreport.Line(style, t) })
 			}
 		}
 	}
@@ -126,7 +128,7 @@ func (m *madCommand) runLive(cmd *cobra.Command, command []string) error {
 	status, err := session.wait(cmd, m.duration, command, m.json)
 	err = errors.Join(err, session.finish())
 	mads.Finish()
-	in := &inputs{lost: timeline.Loss{Events: session.recorder.Lost()}}
+	in := &inputs{lost: event.Loss{Events: session.recorder.Lost()}}
 	if in.lost.Events > 0 {
 		in.warn(cmd, connreport.LossText(in.lost)+", so requests or replies may be missing")
 	}

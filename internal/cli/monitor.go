@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdmascope/internal/collect"
 	"rdmascope/internal/doctor"
 	"rdmascope/internal/monitor"
-	"rdmascope/internal/snapshot/collect"
 )
 
 // monitorDeadline lets a scrape wait for a device's counters and then its ports within Prometheus's usual 10 s.

@@ -9,13 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/collect"
 	"rdmascope/internal/linux/sysfs"
-	"rdmascope/internal/report"
 	"rdmascope/internal/report/state"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/snapshot/collect"
 	"rdmascope/internal/snapshot/query"
+	"rdmascope/internal/text"
 )
 
 type resFlags struct {
@@ -178,13 +177,13 @@ func warnHidden(cmd *cobra.Command, s *snapshot.Snapshot, q *query.Query) {
 		warnf(cmd, "memory keys are hidden without CAP_NET_ADMIN; run as root")
 	}
 	if ownerless > 0 {
-		warnf(cmd, "no owner for %s: the thread that created each has ended, or is outside this PID namespace", report.Count(ownerless, "object"))
+		warnf(cmd, "no owner for %s: the thread that created each has ended, or is outside this PID namespace", text.Count(ownerless, "object"))
 	}
 	if nameless > 0 {
-		warnf(cmd, "no process name for %s: /proc hides the process, or it has just ended", report.Count(nameless, "object"))
+		warnf(cmd, "no process name for %s: /proc hides the process, or it has just ended", text.Count(nameless, "object"))
 	}
 }
 
-func lacksKeys(o *nldev.Object) bool {
+func lacksKeys(o *snapshot.Object) bool {
 	return o.MR != nil && !o.MR.LKey.OK || o.PD != nil && !o.PD.LocalDMALKey.OK
 }

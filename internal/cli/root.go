@@ -14,7 +14,7 @@ import (
 
 	"rdmascope/internal/check/second"
 	"rdmascope/internal/lab/guest"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 	"rdmascope/internal/workload/agent"
 )
 
@@ -57,7 +57,7 @@ func Main() int {
 	case errors.As(err, &status):
 		return int(status)
 	}
-	fmt.Fprintf(os.Stderr, "%s: %s\n", cmd.CommandPath(), report.PrintableLines(err.Error()))
+	fmt.Fprintf(os.Stderr, "%s: %s\n", cmd.CommandPath(), text.PrintableLines(err.Error()))
 	return int(exitTrouble)
 }
 
@@ -100,5 +100,5 @@ func addGroup(root *cobra.Command, id, title string, commands []*cobra.Command) 
 
 // warnf prints a warning on standard error.
 func warnf(cmd *cobra.Command, format string, args ...any) {
-	cmd.PrintErrln("warning: " + report.Printable(fmt.Sprintf(format, args...)))
+	cmd.PrintErrln("warning: " + text.Printable(fmt.Sprintf(format, args...)))
 }

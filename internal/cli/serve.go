@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"rdmascope/internal/doctor"
-	"rdmascope/internal/event/record"
 	"rdmascope/internal/exporter"
 	"rdmascope/internal/exporter/web"
 	"rdmascope/internal/monitor"
+	"rdmascope/internal/record"
 )
 
 // compatibility names another exporter whose metrics are wanted too.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdmascope/internal/collect"
 	"rdmascope/internal/report/state"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/snapshot/collect"
 	"rdmascope/internal/snapshot/diff"
 	"rdmascope/internal/snapshot/query"
 )

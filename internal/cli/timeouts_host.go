@@ -9,16 +9,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdmascope/internal/event/record"
+	"rdmascope/internal/collect"
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/record"
 	"rdmascope/internal/report"
 	"rdmascope/internal/report/timerreport"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/snapshot/collect"
 	"rdmascope/internal/snapshot/query"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 	"rdmascope/internal/timers"
 )
 
@@ -34,10 +34,10 @@ func startProbes(cmd *cobra.Command, s *traceSession, options record.Options) er
 }
 
 // observe takes a snapshot, and the settings of its QPs where they can be had. unobserved says why they cannot.
-func (t *timeoutsCommand) observe(cmd *cobra.Command) (s *snapshot.Snapshot, seen []*timeline.QP, unobserved, err error) {
-	options := collect.Options{Parts: collect.Attributes | collect.Processes, Kinds: []nldev.Kind{nldev.KindQP, nldev.KindCMID}, PID: t.pid}
+func (t *timeoutsCommand) observe(cmd *cobra.Command) (s *snapshot.Snapshot, seen []*conn.QP, unobserved, err error) {
+	options := collect.Options{Parts: collect.Attributes | collect.Processes, Kinds: []snapshot.Kind{snapshot.KindQP, snapshot.KindCMID}, PID: t.pid}
 	if t.recording != "" {
-		var builder timeline.Builder
+		var builder conn.Builder
 		if _, err := readInputs(cmd, []string{t.recording}, builder.Begin, builder.Add); err != nil {
 			return nil, nil, nil, err
 		}
@@ -47,7 +47,7 @@ func (t *timeoutsCommand) observe(cmd *cobra.Command) (s *snapshot.Snapshot, see
 		s, err = t.look.load(cmd, options)
 		return s, seen, nil, err
 	}
-	tracker := timeline.QPTracker{Queried: func(q *timeline.QP) { seen = append(seen, q) }}
+	tracker := conn.QPTracker{Queried: func(q *conn.QP) { seen = append(seen, q) }}
 	session := newTraceSession(cmd)
 	defer session.stop()
 	unobserved = startProbes(cmd, session, record.Options{Probes: record.QPQueries, Each: tracker.Add})
@@ -81,7 +81,7 @@ func (t *timeoutsCommand) list(cmd *cobra.Command, _ []string) error {
 	if unobserved != nil && len(connections) > 0 && !errors.Is(unobserved, record.ErrNoTimers) {
 		warnf(cmd, "nothing was observed, so only defaults are known: %v", unobserved)
 	}
-	status := warnMissing(cmd, s, query.Link{}, snapshot.ObjectSource(nldev.KindQP), snapshot.ObjectSource(nldev.KindCMID))
+	status := warnMissing(cmd, s, query.Link{}, snapshot.ObjectSource(snapshot.KindQP), snapshot.ObjectSource(snapshot.KindCMID))
 	out := cmd.OutOrStdout()
 	if t.look.JSON {
 		for _, c := range connections {
@@ -107,7 +107,7 @@ func writeTimeouts(out io.Writer, libraries []timerreport.Calculation, connectio
 	if len(connections) > 0 {
 		return timerreport.WriteHost(out, connections)
 	}
-	_, err := fmt.Fprintf(out, "no connections on %s\n", report.Count(devices, "RDMA device"))
+	_, err := fmt.Fprintf(out, "no connections on %s\n", text.Count(devices, "RDMA device"))
 	return err
 }
 
@@ -133,10 +133,10 @@ func (t *timeoutsCommand) libraries(cmd *cobra.Command, s *snapshot.Snapshot, co
 }
 
 func (t *timeoutsCommand) runWatch(cmd *cobra.Command, command []string) error {
-	session, sys, filter := newTraceSession(cmd), sysfs.New("/sys"), timeline.Filter{PID: int32(t.pid)}
+	session, sys, filter := newTraceSession(cmd), sysfs.New("/sys"), conn.Filter{PID: int32(t.pid)}
 	defer session.stop()
 	var failure error
-	tracker := timeline.QPTracker{Changed: func(q *timeline.QP) {
+	tracker := conn.QPTracker{Changed: func(q *conn.QP) {
 		// A QP has its timers once it is ready to send. One that only receives never gets that far.
 		ready := q.State.V >= ib.QPStateRTS || q.Type == ib.QPTypeXRCTarget
 		if failure == nil && (ready || q.Refused != nil) && filter.MatchesQP(q) {
@@ -155,12 +155,12 @@ func (t *timeoutsCommand) runWatch(cmd *cobra.Command, command []string) error {
 	status, err := session.wait(cmd, t.duration, command, t.look.JSON)
 	err = errors.Join(err, session.finish())
 	if lost := session.recorder.Lost(); lost > 0 {
-		warnf(cmd, "%s lost, so QPs may be missing", report.Count(int(lost), "event"))
+		warnf(cmd, "%s lost, so QPs may be missing", text.Count(int(lost), "event"))
 	}
 	return status.orError(errors.Join(err, ignoreClosedPipe(failure)))
 }
 
-func (t *timeoutsCommand) printQP(out io.Writer, q *timeline.QP, driver string) error {
+func (t *timeoutsCommand) printQP(out io.Writer, q *conn.QP, driver string) error {
 	if !t.look.JSON {
 		_, err := io.WriteString(out, timerreport.Line(q, driver))
 		return err

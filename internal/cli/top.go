@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdmascope/internal/event/record"
-	"rdmascope/internal/report"
+	"rdmascope/internal/record"
+	"rdmascope/internal/text"
 	"rdmascope/internal/top"
 )
 
@@ -45,7 +45,7 @@ terminal, it prints one plain frame.`,
 }
 
 func (t *topCommand) run(cmd *cobra.Command, _ []string) (err error) {
-	plain := t.once || t.json || !report.IsTerminal(cmd.OutOrStdout()) || os.Getenv("TERM") == "dumb"
+	plain := t.once || t.json || !text.IsTerminal(cmd.OutOrStdout()) || os.Getenv("TERM") == "dumb"
 	gap := time.Duration(0)
 	if plain {
 		gap = t.interval

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdmascope/internal/event"
-	"rdmascope/internal/event/record"
-	"rdmascope/internal/report"
+	"rdmascope/internal/record"
 	"rdmascope/internal/report/connreport"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 	"rdmascope/internal/wholefile"
 )
 
@@ -23,7 +23,7 @@ type traceCommand struct {
 	output                     string
 	duration                   time.Duration
 	ring, buffer               byteSize
-	filter                     timeline.Filter
+	filter                     conn.Filter
 	events, json, verbs, quiet bool
 	noProbes                   bool
 
@@ -32,8 +32,8 @@ type traceCommand struct {
 	hasCommand bool
 	started    chan struct{}
 	stream     *connreport.Stream
-	live       timeline.Live
-	tally      timeline.Tally
+	live       conn.Live
+	tally      conn.Tally
 	seen       int
 	// The flight recorder saves on request, and for the last time at the first failure.
 	saveRequests   chan os.Signal
@@ -118,7 +118,7 @@ func (t *traceCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	t.session, t.hasCommand, t.started = newTraceSession(cmd), len(command) > 0, make(chan struct{})
 	defer t.session.stop()
-	t.stream, t.live = connreport.NewStream(cmd.OutOrStdout(), t.json), timeline.Live{Resolved: t.resolved, Broke: t.broke}
+	t.stream, t.live = connreport.NewStream(cmd.OutOrStdout(), t.json), conn.Live{Resolved: t.resolved, Broke: t.broke}
 	t.saveRequests = make(chan os.Signal, 1)
 	signal.Notify(t.saveRequests, syscall.SIGUSR1)
 	if err := t.session.start(cmd, t.options(), "rdma_cma", "rdma_ucm"); err != nil {
@@ -137,7 +137,7 @@ func (t *traceCommand) run(cmd *cobra.Command, args []string) error {
 	t.live.Finish()
 	err = errors.Join(err, ignoreClosedPipe(t.stream.Flush()))
 	t.save()
-	cmd.PrintErrf("%s (%s recorded, %d lost)\n", connreport.Totals(t.tally, timeline.Loss{}), report.Count(t.seen, "event"), t.session.recorder.Lost())
+	cmd.PrintErrf("%s (%s recorded, %d lost)\n", connreport.Totals(t.tally, event.Loss{}), text.Count(t.seen, "event"), t.session.recorder.Lost())
 	if t.session.recorder.Lost() > 0 {
 		warnf(cmd, "events were lost, so steps may be missing: raise --buffer")
 	}
@@ -155,20 +155,20 @@ func (t *traceCommand) add(e *event.Event) {
 	}
 }
 
-func (t *traceCommand) resolved(c *timeline.Connection) {
+func (t *traceCommand) resolved(c *conn.Connection) {
 	if t.filter.Matches(c) {
 		t.tally[c.Outcome]++
 		t.show(c, t.stream.Connection)
 	}
 }
 
-func (t *traceCommand) broke(c *timeline.Connection) {
+func (t *traceCommand) broke(c *conn.Connection) {
 	if t.filter.Matches(c) {
 		t.show(c, t.stream.Broke)
 	}
 }
 
-func (t *traceCommand) show(c *timeline.Connection, write func(*timeline.Connection)) {
+func (t *traceCommand) show(c *conn.Connection, write func(*conn.Connection)) {
 	t.failed = t.failed || c.Outcome.Failed() || c.Ending.Abnormal()
 	if !t.events && !t.quiet {
 		write(c)
@@ -199,6 +199,6 @@ func (t *traceCommand) save() {
 		return
 	}
 	if t.saveError = wholefile.Write(t.output, 0o666, t.session.recorder.Save); t.saveError == nil {
-		t.cmd.PrintErrln("saved " + report.Printable(t.output))
+		t.cmd.PrintErrln("saved " + text.Printable(t.output))
 	}
 }

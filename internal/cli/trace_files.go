@@ -10,18 +10,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdmascope/internal/event"
-	"rdmascope/internal/event/input"
-	"rdmascope/internal/event/tracetext"
+	"rdmascope/internal/input"
+	"rdmascope/internal/input/tracetext"
 	"rdmascope/internal/logs"
 	"rdmascope/internal/report/connreport"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
 )
 
 // inputs is what reading some traces and captures came to.
 type inputs struct {
 	files    []connreport.File
 	warnings []string
-	lost     timeline.Loss
+	lost     event.Loss
 	mads     int
 }
 
@@ -61,7 +61,7 @@ func readInputsAndLogs(cmd *cobra.Command, names []string, begin func(name strin
 		}
 		summary, err := readInput(cmd, name, lines, func(e *event.Event) {
 			if e.Kind == event.Lost {
-				in.lost.Add(timeline.LossOf(e))
+				in.lost.Add(event.LossOf(e))
 			} else if e.Kind.IsMAD() {
 				in.mads++
 			}
@@ -125,11 +125,11 @@ func readInput(cmd *cobra.Command, name string, lines tracetext.LineSink, sink e
 }
 
 // printEvents prints the decoded events of files.
-func printEvents(cmd *cobra.Command, names []string, asJSON bool, filter timeline.Filter, wanted func(event.Kind) bool) error {
+func printEvents(cmd *cobra.Command, names []string, asJSON bool, filter conn.Filter, wanted func(event.Kind) bool) error {
 	stream := connreport.NewStream(cmd.OutOrStdout(), asJSON)
-	var live timeline.Live
-	_, err := readInputs(cmd, names, func(string) { live = timeline.Live{} }, func(e *event.Event) {
-		if filter != (timeline.Filter{}) {
+	var live conn.Live
+	_, err := readInputs(cmd, names, func(string) { live = conn.Live{} }, func(e *event.Event) {
+		if filter != (conn.Filter{}) {
 			live.Add(e)
 		}
 		if e.Kind == event.Lost {
@@ -144,7 +144,7 @@ func printEvents(cmd *cobra.Command, names []string, asJSON bool, filter timelin
 	return stream.Flush()
 }
 
-func addFilterFlags(cmd *cobra.Command, f *timeline.Filter) {
+func addFilterFlags(cmd *cobra.Command, f *conn.Filter) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.Device, "device", "", "only connections on this RDMA `device`")
 	flags.Func("address", "only connections with this IP `address`, or one in this prefix, at either end", func(text string) (err error) {

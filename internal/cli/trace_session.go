@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdmascope/internal/event/record"
 	"rdmascope/internal/linux/tracefs"
+	"rdmascope/internal/record"
 	"rdmascope/internal/undo"
 )
 

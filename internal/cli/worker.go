@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 const (
@@ -89,7 +89,7 @@ func serveAsWorker(cmd *cobra.Command, work func() error) error {
 	status := exitOK
 	if err != nil && !errors.As(err, &status) {
 		status = exitTrouble
-		cmd.PrintErrf("%s: %s\n", cmd.CommandPath(), report.PrintableLines(err.Error()))
+		cmd.PrintErrf("%s: %s\n", cmd.CommandPath(), text.PrintableLines(err.Error()))
 	}
 	// A pipeline waits for these to close.
 	_, _ = os.Stdout.Close(), os.Stderr.Close()

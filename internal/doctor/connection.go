@@ -5,7 +5,6 @@ import (
 	"net/netip"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
 )
 
@@ -13,11 +12,11 @@ import (
 type end struct {
 	host                 *host
 	device               string
-	id, qp, oldID, oldQP *nldev.Object
+	id, qp, oldID, oldQP *snapshot.Object
 }
 
-func byID(objects []nldev.Object) map[uint32]*nldev.Object {
-	index := make(map[uint32]*nldev.Object, len(objects))
+func byID(objects []snapshot.Object) map[uint32]*snapshot.Object {
+	index := make(map[uint32]*snapshot.Object, len(objects))
 	for i := range objects {
 		if objects[i].QP != nil || objects[i].CMID != nil {
 			index[objects[i].ID] = &objects[i]
@@ -33,10 +32,10 @@ func (h *host) findEnds() []*end {
 		if h.recent.before != nil {
 			before = h.recent.before.Device(device.Name)
 		}
-		qps, earlier, oldIDs := byID(now.Objects[nldev.KindQP]), byID(before.Objects[nldev.KindQP]), byID(before.Objects[nldev.KindCMID])
+		qps, earlier, oldIDs := byID(now.Objects[snapshot.KindQP]), byID(before.Objects[snapshot.KindQP]), byID(before.Objects[snapshot.KindCMID])
 		claims := now.CMIDsByQP()
-		for i := range now.Objects[nldev.KindCMID] {
-			id := &now.Objects[nldev.KindCMID][i]
+		for i := range now.Objects[snapshot.KindCMID] {
+			id := &now.Objects[snapshot.KindCMID][i]
 			if id.CMID == nil {
 				continue
 			}
@@ -49,8 +48,8 @@ func (h *host) findEnds() []*end {
 			}
 			ends = append(ends, e)
 		}
-		for i := range now.Objects[nldev.KindQP] {
-			if qp := &now.Objects[nldev.KindQP][i]; qp.QP != nil && qp.QP.Type == ib.QPTypeRC && !qp.QP.DriverOwn && claims[qp.ID] == nil {
+		for i := range now.Objects[snapshot.KindQP] {
+			if qp := &now.Objects[snapshot.KindQP][i]; qp.QP != nil && qp.QP.Type == ib.QPTypeRC && !qp.QP.DriverOwn && claims[qp.ID] == nil {
 				ends = append(ends, &end{host: h, device: device.Name, qp: qp, oldQP: earlier[qp.ID]})
 			}
 		}
@@ -58,7 +57,7 @@ func (h *host) findEnds() []*end {
 	return ends
 }
 
-func (e *end) object() *nldev.Object {
+func (e *end) object() *snapshot.Object {
 	if e.id != nil {
 		return e.id
 	}
@@ -161,11 +160,11 @@ func (h *host) lacksObjects(what string) bool {
 	if h.recent.before == nil && !h.Scope.Folder {
 		h.skip(what, oneSample)
 	}
-	return h.lacks(what, snapshot.ObjectSource(nldev.KindQP), snapshot.ObjectSource(nldev.KindCMID))
+	return h.lacks(what, snapshot.ObjectSource(snapshot.KindQP), snapshot.ObjectSource(snapshot.KindCMID))
 }
 
 // seesAllIDs reports whether a cm_id that is not listed does not exist.
 func (h *host) seesAllIDs() bool {
 	return h.Scope.PID == 0 && len(h.Scope.Excluded) == 0 && !h.Scope.Folder &&
-		len(filter(h.Devices, func(d *snapshot.Device) bool { return !h.Has(snapshot.ObjectSource(nldev.KindCMID), d.Name) })) == 0
+		len(filter(h.Devices, func(d *snapshot.Device) bool { return !h.Has(snapshot.ObjectSource(snapshot.KindCMID), d.Name) })) == 0
 }

@@ -7,10 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/collect"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/snapshot/collect"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
 )
 
 // Options narrows an examination.
@@ -22,7 +21,7 @@ type Options struct {
 	// Ignore holds IDs of findings, and names of rules.
 	Ignore []string
 	// Recorded holds the QPs of a recording, with the settings that netlink does not give.
-	Recorded []*timeline.QP
+	Recorded []*conn.QP
 }
 
 // SampleGap is long enough for a resend at rdma_cm's usual ACK timeout, and for one after an RNR NAK.
@@ -30,7 +29,7 @@ const SampleGap = 800 * time.Millisecond
 
 // Needs is what to collect. With less, the report says what it could not examine.
 func Needs() collect.Options {
-	return collect.Options{Parts: collect.Standard&^collect.KernelLog | collect.Queues, Kinds: nldev.Kinds, Gap: SampleGap}
+	return collect.Options{Parts: collect.Standard&^collect.KernelLog | collect.Queues, Kinds: snapshot.Kinds, Gap: SampleGap}
 }
 
 // Examine judges snapshots, and does not change them. Those of one host are its history, of which the newest is

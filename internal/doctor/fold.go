@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // maxEvidence bounds the lines of one finding.
@@ -111,7 +111,7 @@ func findingFrom(group []*observation) *Finding {
 	}
 	f.Subjects, f.Evidence, f.Fix.Commands = distinct(f.Subjects), distinct(f.Evidence), distinct(f.Fix.Commands)
 	if more := len(f.Subjects) - 1; more > 0 {
-		f.Summary = fmt.Sprintf("%s; likewise %s.", strings.TrimSuffix(f.Summary, "."), report.Count(more, "more "+first.rule.kind(f.ID).noun))
+		f.Summary = fmt.Sprintf("%s; likewise %s.", strings.TrimSuffix(f.Summary, "."), text.Count(more, "more "+first.rule.kind(f.ID).noun))
 	}
 	f.Evidence = atMost(maxEvidence, f.Evidence)
 	return f

@@ -8,9 +8,6 @@ import (
 	"strings"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/netdev"
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 )
@@ -100,7 +97,7 @@ func (h *host) why(name snapshot.SourceName, subject string) string {
 func (h *host) addresses() []netip.Addr {
 	var all []netip.Addr
 	if h.Network != nil {
-		all = each(h.Network.Addresses, func(a netdev.Address) netip.Addr { return a.Prefix.Addr() })
+		all = each(h.Network.Addresses, func(a snapshot.Address) netip.Addr { return a.Prefix.Addr() })
 	}
 	for _, p := range h.ports {
 		all = append(all, p.addresses()...)
@@ -109,7 +106,7 @@ func (h *host) addresses() []netip.Addr {
 }
 
 // ownerName names who made an object.
-func (h *host) ownerName(o *nldev.Object) string {
+func (h *host) ownerName(o *snapshot.Object) string {
 	switch owner := h.owners.Of(o); {
 	case owner.PID != 0:
 		return processName(owner.Comm, owner.PID)
@@ -119,11 +116,11 @@ func (h *host) ownerName(o *nldev.Object) string {
 	return "an unknown process"
 }
 
-func (h *host) function(address string) (sysfs.PCIFunction, bool) {
-	if i := slices.IndexFunc(h.PCI, func(f sysfs.PCIFunction) bool { return f.Address == address }); i >= 0 {
+func (h *host) function(address string) (snapshot.PCIFunction, bool) {
+	if i := slices.IndexFunc(h.PCI, func(f snapshot.PCIFunction) bool { return f.Address == address }); i >= 0 {
 		return h.PCI[i], true
 	}
-	return sysfs.PCIFunction{}, false
+	return snapshot.PCIFunction{}, false
 }
 
 // port is a port, and whose it is.
@@ -135,8 +132,8 @@ type port struct {
 
 // inUse reports whether a process or a connection needs the port.
 func (p *port) inUse() bool {
-	for _, kind := range []nldev.Kind{nldev.KindQP, nldev.KindCMID} {
-		if slices.ContainsFunc(p.host.Latest().Device(p.device.Name).Objects[kind], func(o nldev.Object) bool {
+	for _, kind := range []snapshot.Kind{snapshot.KindQP, snapshot.KindCMID} {
+		if slices.ContainsFunc(p.host.Latest().Device(p.device.Name).Objects[kind], func(o snapshot.Object) bool {
 			_, connected := snapshot.PeerOf(&o)
 			return o.Port == p.Number && (connected || o.QP != nil && o.Kernel == "")
 		}) {
@@ -163,7 +160,7 @@ func (p *port) roce() bool {
 	return p.LinkLayer == ib.LinkEthernet && !p.iwarp() && p.device.NodeType <= ib.NodeCA
 }
 
-func (p *port) gids() []sysfs.GID {
+func (p *port) gids() []snapshot.GID {
 	if p.GIDs == nil {
 		return nil
 	}
@@ -172,7 +169,7 @@ func (p *port) gids() []sysfs.GID {
 
 // netdevs names the port's own netdev first, then those of its GIDs.
 func (p *port) netdevs() []string {
-	names := append([]string{p.Netdev}, each(p.gids(), func(g sysfs.GID) string { return g.Netdev })...)
+	names := append([]string{p.Netdev}, each(p.gids(), func(g snapshot.GID) string { return g.Netdev })...)
 	return distinct(filter(names, func(name string) bool { return name != "" }))
 }
 
@@ -180,7 +177,7 @@ func (p *port) netdevs() []string {
 func (p *port) addresses() []netip.Addr {
 	var all []netip.Addr
 	if p.roce() {
-		all = each(p.gids(), func(g sysfs.GID) netip.Addr { return plain(g.Addr) })
+		all = each(p.gids(), func(g snapshot.GID) netip.Addr { return plain(g.Addr) })
 	}
 	if n := p.host.Network; n != nil {
 		for _, a := range n.Addresses {
@@ -214,7 +211,7 @@ func (p *port) label() string {
 
 func (p *port) bonded() bool {
 	i, _ := interfaceNamed(p.host.Network, p.Netdev)
-	master := netdev.Interface{}
+	master := snapshot.Interface{}
 	if i.Master != 0 {
 		master, _ = p.host.Network.Interface(i.Master)
 	}
@@ -222,9 +219,9 @@ func (p *port) bonded() bool {
 }
 
 // gidOf finds an address's entry, the RoCE v2 one if there are two.
-func (p *port) gidOf(addr netip.Addr) (found opt.Value[sysfs.GID]) {
+func (p *port) gidOf(addr netip.Addr) (found opt.Value[snapshot.GID]) {
 	for _, g := range p.gids() {
-		if plain(g.Addr) == addr && (!found.OK || g.Type == sysfs.GIDRoCEv2) {
+		if plain(g.Addr) == addr && (!found.OK || g.Type == snapshot.GIDRoCEv2) {
 			found = opt.Of(g)
 		}
 	}

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"rdmascope/internal/linux/sysfs"
-	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 // interval is the time between two samples. before is nil where there is only one.
@@ -22,7 +21,7 @@ func (i interval) length() time.Duration {
 	return i.after.Time.Sub(i.before.Time)
 }
 
-func (i interval) String() string { return report.Duration(i.length()) }
+func (i interval) String() string { return text.Duration(i.length()) }
 
 // rise is a counter that went up.
 type rise struct {
@@ -61,7 +60,7 @@ func (i interval) rose(p *port, names ...string) rises {
 		before := i.before.Device(p.device.Name).Counters[number]
 		for _, c := range i.after.Device(p.device.Name).Counters[number] {
 			name := c.Name
-			if slices.Contains(sysfs.CMGroups, c.Group) {
+			if slices.Contains(snapshot.CMGroups, c.Group) {
 				name = c.Group + "/" + c.Name
 			}
 			if !slices.Contains(names, name) {

@@ -8,30 +8,30 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"rdmascope/internal/linux/netdev"
+	"rdmascope/internal/snapshot"
 )
 
 // path is where the kernel would send a packet.
 type path struct {
-	route netdev.Route
+	route snapshot.Route
 	// hops has several entries on a multipath route.
-	hops []netdev.NextHop
-	net  *netdev.State
+	hops []snapshot.NextHop
+	net  *snapshot.Network
 }
 
 // flow is what a route is looked up for. The source and the interface are optional.
 type flow struct {
 	src, dst netip.Addr
-	out      netdev.Interface
+	out      snapshot.Interface
 }
 
 // lookup follows the policy rules and tables as net/core/fib_rules.c does, for a packet without a mark.
-func lookup(n *netdev.State, f flow) (path, bool) {
-	rules := filter(n.Rules, func(r netdev.Rule) bool { return r.IPv6 == f.dst.Is6() })
+func lookup(n *snapshot.Network, f flow) (path, bool) {
+	rules := filter(n.Rules, func(r snapshot.RoutingRule) bool { return r.IPv6 == f.dst.Is6() })
 	if len(rules) == 0 {
-		rules = []netdev.Rule{{Action: unix.FR_ACT_TO_TBL, Table: unix.RT_TABLE_LOCAL}, {Action: unix.FR_ACT_TO_TBL, Table: unix.RT_TABLE_MAIN}}
+		rules = []snapshot.RoutingRule{{Action: unix.FR_ACT_TO_TBL, Table: unix.RT_TABLE_LOCAL}, {Action: unix.FR_ACT_TO_TBL, Table: unix.RT_TABLE_MAIN}}
 	}
-	slices.SortStableFunc(rules, func(a, b netdev.Rule) int { return cmp.Compare(a.Priority, b.Priority) })
+	slices.SortStableFunc(rules, func(a, b snapshot.RoutingRule) int { return cmp.Compare(a.Priority, b.Priority) })
 	for _, rule := range rules {
 		if rule.VRF {
 			master, _ := n.Interface(f.out.Master)
@@ -50,19 +50,19 @@ func lookup(n *netdev.State, f flow) (path, bool) {
 	return path{}, false
 }
 
-func (f flow) matches(r netdev.Rule) bool {
+func (f flow) matches(r snapshot.RoutingRule) bool {
 	return (r.Src.Bits() <= 0 || r.Src.Contains(f.src)) && (r.Dst.Bits() <= 0 || r.Dst.Contains(f.dst)) &&
 		(r.In == "" || r.In == "lo") && (r.Out == "" || r.Out == f.out.Name) && r.Mark == 0
 }
 
-func lookupTable(n *netdev.State, table uint32, f flow) (best path, found bool) {
+func lookupTable(n *snapshot.Network, table uint32, f flow) (best path, found bool) {
 	for _, route := range n.Routes {
 		if route.Table != table || !route.Dst.Contains(f.dst) {
 			continue
 		}
 		hops := route.NextHops
 		if f.out.Index != 0 && route.Type == unix.RTN_UNICAST {
-			if hops = filter(hops, func(h netdev.NextHop) bool { return h.Interface == f.out.Index }); len(hops) == 0 {
+			if hops = filter(hops, func(h snapshot.NextHop) bool { return h.Interface == f.out.Index }); len(hops) == 0 {
 				continue
 			}
 		}
@@ -78,7 +78,7 @@ func (p path) local() bool { return p.route.Type == unix.RTN_LOCAL }
 func (p path) routed() bool { return len(p.hops) > 0 && p.hops[0].Gateway.IsValid() }
 
 func (p path) interfaces() []string {
-	return distinct(each(p.hops, func(h netdev.NextHop) string {
+	return distinct(each(p.hops, func(h snapshot.NextHop) string {
 		i, _ := p.net.Interface(h.Interface)
 		return i.Name
 	}))
@@ -92,17 +92,17 @@ func (p path) String() string {
 	return fmt.Sprintf("%s dev %s, table %d", text, list(p.interfaces()), p.route.Table)
 }
 
-func interfaceNamed(n *netdev.State, name string) (netdev.Interface, bool) {
+func interfaceNamed(n *snapshot.Network, name string) (snapshot.Interface, bool) {
 	if n != nil {
-		if i := slices.IndexFunc(n.Interfaces, func(i netdev.Interface) bool { return i.Name == name }); i >= 0 {
+		if i := slices.IndexFunc(n.Interfaces, func(i snapshot.Interface) bool { return i.Name == name }); i >= 0 {
 			return n.Interfaces[i], true
 		}
 	}
-	return netdev.Interface{}, false
+	return snapshot.Interface{}, false
 }
 
 // prefixesOf lists an interface's addresses, but for link-local IPv6.
-func prefixesOf(n *netdev.State, i netdev.Interface) []netip.Prefix {
+func prefixesOf(n *snapshot.Network, i snapshot.Interface) []netip.Prefix {
 	var prefixes []netip.Prefix
 	for _, a := range n.Addresses {
 		if a.Interface == i.Index && !isLinkLocal(a.Prefix.Addr()) {
@@ -116,12 +116,12 @@ func isLinkLocal(addr netip.Addr) bool { return plain(addr).Is6() && addr.IsLink
 
 // outlet is an interface that RDMA traffic can leave by.
 type outlet struct {
-	netdev.Interface
+	snapshot.Interface
 	port *port
 }
 
 // outlets lists the interfaces of n that the ports have GIDs on. One in another namespace is known by its addresses.
-func (h *host) outlets(n *netdev.State) []outlet {
+func (h *host) outlets(n *snapshot.Network) []outlet {
 	var all []outlet
 	for _, p := range h.ports {
 		for _, i := range n.Interfaces {

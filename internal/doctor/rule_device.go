@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/snapshot"
 )
 
@@ -146,7 +145,7 @@ func examineNodes(v *view) {
 	var problems []observation
 	usable := 0
 	for _, d := range h.present() {
-		i := slices.IndexFunc(d.CharDevices, func(c sysfs.CharDevice) bool { return strings.HasPrefix(c.Name, "uverbs") })
+		i := slices.IndexFunc(d.CharDevices, func(c snapshot.CharDevice) bool { return strings.HasPrefix(c.Name, "uverbs") })
 		switch {
 		case i >= 0:
 			if o, bad := judgeNode(v, d.CharDevices[i], d.Name); bad {
@@ -190,7 +189,7 @@ func (v *view) nodeList() string {
 	return "/dev/infiniband holds " + cmp.Or(list(each(v.Userspace.Nodes, func(n snapshot.DeviceNode) string { return n.Name })), "nothing")
 }
 
-func judgeNode(v *view, want sysfs.CharDevice, device string) (o observation, bad bool) {
+func judgeNode(v *view, want snapshot.CharDevice, device string) (o observation, bad bool) {
 	name, dir := "/dev/infiniband/"+want.Name, "/dev/infiniband"
 	if !v.shell {
 		dir = fmt.Sprintf("/proc/%d/root%s", v.PID, dir)

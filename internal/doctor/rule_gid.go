@@ -7,9 +7,8 @@ import (
 	"slices"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/sysfs"
-	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 const (
@@ -32,9 +31,9 @@ func gidRule() *Rule {
 	}}
 }
 
-func routable(g sysfs.GID) bool { return g.Type != sysfs.GIDRoCEv1 && !isLinkLocal(g.Addr) }
+func routable(g snapshot.GID) bool { return g.Type != snapshot.GIDRoCEv1 && !isLinkLocal(g.Addr) }
 
-func describeGID(p *port, g sysfs.GID) string {
+func describeGID(p *port, g snapshot.GID) string {
 	return fmt.Sprintf("%s GID %d: %s, %s, on %s", p.label(), g.Index, plain(g.Addr), cmp.Or(string(g.Type), "type unknown"), cmp.Or(g.Netdev, "no netdev"))
 }
 
@@ -42,24 +41,24 @@ func (p *port) gidTable() []string {
 	if len(p.gids()) == 0 {
 		return []string{p.label() + ": the GID table is empty"}
 	}
-	return each(p.gids(), func(g sysfs.GID) string { return describeGID(p, g) })
+	return each(p.gids(), func(g snapshot.GID) string { return describeGID(p, g) })
 }
 
 // bestGID prefers the peer's address family, and else IPv4.
-func (p *port) bestGID() (sysfs.GID, bool) {
-	usable := filter(p.gids(), func(g sysfs.GID) bool { return routable(g) || p.infiniBand() })
+func (p *port) bestGID() (snapshot.GID, bool) {
+	usable := filter(p.gids(), func(g snapshot.GID) bool { return routable(g) || p.infiniBand() })
 	if len(usable) == 0 {
-		return sysfs.GID{}, false
+		return snapshot.GID{}, false
 	}
 	want6 := p.host.exam.Peer.Addr().Is6()
-	return usable[max(0, slices.IndexFunc(usable, func(g sysfs.GID) bool { return plain(g.Addr).Is6() == want6 }))], true
+	return usable[max(0, slices.IndexFunc(usable, func(g snapshot.GID) bool { return plain(g.Addr).Is6() == want6 }))], true
 }
 
-func (c choice) gid() (sysfs.GID, bool) {
-	if i := slices.IndexFunc(c.port.gids(), func(g sysfs.GID) bool { return g.Index == c.index }); i >= 0 {
+func (c choice) gid() (snapshot.GID, bool) {
+	if i := slices.IndexFunc(c.port.gids(), func(g snapshot.GID) bool { return g.Index == c.index }); i >= 0 {
 		return c.port.gids()[i], true
 	}
-	return sysfs.GID{}, false
+	return snapshot.GID{}, false
 }
 
 func examineGIDs(h *host) {
@@ -86,7 +85,7 @@ func examineGIDs(h *host) {
 func examineGIDTable(p *port) {
 	h := p.host
 	hasAddress := func(p *port) bool {
-		return p.active() && slices.ContainsFunc(p.gids(), func(g sysfs.GID) bool { return !p.roce() || !isLinkLocal(g.Addr) })
+		return p.active() && slices.ContainsFunc(p.gids(), func(g snapshot.GID) bool { return !p.roce() || !isLinkLocal(g.Addr) })
 	}
 	if !hasAddress(p) {
 		o := observation{
@@ -110,7 +109,7 @@ func examineGIDTable(p *port) {
 	for src, ends := range orphans.all {
 		h.found(observation{
 			id: gidGone, severity: Warning, subject: src.String(), device: p.device.Name, evidence: append(describe(ends), p.gidTable()...),
-			summary: fmt.Sprintf("%s no longer has a GID for %s, which is the source of %s.", p, src, report.Count(len(ends), "connection")),
+			summary: fmt.Sprintf("%s no longer has a GID for %s, which is the source of %s.", p, src, text.Count(len(ends), "connection")),
 			fix:     advise("Restore the address and reconnect. Find what removed it: a DHCP lease, or a network manager."),
 		})
 	}
@@ -123,7 +122,7 @@ func examineGIDHistory(p *port) {
 			continue
 		}
 		for _, was := range device.Port(p.Number).GIDs.Entries {
-			same := filter(p.gids(), func(g sysfs.GID) bool { return g.Addr == was.Addr && g.Type == was.Type && g.Netdev == was.Netdev })
+			same := filter(p.gids(), func(g snapshot.GID) bool { return g.Addr == was.Addr && g.Type == was.Type && g.Netdev == was.Netdev })
 			if len(same) == 0 || !routable(was) || slices.Contains(same, was) {
 				continue
 			}
@@ -156,7 +155,7 @@ func examineChoice(c choice) {
 		h.found(o)
 	case p.roce() && !routable(g):
 		flaw := "link-local"
-		if g.Type == sysfs.GIDRoCEv1 {
+		if g.Type == snapshot.GIDRoCEv1 {
 			flaw = "RoCE v1"
 		}
 		o.id = gidNotRoutable
@@ -200,9 +199,11 @@ func compareGIDIndexes(e *exam) {
 			continue
 		}
 		first, _ := ports[0].bestGID()
-		suitsAll := func(g sysfs.GID) bool {
+		suitsAll := func(g snapshot.GID) bool {
 			return g.Addr.Is4In6() == first.Addr.Is4In6() && !slices.ContainsFunc(ports, func(p *port) bool {
-				return !slices.ContainsFunc(p.gids(), func(o sysfs.GID) bool { return o.Index == g.Index && routable(o) && o.Addr.Is4In6() == g.Addr.Is4In6() })
+				return !slices.ContainsFunc(p.gids(), func(o snapshot.GID) bool {
+					return o.Index == g.Index && routable(o) && o.Addr.Is4In6() == g.Addr.Is4In6()
+				})
 			})
 		}
 		d, differ := disagree("the index of the RoCE v2 GID", each(ports, func(p *port) reading {

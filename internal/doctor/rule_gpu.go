@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/snapshot"
 )
 
@@ -21,8 +20,8 @@ func gpuRule() *Rule {
 }
 
 // bridgesAbove lists them from the nearest up to the root port.
-func (h *host) bridgesAbove(address string) []sysfs.PCIFunction {
-	var bridges []sysfs.PCIFunction
+func (h *host) bridgesAbove(address string) []snapshot.PCIFunction {
+	var bridges []snapshot.PCIFunction
 	f, _ := h.function(address)
 	for found := true; found && len(bridges) < len(h.PCI); {
 		if f, found = h.function(f.Bridge); found {
@@ -33,7 +32,7 @@ func (h *host) bridgesAbove(address string) []sysfs.PCIFunction {
 }
 
 func examineGPUs(h *host) {
-	gpus := filter(h.PCI, func(f sysfs.PCIFunction) bool { return f.GPU })
+	gpus := filter(h.PCI, func(f snapshot.PCIFunction) bool { return f.GPU })
 	adapters := filter(h.present(), func(d *snapshot.Device) bool { return !d.Soft() })
 	if len(adapters) > 0 && len(h.PCI) == 0 {
 		h.skip("GPUDirect", "the PCI topology is not at hand")
@@ -48,7 +47,7 @@ func examineGPUs(h *host) {
 	}
 	const nvidia = 0x10de
 	switch {
-	case !slices.ContainsFunc(gpus, func(f sysfs.PCIFunction) bool { return f.Vendor.V == nvidia }):
+	case !slices.ContainsFunc(gpus, func(f snapshot.PCIFunction) bool { return f.Vendor.V == nvidia }):
 	case h.hasModule("nvidia_peermem") || h.hasModule("nv_peer_mem") || h.Host.DMABuf.V:
 	case !h.Host.DMABuf.OK || !h.Has(snapshot.SourceModules, ""):
 		h.skip("peer memory and dma-buf", "the kernel's modules and symbols are not at hand")
@@ -62,9 +61,9 @@ func examineGPUs(h *host) {
 }
 
 // examineACS looks at the bridges below the one that both share. Without one, traffic crosses the root complex anyway.
-func examineACS(h *host, gpu sysfs.PCIFunction, adapter *snapshot.Device) {
+func examineACS(h *host, gpu snapshot.PCIFunction, adapter *snapshot.Device) {
 	ours, theirs := h.bridgesAbove(adapter.PCI), h.bridgesAbove(gpu.Address)
-	shared := slices.IndexFunc(ours, func(f sysfs.PCIFunction) bool { return slices.Contains(theirs, f) })
+	shared := slices.IndexFunc(ours, func(f snapshot.PCIFunction) bool { return slices.Contains(theirs, f) })
 	if shared < 0 {
 		return
 	}

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"rdmascope/internal/linux/proc"
-	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 const (
@@ -45,8 +45,8 @@ func examineLimits(h *host) {
 }
 
 func examineMemlock(v *view) {
-	limit, known := v.Limits[proc.LimitMemlock]
-	if !known || limit.Soft == proc.Unlimited || v.capable(unix.CAP_IPC_LOCK) {
+	limit, known := v.Limits[snapshot.LimitMemlock]
+	if !known || limit.Soft == snapshot.Unlimited || v.capable(unix.CAP_IPC_LOCK) {
 		return
 	}
 	const lasting = "To last: \"* - memlock unlimited\" in limits.conf, LimitMEMLOCK=infinity in a unit (slurmd's too), --ulimit memlock=-1 for a container."
@@ -74,7 +74,7 @@ func examineMemlock(v *view) {
 	v.host.found(o)
 }
 
-func examineCgroup(v *view, limit proc.CgroupLimit) {
+func examineCgroup(v *view, limit snapshot.CgroupLimit) {
 	o := observation{
 		id: cgroupExhausted, severity: Warning, subject: fmt.Sprint(limit.Dir, " ", limit.Device, " ", limit.Resource), device: limit.Device,
 		evidence: []string{fmt.Sprintf("%s: %s %s: max %d, current %d", limit.Dir, limit.Device, limit.Resource, limit.Max, limit.Current.V)},
@@ -87,7 +87,7 @@ func examineCgroup(v *view, limit proc.CgroupLimit) {
 		o.severity = severityIf(limit.Max == 0 || objects && limit.Current.V >= limit.Max, Error, Warning)
 		o.summary = fmt.Sprintf("The cgroup of %s uses %d of its %d %ss on %s, beyond which creating one fails.", v.name, limit.Current.V, limit.Max, limit.Resource, limit.Device)
 	case objects && limit.Max < fewestObjects:
-		o.variant, o.summary = "low", fmt.Sprintf("The cgroup of %s allows only %s on %s.", v.name, report.Count(int(limit.Max), "object"), limit.Device)
+		o.variant, o.summary = "low", fmt.Sprintf("The cgroup of %s allows only %s on %s.", v.name, text.Count(int(limit.Max), "object"), limit.Device)
 	default:
 		return
 	}

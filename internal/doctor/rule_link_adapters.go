@@ -6,16 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 )
 
-func describePCILink(l sysfs.PCILink) string {
+func describePCILink(l snapshot.PCILink) string {
 	return fmt.Sprintf("%g GT/s x%d", l.GigaTransfers, l.Lanes)
 }
 
-func bitsPerSecond(l sysfs.PCILink) float64 { return l.GigaTransfers * float64(l.Lanes) * 1e9 }
+func bitsPerSecond(l snapshot.PCILink) float64 { return l.GigaTransfers * float64(l.Lanes) * 1e9 }
 
 func examineSpeed(p *port) {
 	if !p.device.Soft() && p.active() {

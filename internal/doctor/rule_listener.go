@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 const noListener ID = "no-listener"
@@ -45,7 +45,7 @@ func examinePeerPort(e *exam) {
 	server.found(observation{
 		id: noListener, severity: Error, subject: e.Peer.String(),
 		summary:  fmt.Sprintf("Nothing listens on %s, so a request is rejected with reason 8.", e.Peer),
-		evidence: append([]string{fmt.Sprintf("%s has %s", server.name, report.Count(len(listeners), "rdma_cm listener"))}, describe(listeners)...),
+		evidence: append([]string{fmt.Sprintf("%s has %s", server.name, text.Count(len(listeners), "rdma_cm listener"))}, describe(listeners)...),
 		fix:      advise("Start the server on that address and port, or connect to the one that it has. A TCP listener does not count."),
 	})
 }

@@ -6,8 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"rdmascope/internal/linux/netdev"
-	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/snapshot"
 )
 
 const (
@@ -63,7 +62,7 @@ func examineMTUs(h *host) {
 			h.skip("the path MTU of each QP", "netlink does not give it: see --recording")
 		}
 		need := used.bytes + roceHeaders
-		if !slices.ContainsFunc(p.gids(), func(g sysfs.GID) bool { return g.Addr.Is4In6() }) || h.exam.Peer.Addr().Is6() {
+		if !slices.ContainsFunc(p.gids(), func(g snapshot.GID) bool { return g.Addr.Is4In6() }) || h.exam.Peer.Addr().Is6() {
 			need += ipv6Extra
 		}
 		o := observation{id: mtuTooSmall, severity: severityIf(used.recorded, Error, Warning), subject: out.Name, device: p.device.Name}
@@ -88,7 +87,7 @@ func examineMTUs(h *host) {
 func compareMTUs(e *exam) {
 	var networks groups[string, outlet]
 	for _, h := range e.hosts {
-		for _, out := range h.outlets(cmp.Or(h.Network, &netdev.State{})) {
+		for _, out := range h.outlets(cmp.Or(h.Network, &snapshot.Network{})) {
 			if prefixes := prefixesOf(h.Network, out.Interface); out.port.roce() && out.port.active() && len(prefixes) > 0 {
 				networks.add(slices.MinFunc(prefixes, netip.Prefix.Compare).Masked().String(), out)
 				networks.add(fmt.Sprint(out.port, " ", out.port.model(), " ", out.Name), out)

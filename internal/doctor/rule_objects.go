@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
 )
 
@@ -29,7 +28,7 @@ type holder struct {
 	name string
 }
 
-func tally(owners *snapshot.Owners, objects []nldev.Object) map[holder]int {
+func tally(owners *snapshot.Owners, objects []snapshot.Object) map[holder]int {
 	counts := map[holder]int{}
 	for i := range objects {
 		owner := owners.Of(&objects[i])
@@ -71,7 +70,7 @@ func examineObjects(h *host) {
 		h.skip("objects that grow", "that takes --watch, or dumps of one boot over time")
 	}
 	for _, d := range h.present() {
-		for _, kind := range nldev.Kinds {
+		for _, kind := range snapshot.Kinds {
 			examineMaximum(h, d, kind)
 			if len(samples) >= 3 {
 				examineGrowth(h, d.Name, kind, samples)
@@ -80,7 +79,7 @@ func examineObjects(h *host) {
 	}
 }
 
-func examineMaximum(h *host, d *snapshot.Device, kind nldev.Kind) {
+func examineMaximum(h *host, d *snapshot.Device, kind snapshot.Kind) {
 	now := h.Latest().Device(d.Name)
 	used, most := now.Counts[kind], d.Max[kind]
 	if most == 0 || !nearly(used, most) {
@@ -96,7 +95,7 @@ func examineMaximum(h *host, d *snapshot.Device, kind nldev.Kind) {
 	})
 }
 
-func examineGrowth(h *host, device string, kind nldev.Kind, samples []*snapshot.Sample) {
+func examineGrowth(h *host, device string, kind snapshot.Kind, samples []*snapshot.Sample) {
 	var tallies []map[holder]int
 	for _, sample := range samples {
 		if objects, listed := sample.Device(device).Objects[kind]; listed {

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/sysfs"
-	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 const (
@@ -51,12 +51,12 @@ func examinePeers(h *host) {
 	for peer, ends := range dead.all {
 		o := observation{
 			id: qpError, severity: Error, subject: peer.String(), peer: peer, device: ends[0].device, evidence: describe(ends),
-			summary: fmt.Sprintf("The QP has failed on %s to %s, which %s has not closed.", report.Count(len(ends), "connection"), peer, ownersOf(ends)),
+			summary: fmt.Sprintf("The QP has failed on %s to %s, which %s has not closed.", text.Count(len(ends), "connection"), peer, ownersOf(ends)),
 			fix:     advise("The program must close the connection and make a new one. Its first failed completion says why: give its log to \"rdmascope explain\", and run doctor on the peer."),
 		}
 		if !peer.IsValid() {
 			o.severity, o.subject, o.variant = Warning, ends[0].device, "verbs"
-			o.summary = fmt.Sprintf("%s keeps %s in state ERR.", ownersOf(ends), report.Count(len(ends), "QP"))
+			o.summary = fmt.Sprintf("%s keeps %s in state ERR.", ownersOf(ends), text.Count(len(ends), "QP"))
 		}
 		h.found(o)
 	}
@@ -65,7 +65,7 @@ func examinePeers(h *host) {
 // deaf reports whether the port counts the packets that it receives, and has had none. A send sequence number that
 // moves then is only going over the same packets again.
 func (p *port) deaf() bool {
-	counted := slices.ContainsFunc(p.host.Latest().Device(p.device.Name).Counters[p.Number], func(c sysfs.Counter) bool {
+	counted := slices.ContainsFunc(p.host.Latest().Device(p.device.Name).Counters[p.Number], func(c snapshot.Counter) bool {
 		return c.Value.V > 0 && slices.Contains(receivedCounters, c.Name)
 	})
 	return counted && len(p.host.recent.rose(p, receivedCounters...)) == 0

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 // A connection that one dump has and another lacks may have begun or ended between the two.
@@ -67,7 +67,7 @@ func judgeLonely(h, remote *host, peer netip.Addr, ends []*end) {
 	// What the peer had in its earlier sample has ended only just now.
 	justEnded := map[pairKey]bool{}
 	for _, d := range remote.Samples[max(0, len(remote.Samples)-2)].Devices {
-		for _, o := range d.Objects[nldev.KindCMID] {
+		for _, o := range d.Objects[snapshot.KindCMID] {
 			if o.CMID != nil && o.CMID.State == ib.CMIDConnect {
 				justEnded[pairKey{local: plainPort(o.CMID.Dst), remote: plainPort(o.CMID.Src)}] = true
 			}
@@ -83,8 +83,8 @@ func judgeLonely(h, remote *host, peer netip.Addr, ends []*end) {
 	}
 	h.found(observation{
 		id: halfOpen, severity: severityIf(apart <= sameMoment, Error, Warning), subject: peer.String(), peer: peer, device: ends[0].device,
-		summary:  fmt.Sprintf("%s still has %s to %s that %s no longer has.", ownersOf(ends), report.Count(len(ends), "connection"), peer, remote.name),
-		evidence: append(describe(ends), fmt.Sprintf("%s has no connected cm_id with these addresses; the snapshots are %s apart", remote.name, report.Duration(apart))),
+		summary:  fmt.Sprintf("%s still has %s to %s that %s no longer has.", ownersOf(ends), text.Count(len(ends), "connection"), peer, remote.name),
+		evidence: append(describe(ends), fmt.Sprintf("%s has no connected cm_id with these addresses; the snapshots are %s apart", remote.name, text.Duration(apart))),
 		fix:      advise("Make the program reconnect. An idle QP never notices that its peer is gone, so it needs a keep-alive of its own."),
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/snapshot"
 )
 
@@ -33,7 +32,7 @@ func examinePKeys(h *host) {
 		o := observation{
 			id: pkeyUnusable, severity: Error, subject: p.String(), device: p.device.Name,
 			summary:  fmt.Sprintf("P_Key index 0 of %s is empty, and programs use it by default.", p),
-			evidence: each(keys, func(k sysfs.PKey) string { return fmt.Sprintf("%s P_Key %d: %#04x", p, k.Index, k.Key) }),
+			evidence: each(keys, func(k snapshot.PKey) string { return fmt.Sprintf("%s P_Key %d: %#04x", p, k.Index, k.Key) }),
 			fix:      advise("Make the port a full member of a partition, in the subnet manager's partitions.conf."),
 		}
 		if filled {
@@ -41,7 +40,7 @@ func examinePKeys(h *host) {
 		} else {
 			o.evidence = append([]string{p.String() + " P_Key 0: empty"}, o.evidence...)
 		}
-		if i := slices.IndexFunc(keys, sysfs.PKey.FullMember); i >= 0 {
+		if i := slices.IndexFunc(keys, snapshot.PKey.FullMember); i >= 0 {
 			o.fix = advise("Start jobs with the partition that the port is a full member of.").
 				run("export NCCL_IB_PKEY=%s UCX_IB_PKEY=%s", keys[i].Index, fmt.Sprintf("%#x", keys[i].Key&0x7fff))
 			if v := h.main(); v != nil && (v.Environment["NCCL_IB_PKEY"] == fmt.Sprint(keys[i].Index) || v.Environment["UCX_IB_PKEY"] != "") {

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/netdev"
 	"rdmascope/internal/snapshot"
 )
 
@@ -48,7 +47,7 @@ func examineRoutes(h *host) {
 }
 
 // peerOutlets lists the interfaces, with their source addresses, that the job could reach the peer from.
-func peerOutlets(h *host, n *netdev.State, peer netip.Addr) (flows []flow, chosen bool) {
+func peerOutlets(h *host, n *snapshot.Network, peer netip.Addr) (flows []flow, chosen bool) {
 	for _, v := range h.views {
 		for _, c := range v.choices() {
 			g, filled := c.gid()
@@ -70,7 +69,7 @@ func peerOutlets(h *host, n *netdev.State, peer netip.Addr) (flows []flow, chose
 	return flows, false
 }
 
-func examinePeerRoute(h *host, n *netdev.State, peer netip.Addr) {
+func examinePeerRoute(h *host, n *snapshot.Network, peer netip.Addr) {
 	route, reachable := lookup(n, flow{dst: peer})
 	if route.local() || isLinkLocal(peer) {
 		return
@@ -107,7 +106,7 @@ func examinePeerRoute(h *host, n *netdev.State, peer netip.Addr) {
 }
 
 // routeFix has a command where some table shows how the peer is reached from an RDMA interface.
-func routeFix(n *netdev.State, flows []flow, peer netip.Addr) Fix {
+func routeFix(n *snapshot.Network, flows []flow, peer netip.Addr) Fix {
 	for _, f := range flows {
 		if route, ok := lookup(n, f); ok && route.routed() {
 			return advise("Route the peer through %s.", f.out.Name).run("ip route replace %s via %s dev %s", peer, route.hops[0].Gateway, f.out.Name)
@@ -119,7 +118,7 @@ func routeFix(n *netdev.State, flows []flow, peer netip.Addr) Fix {
 }
 
 // examineConnectionRoutes looks up as the RDMA core does for a QP: bound to the interface of its GID.
-func examineConnectionRoutes(h *host, n *netdev.State) {
+func examineConnectionRoutes(h *host, n *snapshot.Network) {
 	for _, p := range filter(h.ports, (*port).roce) {
 		for peer, ends := range h.byPeer(func(e *end) bool { return e.on(p) && e.stays(ib.CMIDConnect) }).all {
 			src := ends[0].local().Addr()
@@ -140,7 +139,7 @@ func examineConnectionRoutes(h *host, n *netdev.State) {
 	}
 }
 
-func examineNeighbours(h *host, n *netdev.State) {
+func examineNeighbours(h *host, n *snapshot.Network) {
 	// needed maps the next hops that are in use to a peer behind each.
 	needed := map[netip.Addr]netip.Addr{}
 	for _, peer := range append(h.byPeer(func(e *end) bool { return e.in(ib.CMIDConnect) || e.in(ib.CMIDAddrQuery) }).keys, h.exam.Peer.Addr()) {
@@ -174,11 +173,11 @@ func examineNeighbours(h *host, n *netdev.State) {
 
 // member is an interface on an IPv4 subnet.
 type member struct {
-	netdev.Interface
+	snapshot.Interface
 	addr netip.Addr
 }
 
-func examineSharedSubnets(h *host, n *netdev.State) {
+func examineSharedSubnets(h *host, n *snapshot.Network) {
 	type domain struct {
 		subnet netip.Prefix
 		vrf    uint32
@@ -210,13 +209,13 @@ func (h *host) arpSetting(netdev, name string) int {
 	return max(all, own)
 }
 
-func judgeSharedSubnet(h *host, n *netdev.State, subnet netip.Prefix, members []member) {
+func judgeSharedSubnet(h *host, n *snapshot.Network, subnet netip.Prefix, members []member) {
 	const firstTable = 1000
 	o := observation{id: sharedSubnet, severity: Warning, subject: subnet.String()}
 	o.fix = advise("Have each interface answer ARP only for its own address, and route by source address.")
 	// The stranger stands for any other host on the subnet.
 	stranger := subnet.Addr().Next()
-	for slices.ContainsFunc(n.Addresses, func(a netdev.Address) bool { return a.Prefix.Addr() == stranger }) {
+	for slices.ContainsFunc(n.Addresses, func(a snapshot.Address) bool { return a.Prefix.Addr() == stranger }) {
 		stranger = stranger.Next()
 	}
 	for _, m := range members {

@@ -8,10 +8,8 @@ import (
 	"time"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/proc"
-	"rdmascope/internal/linux/ring"
-	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 const (
@@ -56,7 +54,7 @@ func examineTasks(h *host) {
 		return
 	}
 	for _, t := range h.Latest().Blocked {
-		if !slices.ContainsFunc(h.recent.before.Blocked, func(old proc.Thread) bool { return old.TID == t.TID && old.Switches == t.Switches }) {
+		if !slices.ContainsFunc(h.recent.before.Blocked, func(old snapshot.Thread) bool { return old.TID == t.TID && old.Switches == t.Switches }) {
 			continue
 		}
 		frames := each(t.Stack, func(frame string) string {
@@ -64,7 +62,7 @@ func examineTasks(h *host) {
 			return function
 		})
 		where := cmp.Or(t.WaitChannel, "the RDMA stack")
-		if i := slices.IndexFunc(t.Stack, func(frame string) bool { return proc.Thread{Stack: []string{frame}}.InRDMA() }); i >= 0 {
+		if i := slices.IndexFunc(t.Stack, func(frame string) bool { return snapshot.Thread{Stack: []string{frame}}.InRDMA() }); i >= 0 {
 			where = frames[i]
 		}
 		name := processName(t.Comm, t.TID)
@@ -125,7 +123,7 @@ func examineListeners(h *host) {
 		}
 		o := observation{
 			id: notAccepting, severity: h.patience(ends), subject: listener.local().String(), device: ends[0].device,
-			summary:  fmt.Sprintf("%s listens on port %d, and has left %s unanswered for %s or more.", listener.owner(), number, report.Count(len(ends), "request"), h.recent),
+			summary:  fmt.Sprintf("%s listens on port %d, and has left %s unanswered for %s or more.", listener.owner(), number, text.Count(len(ends), "request"), h.recent),
 			evidence: append([]string{listener.String()}, describe(ends)...),
 			fix:      advise("The server must read its event channel and call rdma_accept or rdma_reject. See what its threads do: rdmascope dump --pid %d.", listener.pid()),
 		}
@@ -148,7 +146,7 @@ func examineHandshakes(h *host) {
 	for peer, ends := range stalled.all {
 		o := observation{
 			id: handshakeStalled, severity: h.patience(ends), subject: peer.String(), peer: peer, device: ends[0].device, evidence: describe(ends),
-			summary: fmt.Sprintf("The setup of %s to %s by %s has not advanced in %s.", report.Count(len(ends), "connection"), ends[0].remote(), ownersOf(ends), h.recent),
+			summary: fmt.Sprintf("The setup of %s to %s by %s has not advanced in %s.", text.Count(len(ends), "connection"), ends[0].remote(), ownersOf(ends), h.recent),
 			fix:     advise("The request is lost, or the server does not answer it. Run doctor on the peer; \"rdmascope trace\" on both shows which message is missing."),
 		}
 		if progress.values[peer] != nil || h.advancing(o.device, "cm_rx_msgs/rep") {
@@ -171,12 +169,12 @@ func (h *host) stalledSends() []*end {
 		device string
 		number uint32
 	}
-	before, stalled := map[place]ring.Ring{}, map[qp]bool{}
+	before, stalled := map[place]snapshot.Ring{}, map[qp]bool{}
 	for _, q := range h.recent.before.Queues {
 		before[place{q.PID, q.Address}] = q.Ring
 	}
 	for _, q := range h.Latest().Queues {
-		if q.Role == ring.Send && q.Outstanding > 0 && q.Consumer.OK && q.Object.OK {
+		if q.Role == snapshot.SendRing && q.Outstanding > 0 && q.Consumer.OK && q.Object.OK {
 			old := before[place{q.PID, q.Address}]
 			stalled[qp{q.Device, q.Object.V}] = old.Outstanding > 0 && old.Consumer == q.Consumer
 		}
@@ -209,7 +207,7 @@ func examineWork(h *host) {
 	for _, ends := range stalled.all {
 		h.found(observation{
 			id: workStalled, severity: Warning, subject: ends[0].remote().Addr().String(), peer: ends[0].remote().Addr(), device: ends[0].device,
-			summary:  fmt.Sprintf("Sends of %s have not completed on %s in %s.", ownersOf(ends), report.Count(len(ends), "QP"), h.recent),
+			summary:  fmt.Sprintf("Sends of %s have not completed on %s in %s.", ownersOf(ends), text.Count(len(ends), "QP"), h.recent),
 			evidence: append(describe(ends), "each send ring holds work; its consumer index and the QP's sequence numbers stand still"),
 			fix:      advise("The peer does not acknowledge them. Run doctor there; with an ACK timeout of 0, or rxe's retry count of 7, the wait never ends."),
 		})

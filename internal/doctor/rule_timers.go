@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/report"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 )
 
 const (
@@ -31,7 +31,7 @@ func timerObservation(who string, detection time.Duration) (o observation, notab
 	}
 	return observation{
 		id: timeoutLong, severity: severityIf(detection > longDetection, Warning, Info),
-		summary: fmt.Sprintf("A dead peer is noticed by %s only after %s.", who, report.Duration(detection)),
+		summary: fmt.Sprintf("A dead peer is noticed by %s only after %s.", who, text.Duration(detection)),
 	}, detection > notableDetection
 }
 
@@ -93,7 +93,7 @@ func examineRecordedTimers(e *exam) {
 	}
 }
 
-func (e *exam) driverOf(q *timeline.QP) string {
+func (e *exam) driverOf(q *conn.QP) string {
 	for _, h := range e.hosts {
 		if d := h.Device(q.Device); d != nil {
 			return d.Driver

@@ -12,17 +12,10 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/devlink"
-	"rdmascope/internal/linux/ethtool"
-	"rdmascope/internal/linux/netdev"
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/linux/proc"
-	"rdmascope/internal/linux/ring"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
 )
 
 // scenario is an edit of the healthy site, and the warnings and errors that it brings, as "id" or "id<cause".
@@ -46,36 +39,38 @@ func (s *site) rememberA(ago time.Duration) fixture {
 }
 
 func (f fixture) holdMRs(n int) {
-	f.always(func(d *snapshot.DeviceSample) { d.Objects[nldev.KindMR] = slices.Repeat([]nldev.Object{{PID: 700}}, n) })
+	f.always(func(d *snapshot.DeviceSample) {
+		d.Objects[snapshot.KindMR] = slices.Repeat([]snapshot.Object{{PID: 700}}, n)
+	})
 }
 
 func (f fixture) block(switches uint64) {
 	for i, sample := range f.Samples {
-		sample.Blocked = []proc.Thread{{TID: 9, Switches: opt.Of(switches * uint64(i)), Stack: []string{"cm_destroy_id+0x1/0x2 [ib_cm]"}}}
+		sample.Blocked = []snapshot.Thread{{TID: 9, Switches: opt.Of(switches * uint64(i)), Stack: []string{"cm_destroy_id+0x1/0x2 [ib_cm]"}}}
 	}
 }
 
 func (f fixture) stallRing() {
 	for _, sample := range f.Samples {
-		sample.Queues = []snapshot.Queue{{Ring: ring.Ring{Role: ring.Send, Outstanding: 3, Consumer: opt.Of[uint32](1)}, Device: "mlx5_0", Object: opt.Of[uint32](17)}}
+		sample.Queues = []snapshot.Queue{{Ring: snapshot.Ring{Role: snapshot.SendRing, Outstanding: 3, Consumer: opt.Of[uint32](1)}, Device: "mlx5_0", Object: opt.Of[uint32](17)}}
 	}
 }
 
-func (f fixture) send() { f.Latest().Devices["mlx5_0"].Objects[nldev.KindQP][0].QP.SQPSN++ }
+func (f fixture) send() { f.Latest().Devices["mlx5_0"].Objects[snapshot.KindQP][0].QP.SQPSN++ }
 
 func (f fixture) forget() { f.always(func(d *snapshot.DeviceSample) { clear(d.Objects) }) }
 
 func (s *site) record(settings ib.QPSettings) {
-	s.Recorded = append(s.Recorded, &timeline.QP{Device: "mlx5_0", Number: 17, Type: ib.QPTypeRC, Settings: settings})
+	s.Recorded = append(s.Recorded, &conn.QP{Device: "mlx5_0", Number: 17, Type: ib.QPTypeRC, Settings: settings})
 }
 
 func (f fixture) speeds(current, own, peer uint32) {
 	gigabits := func(n uint32) opt.Value[uint32] { return opt.Of(n * 1000) }
-	f.Adapters[0].Speeds = opt.Of(ethtool.Speeds{Current: gigabits(current), Supported: gigabits(own), Advertised: gigabits(own), Peer: gigabits(peer)})
+	f.Adapters[0].Speeds = opt.Of(snapshot.Speeds{Current: gigabits(current), Supported: gigabits(own), Advertised: gigabits(own), Peer: gigabits(peer)})
 }
 
 func (f fixture) shareSubnet() {
-	f.Network.Addresses = append(f.Network.Addresses, netdev.Address{Interface: 3, Prefix: prefix("192.0.2.9/24")})
+	f.Network.Addresses = append(f.Network.Addresses, snapshot.Address{Interface: 3, Prefix: prefix("192.0.2.9/24")})
 	f.Network.Routes = append(f.Network.Routes, route("192.0.2.0/24", 3, netip.Addr{}))
 }
 
@@ -93,7 +88,7 @@ var scenarios = []scenario{
 	{"indexes differ", "gid-index-differs", func(s *site) { s.b.roce().GIDs.Entries[1].Index, s.b.Processes = 5, nil }},
 	{"index moved", "gid-moved", func(s *site) { s.rememberA(time.Hour).roce().GIDs.Entries[1].Index = 5 }},
 	{"no driver", "module-missing no-device<module-missing", func(s *site) {
-		s.a.Devices, s.a.Adapters[0].Info = nil, opt.Of(ethtool.Info{Driver: "mlx5_core"})
+		s.a.Devices, s.a.Adapters[0].Info = nil, opt.Of(snapshot.DriverInfo{Driver: "mlx5_core"})
 		s.b.forget()
 	}},
 	{"no provider", "provider-missing", func(s *site) { s.a.Userspace.Drivers = nil }},
@@ -103,7 +98,7 @@ var scenarios = []scenario{
 		own.Nodes, s.PID, s.a.job().Userspace = own.Nodes[:2], 700, &own
 	}},
 	{"other namespace", "device-hidden", func(s *site) {
-		s.a.Host.RDMA.SharedNetns, s.a.Host.Collector = opt.Of(false), &proc.Process{Namespaces: map[string]string{"net": "1"}}
+		s.a.Host.RDMA.SharedNetns, s.a.Host.Collector = opt.Of(false), &snapshot.ProcessState{Namespaces: map[string]string{"net": "1"}}
 		s.PID, s.a.job().Namespaces = 700, map[string]string{"net": "2"}
 	}},
 	{"peer's port down", "port-down peer-unresponsive<port-down link-lossy<port-down", func(s *site) {
@@ -118,13 +113,13 @@ var scenarios = []scenario{
 	{"shared subnet, set up", "", func(s *site) {
 		s.a.shareSubnet()
 		s.a.Settings["/proc/sys/net/ipv4/conf/all/arp_filter"], s.a.Network.Routes[3].Table = "1", 7
-		s.a.Network.Rules = []netdev.Rule{{Action: 1, Table: 7, Src: prefix("192.0.2.9/32")}, {Priority: 9, Action: 1, Table: 254}}
+		s.a.Network.Rules = []snapshot.RoutingRule{{Action: 1, Table: 7, Src: prefix("192.0.2.9/32")}, {Priority: 9, Action: 1, Table: 254}}
 	}},
 	{"peer's neighbour failed", "neighbour-failed", func(s *site) {
-		s.a.Network.Neighbours = []netdev.Neighbour{{Interface: 2, Addr: addr("192.0.2.2"), State: unix.NUD_FAILED}}
+		s.a.Network.Neighbours = []snapshot.Neighbour{{Interface: 2, Addr: addr("192.0.2.2"), State: unix.NUD_FAILED}}
 	}},
 	{"stranger's neighbour failed", "", func(s *site) {
-		s.a.Network.Neighbours = []netdev.Neighbour{{Interface: 2, Addr: addr("192.0.2.77"), State: unix.NUD_FAILED}}
+		s.a.Network.Neighbours = []snapshot.Neighbour{{Interface: 2, Addr: addr("192.0.2.77"), State: unix.NUD_FAILED}}
 	}},
 	{"out of buffers", "receiver-not-ready", func(s *site) { s.a.count("out_of_buffer", 9) }},
 	{"old totals", "", func(s *site) {
@@ -140,7 +135,7 @@ var scenarios = []scenario{
 	{"removal", "removal-blocked task-stuck<removal-blocked", func(s *site) { s.a.Devices[1].Presence = snapshot.Removing; s.a.block(0) }},
 	{"task that runs", "", func(s *site) { s.a.block(1) }},
 	{"failed QP", "qp-error", func(s *site) { s.a.setQP(ib.QPStateError) }},
-	{"disconnecting", "", func(s *site) { s.a.Latest().Devices["mlx5_0"].Objects[nldev.KindQP][0].QP.State = ib.QPStateError }},
+	{"disconnecting", "", func(s *site) { s.a.Latest().Devices["mlx5_0"].Objects[snapshot.KindQP][0].QP.State = ib.QPStateError }},
 	{"retries with progress", "link-lossy", func(s *site) { s.a.count("local_ack_timeout_err", 4); s.a.send() }},
 	{"caught in a resend", "peer-unresponsive work-stalled<peer-unresponsive link-lossy<peer-unresponsive", func(s *site) {
 		s.a.count("completer_retry_err", 4)
@@ -156,19 +151,19 @@ var scenarios = []scenario{
 	}},
 	{"no accept", "listener-not-accepting handshake-stalled<listener-not-accepting", func(s *site) {
 		s.a.setQP(ib.QPStateInit)
-		s.b.always(func(d *snapshot.DeviceSample) { d.Objects[nldev.KindCMID][0].CMID.LQPN = opt.Value[uint32]{} })
+		s.b.always(func(d *snapshot.DeviceSample) { d.Objects[snapshot.KindCMID][0].CMID.LQPN = opt.Value[uint32]{} })
 	}},
 	{"stalled sends", "work-stalled", func(s *site) { s.a.stallRing() }},
 	{"ring that came round", "", func(s *site) { s.a.stallRing(); s.a.send() }},
-	{"memlock of 64 KiB", "memlock-low", func(s *site) { s.a.job().Limits[proc.LimitMemlock] = proc.Limit{Soft: 64 << 10} }},
+	{"memlock of 64 KiB", "memlock-low", func(s *site) { s.a.job().Limits[snapshot.LimitMemlock] = snapshot.Limit{Soft: 64 << 10} }},
 	{"memlock used up", "memlock-low", func(s *site) {
-		s.a.job().Limits[proc.LimitMemlock], s.a.job().Pinned = proc.Limit{Soft: 4 << 30}, opt.Of[uint64](4<<30-1)
+		s.a.job().Limits[snapshot.LimitMemlock], s.a.job().Pinned = snapshot.Limit{Soft: 4 << 30}, opt.Of[uint64](4<<30-1)
 	}},
 	{"memlock lifted", "", func(s *site) {
-		s.a.job().Limits[proc.LimitMemlock], s.a.job().Capabilities = proc.Limit{}, opt.Of[uint64](1<<unix.CAP_IPC_LOCK)
+		s.a.job().Limits[snapshot.LimitMemlock], s.a.job().Capabilities = snapshot.Limit{}, opt.Of[uint64](1<<unix.CAP_IPC_LOCK)
 	}},
-	{"cgroup", "cgroup-exhausted", func(s *site) { s.a.job().CgroupLimits = []proc.CgroupLimit{{Max: 10, Current: opt.Of[uint64](9)}} }},
-	{"near the maximum", "objects-near-maximum", func(s *site) { s.a.Devices[0].Max = nldev.Counts{nldev.KindQP: 100} }},
+	{"cgroup", "cgroup-exhausted", func(s *site) { s.a.job().CgroupLimits = []snapshot.CgroupLimit{{Max: 10, Current: opt.Of[uint64](9)}} }},
+	{"near the maximum", "objects-near-maximum", func(s *site) { s.a.Devices[0].Max = snapshot.Counts{snapshot.KindQP: 100} }},
 	{"leak", "objects-growing", func(s *site) {
 		s.rememberA(time.Hour).holdMRs(10)
 		s.rememberA(time.Minute).holdMRs(20)
@@ -190,11 +185,13 @@ var scenarios = []scenario{
 	{"a slower switch", "", func(s *site) { s.a.speeds(25, 100, 25) }},
 	{"narrow PCIe", "pcie-slow", func(s *site) { s.a.PCI[0].Link.V.Lanes = 8 }},
 	{"old firmware", "firmware-differs", func(s *site) { s.a.Devices[0].Firmware = "28.39" }},
-	{"ill firmware", "firmware-unhealthy", func(s *site) { s.a.Devlink = []*snapshot.Devlink{{Reporters: []devlink.Reporter{{Name: "fw"}}}} }},
+	{"ill firmware", "firmware-unhealthy", func(s *site) { s.a.Devlink = []*snapshot.Devlink{{Reporters: []snapshot.HealthReporter{{Name: "fw"}}}} }},
 	{"ACS on the switch", "acs-redirect", func(s *site) { s.a.PCI[3].ACS.V.Control = 0x1d }},
 	{"ACS on the root port", "", func(s *site) { s.a.PCI[5].ACS.V.Control = 0x1d }},
 	{"no peer memory", "no-peer-memory", func(s *site) { s.a.Host.DMABuf.V = false }},
-	{"limited member", "pkey-unusable", func(s *site) { s.a.infiniBand().PKeys.Entries = []sysfs.PKey{{Key: 0x7fff}, {Index: 1, Key: 0x8001}} }},
+	{"limited member", "pkey-unusable", func(s *site) {
+		s.a.infiniBand().PKeys.Entries = []snapshot.PKey{{Key: 0x7fff}, {Index: 1, Key: 0x8001}}
+	}},
 	{"wrong port", "no-listener", func(s *site) { s.peer("192.0.2.2:4421") }},
 	{"port of an unknown host", "", func(s *site) { s.peer("192.0.2.3:4421") }},
 }

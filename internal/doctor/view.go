@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"rdmascope/internal/linux/netdev"
-	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/snapshot"
 )
 
@@ -31,7 +29,7 @@ func (h *host) findViews() []*view {
 	if pid == 0 {
 		own := snapshot.Process{Environment: h.Host.Environment, CgroupLimits: h.Host.CgroupLimits}
 		if h.Host.Collector != nil {
-			own.Process = *h.Host.Collector
+			own.ProcessState = *h.Host.Collector
 		}
 		own.PID = 0
 		views = append(views, &view{Process: own, name: "the shell that ran rdmascope", shell: true})
@@ -62,7 +60,7 @@ func (h *host) main() *view {
 }
 
 // network is that of the main view.
-func (h *host) network() *netdev.State {
+func (h *host) network() *snapshot.Network {
 	if v := h.main(); v != nil {
 		return v.Network
 	}
@@ -84,7 +82,7 @@ func (v *view) holds(device string) bool {
 }
 
 func (v *view) stopped() bool {
-	return len(v.Threads) > 0 && !slices.ContainsFunc(v.Threads, func(t proc.Thread) bool { return !strings.EqualFold(string(t.State), "T") })
+	return len(v.Threads) > 0 && !slices.ContainsFunc(v.Threads, func(t snapshot.Thread) bool { return !strings.EqualFold(string(t.State), "T") })
 }
 
 // library is middleware that is told by its environment which ports and which GID to use.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // atMost cuts a list down to limit lines, the last of which counts the rest.
@@ -22,7 +22,7 @@ func list(items []string) string {
 	const readable = 5
 	switch n := len(items); {
 	case n > readable:
-		return report.Some(items, ", ", readable)
+		return text.Some(items, ", ", readable)
 	case n > 1:
 		return strings.Join(items[:n-1], ", ") + " and " + items[n-1]
 	}

@@ -146,3 +146,11 @@ func PrivateText(data []byte) string {
 	}
 	return string(data)
 }
+
+// Key identifies a node. It prefers the LID, because only some of a connection's packets may carry GIDs.
+func (n Node) Key() Node {
+	if n.LID != 0 {
+		return Node{LID: n.LID}
+	}
+	return n
+}

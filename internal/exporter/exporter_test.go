@@ -18,14 +18,12 @@ import (
 
 	"rdmascope/internal/golden"
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/monitor"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/mad"
 )
 
 func exporterOf(t *testing.T, s *snapshot.Snapshot) *Exporter {
@@ -79,12 +77,12 @@ func fullPage(t *testing.T) string {
 	s.Sources = append(s.Sources, snapshot.Source{Name: snapshot.SourceProcess, Subject: "pid 700", Status: snapshot.Failed})
 	counters, seven := s.Latest().Devices["mlx5_4"].Counters, opt.Of[uint64](7)
 	for _, name := range []string{"port_rcv_data", "port_rcv_packets", "port_xmit_packets"} {
-		counters[1] = append(counters[1], sysfs.Counter{Group: "counters", Name: name, Value: seven})
+		counters[1] = append(counters[1], snapshot.Counter{Group: "counters", Name: name, Value: seven})
 	}
-	for _, group := range sysfs.CMGroups {
-		counters[1] = append(counters[1], sysfs.Counter{Group: group, Name: "req", Value: seven})
+	for _, group := range snapshot.CMGroups {
+		counters[1] = append(counters[1], snapshot.Counter{Group: group, Name: "req", Value: seven})
 	}
-	counters[0] = sysfs.Counters{{Group: "hw_counters", Name: "tx_bytes", Value: seven}, {Group: "hw_counters", Name: "cmds", Value: seven}}
+	counters[0] = snapshot.Counters{{Group: "hw_counters", Name: "tx_bytes", Value: seven}, {Group: "hw_counters", Name: "cmds", Value: seven}}
 	e := exporterOf(t, s)
 	e.Tracer = NewTracer()
 	e.Tracer.handshakes[[1]string{"mlx5_4"}] = &durations{}
@@ -101,7 +99,7 @@ func TestPage(t *testing.T) {
 func TestOwnersBeyondTheCapAreSummed(t *testing.T) {
 	var holdings []monitor.Holding
 	for i := range 100 {
-		holdings = append(holdings, monitor.Holding{Owner: snapshot.Owner{Comm: fmt.Sprint("job", i)}, Device: "a", Kind: nldev.KindPD, Count: i + 1})
+		holdings = append(holdings, monitor.Holding{Owner: snapshot.Owner{Comm: fmt.Sprint("job", i)}, Device: "a", Kind: snapshot.KindPD, Count: i + 1})
 	}
 	if got := fmt.Sprint(sumByOwner(holdings, 2)); got != "map[[a pd  host job98]:99 [a pd  host job99]:100 [a pd  other other]:4851]" {
 		t.Error(got)
@@ -110,7 +108,7 @@ func TestOwnersBeyondTheCapAreSummed(t *testing.T) {
 
 func TestAHungDeviceLeavesTheOthersAlone(t *testing.T) {
 	s := snapshottest.Host()
-	s.Devices = append(s.Devices, &snapshot.Device{Device: sysfs.Device{Name: "ill"}, Ports: []*snapshot.Port{{Port: sysfs.Port{Number: 1}}}})
+	s.Devices = append(s.Devices, &snapshot.Device{DeviceAttrs: snapshot.DeviceAttrs{Name: "ill"}, Ports: []*snapshot.Port{{PortAttrs: snapshot.PortAttrs{Number: 1}}}})
 	s.Sources = append(s.Sources, snapshot.Source{Name: snapshot.SourcePorts, Subject: "ill", Status: snapshot.Failed, Hung: true})
 	page := pageOf(t, exporterOf(t, s))
 	wantSeries(t, page, `rdmascope_device_up{device="ill"} 0`, `rdmascope_device_up{device="mlx5_4"} 1`,
@@ -165,10 +163,10 @@ func TestAnyTextStaysOneLabel(t *testing.T) {
 func TestMADTimeoutsAreCountedUnderACap(t *testing.T) {
 	tracer := NewTracer()
 	for class := range 200 {
-		tracer.countMAD(&timeline.Transaction{Class: ib.MADClass(class), Outcome: timeline.MADTimeout, Retries: 2})
+		tracer.countMAD(&mad.Transaction{Class: ib.MADClass(class), Outcome: mad.TimedOut, Retries: 2})
 	}
-	tracer.countMAD(&timeline.Transaction{Class: ib.ClassSA, Outcome: timeline.MADAnswered})
-	tracer.countMAD(&timeline.Transaction{Class: ib.ClassSA, Direction: timeline.Incoming})
+	tracer.countMAD(&mad.Transaction{Class: ib.ClassSA, Outcome: mad.Answered})
+	tracer.countMAD(&mad.Transaction{Class: ib.ClassSA, Direction: mad.Incoming})
 	sa := [1]string{ib.ClassSA.String()}
 	if len(tracer.timeouts) != maxTracedValues+1 || tracer.timeouts[[1]string{other}] != 200-maxTracedValues ||
 		tracer.requests[sa] != 2 || tracer.timeouts[sa] != 1 || tracer.retries[sa] != 2 {

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 type metricType string
@@ -69,15 +69,15 @@ func (p *page) addLine(f *family, suffix, labels string, value float64, values [
 }
 
 // labelValue makes text from outside valid UTF-8 without control characters. Doing so twice changes nothing.
-func labelValue(text string) string {
-	if text = report.Printable(text); len(text) <= maxLabelLength {
-		return text
+func labelValue(value string) string {
+	if value = text.Printable(value); len(value) <= maxLabelLength {
+		return value
 	}
 	end := maxLabelLength
-	for !utf8.RuneStart(text[end]) {
+	for !utf8.RuneStart(value[end]) {
 		end--
 	}
-	return text[:end]
+	return value[:end]
 }
 
 func appendEscaped(line []byte, text string) []byte {

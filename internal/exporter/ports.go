@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/monitor"
 	"rdmascope/internal/snapshot"
 )
@@ -28,7 +26,7 @@ func (p *page) addDevice(s *snapshot.Snapshot, device *snapshot.Device) {
 	p.addCounts(objects, name, sample.Counts)
 	missed := p.addCounters(sample.Counters[0], deviceEvents, deviceBytes, name)
 	for _, port := range device.Ports {
-		var counters sysfs.Counters
+		var counters snapshot.Counters
 		if port.Number != 0 { // a switch's port 0 shares its place with the device's own counters
 			counters = sample.Counters[port.Number]
 		}
@@ -38,7 +36,7 @@ func (p *page) addDevice(s *snapshot.Snapshot, device *snapshot.Device) {
 	p.add(unreadable, float64(missed), name)
 }
 
-func (p *page) addCounts(f *family, device string, counts nldev.Counts) {
+func (p *page) addCounts(f *family, device string, counts snapshot.Counts) {
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
 		p.add(f, float64(counts[kind]), device, kind.String())
 	}
@@ -60,20 +58,20 @@ func (p *page) addPort(device string, port *snapshot.Port, traffic monitor.Traff
 
 func cmFamily(group string) *family {
 	switch group {
-	case sysfs.CMTxMsgs:
+	case snapshot.CMTxMsgs:
 		return cmSent
-	case sysfs.CMRxMsgs:
+	case snapshot.CMRxMsgs:
 		return cmReceived
-	case sysfs.CMTxRetries:
+	case snapshot.CMTxRetries:
 		return cmRetries
-	case sysfs.CMRxDuplicates:
+	case snapshot.CMRxDuplicates:
 		return cmDuplicates
 	}
 	return nil
 }
 
 // addCounters returns how many could not be read.
-func (p *page) addCounters(counters sysfs.Counters, events, bytes *family, subject ...string) (missed int) {
+func (p *page) addCounters(counters snapshot.Counters, events, bytes *family, subject ...string) (missed int) {
 	subject = slices.Grow(subject, 2)
 	for _, c := range counters {
 		value := float64(c.Value.V)

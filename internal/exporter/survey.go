@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"rdmascope/internal/doctor"
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/monitor"
 	"rdmascope/internal/snapshot"
 )
@@ -19,7 +18,7 @@ const other = "other"
 type digest struct {
 	finished time.Time
 	took     time.Duration
-	limits   map[string]nldev.Counts
+	limits   map[string]snapshot.Counts
 	// owned is by device, kind, state, owner and command.
 	owned        map[[5]string]int
 	failures     map[failure]int
@@ -31,7 +30,7 @@ type digest struct {
 
 func digestOf(survey *monitor.Survey, previous *digest, maxOwners int) *digest {
 	d := &digest{
-		finished: survey.Finished, took: survey.Took, limits: map[string]nldev.Counts{},
+		finished: survey.Finished, took: survey.Took, limits: map[string]snapshot.Counts{},
 		owned: sumByOwner(survey.Holdings, maxOwners), failures: failuresOf(survey.Snapshot),
 		findings: map[[2]string]int{}, observations: map[[1]string]int{}, rootCauses: map[[1]string]int{},
 		notExamined: len(survey.Report.NotExamined),

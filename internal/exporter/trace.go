@@ -10,7 +10,8 @@ import (
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/ib"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
+	"rdmascope/internal/timeline/mad"
 )
 
 // maxTracedValues caps the devices and MAD classes, whose series live as long as the process.
@@ -26,14 +27,14 @@ type durations struct {
 
 // Tracer counts what becomes of connections and management requests. Add and Advance are for one goroutine.
 type Tracer struct {
-	live timeline.Live
-	mads timeline.MADs
+	live conn.Live
+	mads mad.Tracker
 
 	mutex                               sync.Mutex // guards the counts
 	outcomes                            map[[2]string]int
 	broken, requests, retries, timeouts map[[1]string]int
 	handshakes                          map[[1]string]*durations
-	lost                                timeline.Loss
+	lost                                event.Loss
 }
 
 // NewTracer starts the usual series at zero, as Prometheus sees no increase in the first sample of a series.
@@ -43,19 +44,19 @@ func NewTracer() *Tracer {
 		requests: map[[1]string]int{}, retries: map[[1]string]int{}, timeouts: map[[1]string]int{},
 	}
 	t.live.Resolved, t.live.Broke, t.mads.Done = t.countConnection, t.countBreak, t.countMAD
-	for outcome, causes := range map[timeline.Outcome][]timeline.CauseID{
-		timeline.Established:  {timeline.CauseNone},
-		timeline.Rejected:     {timeline.CauseNoListener, timeline.CauseRefused, timeline.CauseRejected},
-		timeline.Unreachable:  {timeline.CauseNoAnswer},
-		timeline.AddrError:    {timeline.CauseNoAddress},
-		timeline.RouteError:   {timeline.CauseNoRoute},
-		timeline.ConnectError: {timeline.CauseConnectError},
+	for outcome, causes := range map[conn.Outcome][]conn.CauseID{
+		conn.Established:  {conn.CauseNone},
+		conn.Rejected:     {conn.CauseNoListener, conn.CauseRefused, conn.CauseRejected},
+		conn.Unreachable:  {conn.CauseNoAnswer},
+		conn.AddrError:    {conn.CauseNoAddress},
+		conn.RouteError:   {conn.CauseNoRoute},
+		conn.ConnectError: {conn.CauseConnectError},
 	} {
 		for _, cause := range causes {
 			t.outcomes[[2]string{outcome.String(), string(cause)}] = 0
 		}
 	}
-	for _, cause := range []timeline.CauseID{timeline.CauseDeviceRemoved, timeline.CauseTransportError, timeline.CausePeerSilent} {
+	for _, cause := range []conn.CauseID{conn.CauseDeviceRemoved, conn.CauseTransportError, conn.CausePeerSilent} {
 		t.broken[[1]string{string(cause)}] = 0
 	}
 	for _, class := range []ib.MADClass{ib.ClassCM, ib.ClassSA} {
@@ -69,7 +70,7 @@ func NewTracer() *Tracer {
 func (t *Tracer) Add(e *event.Event) {
 	if e.Kind == event.Lost {
 		t.mutex.Lock()
-		t.lost.Add(timeline.LossOf(e))
+		t.lost.Add(event.LossOf(e))
 		t.mutex.Unlock()
 	}
 	t.live.Add(e)
@@ -91,9 +92,9 @@ func capped[V int | *durations](known map[[1]string]V, value string) [1]string {
 	return key
 }
 
-func causeOf(c *timeline.Connection) string { return string(cmp.Or(c.Cause.ID, timeline.CauseNone)) }
+func causeOf(c *conn.Connection) string { return string(cmp.Or(c.Cause.ID, conn.CauseNone)) }
 
-func (t *Tracer) countConnection(c *timeline.Connection) {
+func (t *Tracer) countConnection(c *conn.Connection) {
 	if c.Ending.Abnormal() {
 		t.countBreak(c)
 	}
@@ -103,7 +104,7 @@ func (t *Tracer) countConnection(c *timeline.Connection) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.outcomes[[2]string{c.Outcome.String(), causeOf(c)}]++
-	took, ok := c.Duration(timeline.PhaseHandshake).Get()
+	took, ok := c.Duration(conn.PhaseHandshake).Get()
 	if !ok {
 		return
 	}
@@ -120,14 +121,14 @@ func (t *Tracer) countConnection(c *timeline.Connection) {
 	t.handshakes[key].sum += took
 }
 
-func (t *Tracer) countBreak(c *timeline.Connection) {
+func (t *Tracer) countBreak(c *conn.Connection) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.broken[[1]string{causeOf(c)}]++
 }
 
-func (t *Tracer) countMAD(request *timeline.Transaction) {
-	if request.Direction != timeline.Outgoing || request.Outcome == timeline.MADReplyOnly {
+func (t *Tracer) countMAD(request *mad.Transaction) {
+	if request.Direction != mad.Outgoing || request.Outcome == mad.ReplyOnly {
 		return
 	}
 	t.mutex.Lock()
@@ -135,7 +136,7 @@ func (t *Tracer) countMAD(request *timeline.Transaction) {
 	key := capped(t.requests, request.Class.String())
 	t.requests[key]++
 	t.retries[key] += request.Retries
-	t.timeouts[key] += int(oneIf(request.Outcome == timeline.MADTimeout))
+	t.timeouts[key] += int(oneIf(request.Outcome == mad.TimedOut))
 }
 
 func (p *page) addTrace(t *Tracer) {

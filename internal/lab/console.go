@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"rdmascope/internal/lab/wire"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // consoleLines is enough for an oops and the panic that follows it.
@@ -37,7 +37,7 @@ func watchConsole(from io.ReadCloser, echo io.Writer) *console {
 			if err != nil {
 				return
 			}
-			line := report.PrintableLines(string(raw))
+			line := text.PrintableLines(string(raw))
 			if echo != nil {
 				_, _ = io.WriteString(echo, line+"\n") // the lab does not depend on it
 			}

@@ -6,12 +6,11 @@ import (
 	"context"
 	"os"
 
+	"rdmascope/internal/collect"
 	"rdmascope/internal/doctor"
-	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/input/dumpfile"
+	"rdmascope/internal/input/saved"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/snapshot/collect"
-	"rdmascope/internal/snapshot/dumpfile"
-	"rdmascope/internal/snapshot/saved"
 )
 
 // Reader takes a snapshot.
@@ -59,7 +58,7 @@ func Live(base collect.Options) Host {
 func Saved(ctx context.Context, path string, base collect.Options) (Host, error) {
 	reader := func(options collect.Options) Reader {
 		return func(ctx context.Context) (*snapshot.Snapshot, error) {
-			return saved.Load(ctx, path, options, dumpfile.Selection{Kinds: nldev.Kinds})
+			return saved.Load(ctx, path, options, dumpfile.Selection{Kinds: snapshot.Kinds})
 		}
 	}
 	host := Host{Glance: reader(glanceOptions(base)), Full: reader(fullOptions(base))}

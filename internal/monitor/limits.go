@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"rdmascope/internal/collect"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/snapshot/collect"
 )
 
 // limitLifetime is how long a change that nothing else betrays, such as a subnet manager's new MTU, can go unseen.

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/collect"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/snapshot/collect"
+	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
 )
 
@@ -42,7 +42,7 @@ func TestSlowSurveysRestLonger(t *testing.T) {
 
 func TestTraffic(t *testing.T) {
 	two := opt.Of[uint64](2)
-	got := TrafficOf(sysfs.Counters{
+	got := TrafficOf(snapshot.Counters{
 		{Group: "counters", Name: "port_rcv_data", Value: two}, {Group: "counters", Name: "port_xmit_data"}, {Group: "hw_counters", Name: "tx_bytes", Value: two},
 		{Group: "hw_counters", Name: "ip4InPkts", Value: two}, {Group: "hw_counters", Name: "ip6InPkts", Value: two},
 	})
@@ -55,7 +55,7 @@ func TestCountsErrors(t *testing.T) {
 	for name, want := range map[string]bool{
 		"symbol_error": true, "out_of_buffer": true, "local_ack_timeout_err": true, "req_cqe_flush_error": false, "sent_pkts": false, "ack_deferred": false,
 	} {
-		if CountsErrors(sysfs.Counter{Name: name}) != want {
+		if CountsErrors(snapshot.Counter{Name: name}) != want {
 			t.Errorf("%s: want %v", name, want)
 		}
 	}

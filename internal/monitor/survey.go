@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"rdmascope/internal/doctor"
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
 )
 
@@ -22,7 +21,7 @@ type Survey struct {
 type Holding struct {
 	Owner  snapshot.Owner
 	Device string
-	Kind   nldev.Kind
+	Kind   snapshot.Kind
 	// State is empty for the kinds that have none.
 	State string
 	Count int
@@ -87,7 +86,7 @@ func holdings(s *snapshot.Snapshot) []Holding {
 	var all []Holding
 	owners := s.Owners()
 	for _, device := range s.Devices {
-		for _, kind := range nldev.Kinds {
+		for _, kind := range snapshot.Kinds {
 			objects, index := s.Latest().Device(device.Name).Objects[kind], map[key]int{}
 			for i := range objects {
 				k := key{owners.Of(&objects[i]), objects[i].State()}

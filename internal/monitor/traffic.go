@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // Traffic is what a port has carried, whatever its driver calls the counters.
@@ -14,7 +14,7 @@ type Traffic struct {
 }
 
 // TrafficOf prefers the 64-bit counters, then the standard ones, then those of rxe, EFA, bnxt_re and irdma.
-func TrafficOf(counters sysfs.Counters) Traffic {
+func TrafficOf(counters snapshot.Counters) Traffic {
 	return Traffic{
 		ReceivedBytes:   first(counters, "port_rcv_data_64", "port_rcv_data", "rcvd_bytes", "rx_bytes", "ip4InOctets+ip6InOctets"),
 		SentBytes:       first(counters, "port_xmit_data_64", "port_xmit_data", "sent_bytes", "tx_bytes", "ip4OutOctets+ip6OutOctets"),
@@ -25,11 +25,11 @@ func TrafficOf(counters sysfs.Counters) Traffic {
 
 // first gives the first of some sums of counters that the port has. If that cannot be read just now, no other stands
 // in for it, which would look like a jump.
-func first(counters sysfs.Counters, sums ...string) opt.Value[uint64] {
+func first(counters snapshot.Counters, sums ...string) opt.Value[uint64] {
 	for _, sum := range sums {
 		total, found := opt.Of[uint64](0), false
 		for name := range strings.SplitSeq(sum, "+") {
-			if i := slices.IndexFunc(counters, func(c sysfs.Counter) bool { return c.Name == name }); i >= 0 {
+			if i := slices.IndexFunc(counters, func(c snapshot.Counter) bool { return c.Name == name }); i >= 0 {
 				found, total.V, total.OK = true, total.V+InBaseUnit(counters[i]), total.OK && counters[i].Value.OK
 			}
 		}
@@ -41,14 +41,14 @@ func first(counters sysfs.Counters, sums ...string) opt.Value[uint64] {
 }
 
 // InBaseUnit gives a data counter in bytes, and any other as it is.
-func InBaseUnit(c sysfs.Counter) uint64 { return c.Value.V * max(1, c.BytesPerUnit()) }
+func InBaseUnit(c snapshot.Counter) uint64 { return c.Value.V * max(1, c.BytesPerUnit()) }
 
 // ErrorWords are in the names of the counters that count something going wrong.
 const ErrorWords = "err|discard|drop|downed|out_of_|duplicate|retrans|retry|nak|timeout"
 
 // CountsErrors guesses from the name, as drivers have hundreds. Flushes follow every orderly disconnect, and are none.
-func CountsErrors(c sysfs.Counter) bool {
-	if c.Group == sysfs.CMTxRetries {
+func CountsErrors(c snapshot.Counter) bool {
+	if c.Group == snapshot.CMTxRetries {
 		return true
 	}
 	name := strings.ToLower(c.Name)

@@ -1,3 +1,4 @@
+// Package report holds what all renderers share. The renderers of each model are its subpackages.
 package report
 
 import (

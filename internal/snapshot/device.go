@@ -4,11 +4,6 @@ import (
 	"slices"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/devlink"
-	"rdmascope/internal/linux/ethtool"
-	"rdmascope/internal/linux/netdev"
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 )
 
@@ -26,31 +21,31 @@ const (
 
 // Device is an RDMA device: what sysfs says, and what netlink and libibverbs add.
 type Device struct {
-	sysfs.Device
-	Presence           Presence           `json:"presence,omitempty"`
-	Index              opt.Value[uint32]  `json:"index,omitzero"`
-	Protocol           ib.Protocol        `json:"protocol,omitempty"`
-	Capabilities       opt.Value[uint64]  `json:"capabilities,omitzero"`
-	AdaptiveModeration opt.Value[bool]    `json:"adaptive_moderation,omitzero"`
-	Parent             string             `json:"parent,omitempty"`
-	PCI                string             `json:"pci,omitempty"`
-	CharDevices        []sysfs.CharDevice `json:"char_devices,omitempty"`
+	DeviceAttrs
+	Presence           Presence          `json:"presence,omitempty"`
+	Index              opt.Value[uint32] `json:"index,omitzero"`
+	Protocol           ib.Protocol       `json:"protocol,omitempty"`
+	Capabilities       opt.Value[uint64] `json:"capabilities,omitzero"`
+	AdaptiveModeration opt.Value[bool]   `json:"adaptive_moderation,omitzero"`
+	Parent             string            `json:"parent,omitempty"`
+	PCI                string            `json:"pci,omitempty"`
+	CharDevices        []CharDevice      `json:"char_devices,omitempty"`
 	// Max is the most objects of each kind. There is no limit on cm_ids and contexts to read.
-	Max   nldev.Counts `json:"max,omitempty"`
-	Ports []*Port      `json:"ports"`
+	Max   Counts  `json:"max,omitempty"`
+	Ports []*Port `json:"ports"`
 }
 
 // Port is a device's port.
 type Port struct {
-	sysfs.Port
+	PortAttrs
 	Netdev       string             `json:"netdev,omitempty"`
 	NetdevIndex  uint32             `json:"netdev_index,omitempty"`
 	SubnetPrefix opt.Value[ib.GUID] `json:"subnet_prefix,omitzero" redact:"subnet"`
 	// ActiveMTU is the largest path MTU in bytes, from libibverbs.
 	ActiveMTU opt.Value[uint32] `json:"active_mtu,omitzero"`
 	// A table is nil if it was not read.
-	GIDs  *sysfs.Table[sysfs.GID]  `json:"gids,omitempty"`
-	PKeys *sysfs.Table[sysfs.PKey] `json:"pkeys,omitempty"`
+	GIDs  *Table[GID]  `json:"gids,omitempty"`
+	PKeys *Table[PKey] `json:"pkeys,omitempty"`
 }
 
 // Port finds a port by number, or gives nil.
@@ -63,17 +58,45 @@ func (d *Device) Port(number uint32) *Port {
 
 // Adapter is a netdev that carries RDMA, or lies beneath one that does. Its statistics are in each Sample.
 type Adapter struct {
-	Netdev string                    `json:"netdev"`
-	PCI    string                    `json:"pci,omitempty"`
-	Info   opt.Value[ethtool.Info]   `json:"info,omitzero"`
-	Speeds opt.Value[ethtool.Speeds] `json:"speeds,omitzero"`
-	Pause  opt.Value[ethtool.Pause]  `json:"pause,omitzero"`
-	DCB    opt.Value[netdev.DCB]     `json:"dcb,omitzero"`
+	Netdev string                `json:"netdev"`
+	PCI    string                `json:"pci,omitempty"`
+	Info   opt.Value[DriverInfo] `json:"info,omitzero"`
+	Speeds opt.Value[Speeds]     `json:"speeds,omitzero"`
+	Pause  opt.Value[Pause]      `json:"pause,omitzero"`
+	DCB    opt.Value[DCB]        `json:"dcb,omitzero"`
 }
 
 // Devlink is an adapter's devlink instance.
 type Devlink struct {
-	devlink.Handle
-	devlink.Info
-	Reporters []devlink.Reporter `json:"reporters,omitempty"`
+	DevlinkHandle
+	DevlinkInfo
+	Reporters []HealthReporter `json:"reporters,omitempty"`
 }
+
+// CharDevice is a character device that the kernel offers for an RDMA device.
+type CharDevice struct {
+	// Name is its node's under /dev/infiniband: uverbs0, umad0, issm0.
+	Name   string `json:"name"`
+	Number uint64 `json:"number"`
+}
+
+// DeviceAttrs is an RDMA device. A text that could not be read is empty.
+type DeviceAttrs struct {
+	Name string `json:"name"`
+	// Driver is the one bound to the parent device, such as mlx5_core; or rxe or siw.
+	Driver       string             `json:"driver,omitempty"`
+	NodeType     ib.NodeType        `json:"node_type,omitempty"`
+	NodeGUID     opt.Value[ib.GUID] `json:"node_guid,omitzero"`
+	SysImageGUID opt.Value[ib.GUID] `json:"sys_image_guid,omitzero"`
+	Description  string             `json:"node_desc,omitempty" redact:"drop"`
+	Firmware     string             `json:"firmware,omitempty" redact:"keep"`
+	BoardID      string             `json:"board_id,omitempty"`
+	Model        string             `json:"hca_type,omitempty"`
+	Revision     string             `json:"hw_rev,omitempty"`
+}
+
+// Soft is IsSoft for the device's driver.
+func (d DeviceAttrs) Soft() bool { return IsSoft(d.Driver) }
+
+// IsSoft reports whether a driver's devices are implemented in software, on top of a netdev.
+func IsSoft(driver string) bool { return driver == "rxe" || driver == "siw" }

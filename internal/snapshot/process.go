@@ -4,28 +4,28 @@ import (
 	"slices"
 	"strings"
 
-	"rdmascope/internal/linux/netdev"
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/linux/proc"
+	"math"
+
+	"rdmascope/internal/opt"
 )
 
 // Process is a process that uses RDMA.
 type Process struct {
-	proc.Process
-	Cgroup       string             `json:"cgroup,omitempty"`
-	CgroupLimits []proc.CgroupLimit `json:"cgroup_limits,omitempty"`
-	Files        []HeldFile         `json:"files"`
+	ProcessState
+	Cgroup       string        `json:"cgroup,omitempty"`
+	CgroupLimits []CgroupLimit `json:"cgroup_limits,omitempty"`
+	Files        []HeldFile    `json:"files"`
 	// Environment holds only RDMA-related variables. It is nil if it could not be read.
 	Environment map[string]string `json:"environment" redact:"values"`
 	Libraries   []string          `json:"libraries,omitempty" redact:"keep"`
 	// Userspace and Network are set where the process's mount or network namespace is not the collector's.
-	Userspace *Userspace    `json:"userspace,omitempty"`
-	Network   *netdev.State `json:"network,omitempty"`
+	Userspace *Userspace `json:"userspace,omitempty"`
+	Network   *Network   `json:"network,omitempty"`
 }
 
 // HeldFile is an open device file.
 type HeldFile struct {
-	proc.DeviceFile
+	DeviceFile
 	// Device is empty for rdma_cm, which serves all devices, and once the device's removal has begun.
 	Device string `json:"device,omitempty"`
 }
@@ -76,7 +76,7 @@ type Owner struct {
 
 // Owners resolves objects to their owners, and remembers the answers.
 type Owners struct {
-	tasks map[uint32]proc.Task
+	tasks map[uint32]Task
 	known map[ownerKey]*Owner
 	// Neighbours in a list mostly have one owner.
 	lastKey ownerKey
@@ -92,7 +92,7 @@ type ownerKey struct {
 func (s *Snapshot) Owners() *Owners { return &Owners{tasks: s.Tasks, known: map[ownerKey]*Owner{}} }
 
 // Of never gives nil.
-func (o *Owners) Of(object *nldev.Object) *Owner {
+func (o *Owners) Of(object *Object) *Owner {
 	key := ownerKey{object.PID, object.Kernel}
 	if o.last != nil && key == o.lastKey {
 		return o.last
@@ -101,7 +101,7 @@ func (o *Owners) Of(object *nldev.Object) *Owner {
 	if owner == nil {
 		owner = &Owner{PID: key.tid}
 		if task, ok := o.tasks[key.tid]; ok {
-			owner = &Owner{task.PID, task.ProcessComm, task.Comm, task.Cgroup, proc.OwnerOf(task.Cgroup).String()}
+			owner = &Owner{task.PID, task.ProcessComm, task.Comm, task.Cgroup, GroupOf(task.Cgroup).String()}
 		} else if key.kernel != "" {
 			name := "[" + key.kernel + "]"
 			owner = &Owner{Comm: name, Thread: name, Group: "kernel"}
@@ -110,4 +110,67 @@ func (o *Owners) Of(object *nldev.Object) *Owner {
 	}
 	o.lastKey, o.last = key, owner
 	return owner
+}
+
+// CgroupLimit is the rdma controller's limit on one resource of one device: kernel/cgroup/rdma.c.
+type CgroupLimit struct {
+	// Dir is the cgroup that sets it: the process's own, or one above.
+	Dir    string `json:"dir"`
+	Device string `json:"device"`
+	// Resource is hca_handle or hca_object.
+	Resource string            `json:"resource"`
+	Max      uint64            `json:"max"`
+	Current  opt.Value[uint64] `json:"current,omitzero"`
+}
+
+// ProcessState is what can be read of a process without a lock that it may hold itself.
+type ProcessState struct {
+	PID    uint32 `json:"pid"`
+	Parent uint32 `json:"parent"`
+	Comm   string `json:"comm"`
+	// Limits is keyed by the kernel's words, such as LimitMemlock.
+	Limits map[string]Limit `json:"limits,omitempty"`
+	// Pinned is the bytes registered with RDMA devices, which count against the memlock limit. Locked is mlock's.
+	Pinned opt.Value[uint64] `json:"pinned_bytes,omitzero"`
+	Locked opt.Value[uint64] `json:"locked_bytes,omitzero"`
+	// Capabilities is the effective set. CAP_IPC_LOCK lifts the memlock limit, but only in the host's user namespace.
+	Capabilities opt.Value[uint64] `json:"capabilities,omitzero"`
+	// Namespaces maps a kind, such as "net", to its identity, such as "net:[4026531840]".
+	Namespaces map[string]string `json:"namespaces,omitempty"`
+	Threads    []Thread          `json:"threads"`
+}
+
+// LimitMemlock is the key of RLIMIT_MEMLOCK.
+const LimitMemlock = "locked memory"
+
+// Unlimited is the value of a limit that is none.
+const Unlimited = math.MaxUint64
+
+// Limit is a resource limit.
+type Limit struct {
+	Soft uint64 `json:"soft"`
+	Hard uint64 `json:"hard"`
+}
+
+// DeviceFile is a file under /dev/infiniband that a process has open.
+type DeviceFile struct {
+	FD uint32 `json:"fd"`
+	// Name is uverbs0, rdma_cm, umad1 and the like.
+	Name string `json:"name"`
+	// Deleted means that the node is gone, as it is from the moment that its device's removal begins.
+	Deleted bool `json:"deleted,omitempty"`
+	// Number is the device number. Inode tells the file's mappings from others.
+	Number uint64 `json:"number"`
+	Inode  uint64 `json:"inode"`
+}
+
+// Task says who a thread is. RDMA netlink names the thread that created an object, which need not be the main one.
+type Task struct {
+	// PID is the process that the thread belongs to.
+	PID  uint32 `json:"pid"`
+	Comm string `json:"comm"`
+	// ProcessComm is the main thread's name.
+	ProcessComm string            `json:"process_comm"`
+	UID         opt.Value[uint64] `json:"uid,omitzero"`
+	Cgroup      string            `json:"cgroup,omitempty"`
 }

@@ -5,10 +5,6 @@ import (
 	"time"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/linux/proc"
-	"rdmascope/internal/linux/ring"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 )
 
@@ -20,20 +16,20 @@ type Sample struct {
 	NetdevStatistics map[string]map[string]uint64 `json:"netdev_statistics,omitempty"`
 	// Blocked holds the threads in uninterruptible sleep inside the RDMA stack. One that is in two samples with the
 	// same count of switches is stuck.
-	Blocked []proc.Thread `json:"blocked,omitempty"`
-	Queues  []Queue       `json:"queues,omitempty"`
+	Blocked []Thread `json:"blocked,omitempty"`
+	Queues  []Queue  `json:"queues,omitempty"`
 }
 
 // DeviceSample is one device's part of a sample.
 type DeviceSample struct {
 	// Counts leaves out the driver's own QPs, of which there are DriverOwn.
-	Counts    nldev.Counts `json:"counts,omitempty"`
-	DriverOwn uint64       `json:"driver_qps,omitempty"`
+	Counts    Counts `json:"counts,omitempty"`
+	DriverOwn uint64 `json:"driver_qps,omitempty"`
 	// Counters is by port, with those of the whole device under 0. They were read at CountedAt.
-	Counters  map[uint32]sysfs.Counters `json:"counters,omitempty"`
-	CountedAt time.Time                 `json:"counted_at,omitzero"`
+	Counters  map[uint32]Counters `json:"counters,omitempty"`
+	CountedAt time.Time           `json:"counted_at,omitzero"`
 	// Objects has a key for each kind that was listed. A dump keeps them in files of their own.
-	Objects map[nldev.Kind][]nldev.Object `json:"-"`
+	Objects map[Kind][]Object `json:"-"`
 }
 
 // Device gives a device's part, which is empty if nothing was read.
@@ -46,7 +42,7 @@ func (s *Sample) Device(name string) *DeviceSample {
 
 // Queue is a ring of an rxe or siw process.
 type Queue struct {
-	ring.Ring
+	Ring
 	PID    uint32 `json:"pid"`
 	Device string `json:"device"`
 	// Object is the number of its QP or CQ, inferred from the order of creation where the counts agree.
@@ -57,9 +53,9 @@ type Queue struct {
 
 // CMIDsByQP maps QP numbers to the cm_ids that connect them. A cm_id keeps the number of a QP that is destroyed, so
 // where two claim one, the connected one counts.
-func (d *DeviceSample) CMIDsByQP() map[uint32]*nldev.Object {
-	byQP := map[uint32]*nldev.Object{}
-	ids := d.Objects[nldev.KindCMID]
+func (d *DeviceSample) CMIDsByQP() map[uint32]*Object {
+	byQP := map[uint32]*Object{}
+	ids := d.Objects[KindCMID]
 	for i := range ids {
 		if id := ids[i].CMID; id != nil && id.LQPN.OK {
 			if rival := byQP[id.LQPN.V]; rival == nil || rival.CMID.State != ib.CMIDConnect || id.State == ib.CMIDConnect {
@@ -71,7 +67,7 @@ func (d *DeviceSample) CMIDsByQP() map[uint32]*nldev.Object {
 }
 
 // PeerOf gives a cm_id's remote address, if it has one.
-func PeerOf(cmID *nldev.Object) (netip.AddrPort, bool) {
+func PeerOf(cmID *Object) (netip.AddrPort, bool) {
 	if cmID == nil || cmID.CMID == nil {
 		return netip.AddrPort{}, false
 	}
@@ -83,7 +79,7 @@ func PeerOf(cmID *nldev.Object) (netip.AddrPort, bool) {
 func (s *Snapshot) MaskKeys() {
 	s.Scope.KeysMasked = true
 	for i, source := range s.Sources {
-		if source.Name == RawSource(nldev.KindMR) && source.Status == Collected {
+		if source.Name == RawSource(KindMR) && source.Status == Collected {
 			s.Sources[i].Status, s.Sources[i].Reason = Absent, "masked, as they hold keys"
 		}
 	}
@@ -93,21 +89,21 @@ func (s *Snapshot) MaskKeys() {
 			sample.Queues[i].Blob = ""
 		}
 		for _, device := range sample.Devices {
-			for i := range device.Objects[nldev.KindMR] {
-				maskMR(&device.Objects[nldev.KindMR][i])
+			for i := range device.Objects[KindMR] {
+				maskMR(&device.Objects[KindMR][i])
 			}
-			for _, o := range device.Objects[nldev.KindPD] {
+			for _, o := range device.Objects[KindPD] {
 				if o.PD != nil {
-					*o.PD = nldev.PD{Users: o.PD.Users}
+					*o.PD = PD{Users: o.PD.Users}
 				}
 			}
 		}
 	}
 }
 
-func maskMR(o *nldev.Object) {
+func maskMR(o *Object) {
 	if o.MR != nil {
-		*o.MR = nldev.MR{Length: o.MR.Length, IOVA: o.MR.IOVA}
+		*o.MR = MR{Length: o.MR.Length, IOVA: o.MR.IOVA}
 	}
 	if o.Driver == nil {
 		return
@@ -115,7 +111,7 @@ func maskMR(o *nldev.Object) {
 	o.Driver.Raw = nil
 	for i, attr := range o.Driver.Attrs {
 		if attr.Name == "key" || attr.Name == "idx" || attr.Name == "rkey" || attr.Name == "lkey" || attr.Name == "stag" {
-			o.Driver.Attrs[i] = nldev.DriverAttr{Name: attr.Name, Text: Masked}
+			o.Driver.Attrs[i] = DriverAttr{Name: attr.Name, Text: Masked}
 		}
 	}
 }

@@ -9,11 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"rdmascope/internal/linux/kmsg"
-	"rdmascope/internal/linux/netdev"
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/linux/proc"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 )
 
@@ -25,20 +20,20 @@ type Snapshot struct {
 	Host    Host
 	Devices []*Device
 	// Tasks says who owns objects, by the thread id that netlink gives.
-	Tasks map[uint32]proc.Task
+	Tasks map[uint32]Task
 	// Processes holds those that have an RDMA device file open, and the one that Scope names.
 	Processes []*Process
-	Network   *netdev.State
+	Network   *Network
 	Adapters  []*Adapter
 	// PCI holds the adapters, the GPUs, and every bridge above them.
-	PCI     []sysfs.PCIFunction
+	PCI     []PCIFunction
 	Devlink []*Devlink
-	Modules []proc.Module
+	Modules []Module
 	// Settings holds sysctls, rdma_cm's configfs and drivers' ECN and traffic class knobs, by absolute path.
 	Settings   map[string]string `redact:"values"`
 	Userspace  *Userspace
 	Transports []Transport
-	KernelLog  []kmsg.Record `redact:"drop"`
+	KernelLog  []LogRecord `redact:"drop"`
 
 	// Samples are oldest first. There is always one.
 	Samples []*Sample
@@ -69,14 +64,14 @@ type Host struct {
 	BootID  string                   `json:"boot_id,omitempty"`
 	Uptime  opt.Value[time.Duration] `json:"uptime_ns,omitzero"`
 	Tainted opt.Value[uint64]        `json:"tainted,omitzero"`
-	RDMA    nldev.System             `json:"rdma"`
+	RDMA    RDMASystem               `json:"rdma"`
 	// DMABuf says whether the kernel can register dma-buf memory. It is looked up only on a host with a GPU.
 	DMABuf opt.Value[bool] `json:"dma_buf,omitzero"`
 	// Collector is the process that took the snapshot, without its threads.
-	Collector *proc.Process `json:"collector,omitempty"`
+	Collector *ProcessState `json:"collector,omitempty"`
 	// Environment and CgroupLimits are the collector's, which a job started from the same shell would have too.
-	Environment  map[string]string  `json:"environment,omitempty" redact:"values"`
-	CgroupLimits []proc.CgroupLimit `json:"cgroup_limits,omitempty"`
+	Environment  map[string]string `json:"environment,omitempty" redact:"values"`
+	CgroupLimits []CgroupLimit     `json:"cgroup_limits,omitempty"`
 }
 
 // Transport is the state of an NFS/RDMA or NVMe/RDMA endpoint.
@@ -113,3 +108,22 @@ func (s *Snapshot) Process(pid uint32) *Process {
 
 // ExclusiveNetns reports whether devices of other network namespaces are hidden.
 func (s *Snapshot) ExclusiveNetns() bool { return s.Host.RDMA.SharedNetns == opt.Of(false) }
+
+// RDMASystem is the RDMA core's own settings.
+type RDMASystem struct {
+	// SharedNetns is false when each device is exclusive to one network namespace.
+	SharedNetns    opt.Value[bool] `json:"shared_netns,omitzero"`
+	CopyOnFork     opt.Value[bool] `json:"copy_on_fork,omitzero"`
+	PrivilegedQKey opt.Value[bool] `json:"privileged_qkey,omitzero"`
+}
+
+// Module is a kernel module.
+type Module struct {
+	Name string `json:"name"`
+	// State is Live, Loading or Unloading; or Builtin.
+	State      string            `json:"state"`
+	References opt.Value[uint64] `json:"references,omitzero"`
+	UsedBy     []string          `json:"used_by,omitempty"`
+	Version    string            `json:"version,omitempty" redact:"keep"`
+	Parameters map[string]string `json:"parameters,omitempty" redact:"values"`
+}

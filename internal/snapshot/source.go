@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"rdmascope/internal/linux/nldev"
 )
 
 // Status is how reading a source went.
@@ -65,10 +63,10 @@ const (
 )
 
 // ObjectSource names the listing of a kind.
-func ObjectSource(kind nldev.Kind) SourceName { return SourceName("objects-" + kind.String()) }
+func ObjectSource(kind Kind) SourceName { return SourceName("objects-" + kind.String()) }
 
 // RawSource names the raw contexts of a kind.
-func RawSource(kind nldev.Kind) SourceName { return SourceName("raw-" + kind.String()) }
+func RawSource(kind Kind) SourceName { return SourceName("raw-" + kind.String()) }
 
 // Source is one thing that was to be read.
 type Source struct {

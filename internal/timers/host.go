@@ -6,10 +6,9 @@ import (
 	"time"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
 )
 
 // Connection is a connected QP of a host, with what is known of its settings by where it came from, the surest first.
@@ -52,15 +51,15 @@ type qpKey struct {
 }
 
 // Connections lists a host's reliable QPs that are connected. Observations are oldest first.
-func Connections(s *snapshot.Snapshot, observations []*timeline.QP) (connections []*Connection) {
-	seen := map[qpKey][]*timeline.QP{}
+func Connections(s *snapshot.Snapshot, observations []*conn.QP) (connections []*Connection) {
+	seen := map[qpKey][]*conn.QP{}
 	for _, q := range observations {
 		seen[qpKey{q.Device, q.Number}] = append(seen[qpKey{q.Device, q.Number}], q)
 	}
 	owners := s.Owners()
 	for _, device := range s.Devices {
 		sample := s.Latest().Device(device.Name)
-		ids, qps, listeners := sample.CMIDsByQP(), sample.Objects[nldev.KindQP], listenersIn(sample)
+		ids, qps, listeners := sample.CMIDsByQP(), sample.Objects[snapshot.KindQP], listenersIn(sample)
 		for i := range qps {
 			qp := &qps[i]
 			if !isConnected(qp.QP) {
@@ -85,7 +84,7 @@ func Connections(s *snapshot.Snapshot, observations []*timeline.QP) (connections
 	return connections
 }
 
-func isConnected(qp *nldev.QP) bool {
+func isConnected(qp *snapshot.QP) bool {
 	return qp != nil && slices.Contains([]ib.QPType{ib.QPTypeRC, ib.QPTypeXRCInitiator, ib.QPTypeDriver}, qp.Type) &&
 		qp.State >= ib.QPStateRTS && qp.State < ib.QPStateError
 }
@@ -97,7 +96,7 @@ type listener struct {
 
 func listenersIn(sample *snapshot.DeviceSample) map[listener]bool {
 	listeners := map[listener]bool{}
-	for _, id := range sample.Objects[nldev.KindCMID] {
+	for _, id := range sample.Objects[snapshot.KindCMID] {
 		if id.CMID != nil && id.CMID.State == ib.CMIDListen {
 			listeners[listener{id.Kernel, id.CMID.Src.Port()}] = true
 		}
@@ -106,7 +105,7 @@ func listenersIn(sample *snapshot.DeviceSample) map[listener]bool {
 }
 
 // observe takes the latest observation that agrees with netlink, since QP numbers are used again.
-func (c *Connection) observe(live *nldev.QP, observations []*timeline.QP) {
+func (c *Connection) observe(live *snapshot.QP, observations []*conn.QP) {
 	for _, q := range observations {
 		if !q.Ended && q.State.V >= ib.QPStateRTS && q.State.V < ib.QPStateError && (!live.RQPN.OK || q.Settings.PeerQP == live.RQPN) {
 			c.Observed = q.Settings
@@ -115,7 +114,7 @@ func (c *Connection) observe(live *nldev.QP, observations []*timeline.QP) {
 }
 
 // DoubtZero is for an answer to a query. Some drivers leave the ACK timeout out of theirs, and 0 would read as infinite.
-func DoubtZero(q *timeline.QP, driver string) {
+func DoubtZero(q *conn.QP, driver string) {
 	if q.Settings.AckTimeout.V == 0 && !slices.Contains([]string{"rxe", "mlx4_core", "mlx5_core"}, driver) {
 		q.Settings.AckTimeout = opt.Value[ib.AckTimeout]{}
 	}

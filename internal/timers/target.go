@@ -8,7 +8,7 @@ import (
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // Choice is a pair of settings, and their nominal time to notice a dead peer.
@@ -57,7 +57,7 @@ func Warnings(s ib.QPSettings, driver string) (warnings []string) {
 	case d.V == ib.Forever:
 		warnings = append(warnings, "Soft-RoCE (rxe) takes a retry count of 7 as infinite: a dead peer is never noticed")
 	case d.V >= longDetection:
-		warnings = append(warnings, fmt.Sprintf("a dead peer goes unnoticed for %s, which will look like a hang", report.Duration(d.V)))
+		warnings = append(warnings, fmt.Sprintf("a dead peer goes unnoticed for %s, which will look like a hang", text.Duration(d.V)))
 	case driver == "" && s.RetryCount == opt.Of[uint8](ib.MaxRetryCount):
 		warnings = append(warnings, "a retry count of 7 is infinite on Soft-RoCE (rxe); adapters give up after 7 retries")
 	}

@@ -9,10 +9,10 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/property"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/timeline/conn"
 )
 
 func settings(timeout ib.AckTimeout, retries uint8) ib.QPSettings {
@@ -107,11 +107,11 @@ func TestDefaultsAreOnlyAClients(t *testing.T) {
 }
 
 func TestAnotherQPOfTheSameNumberIsNoObservation(t *testing.T) {
-	seen := &timeline.QP{State: opt.Of(ib.QPStateRTS), Settings: settings(14, 3)}
+	seen := &conn.QP{State: opt.Of(ib.QPStateRTS), Settings: settings(14, 3)}
 	seen.Settings.PeerQP = opt.Of[uint32](20)
 	for peer, want := range map[uint32]bool{20: true, 21: false} {
 		var c Connection
-		if c.observe(&nldev.QP{RQPN: opt.Of(peer)}, []*timeline.QP{seen}); c.Observed.AckTimeout.OK != want {
+		if c.observe(&snapshot.QP{RQPN: opt.Of(peer)}, []*conn.QP{seen}); c.Observed.AckTimeout.OK != want {
 			t.Errorf("with peer QP %d: %+v", peer, c.Observed)
 		}
 	}

@@ -6,13 +6,13 @@ import (
 
 	"golang.org/x/text/width"
 
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // line is one line of the screen.
 type line []cell
 
-func say(colour report.Colour, text string) line { return line{{text: text, colour: colour}} }
+func say(colour text.Colour, content string) line { return line{{text: content, colour: colour}} }
 
 func runeWidth(r rune) int {
 	switch {
@@ -77,19 +77,19 @@ func (l line) plain() string {
 }
 
 // paint gives the line, cut to fit.
-func (l line) paint(style report.Style, room int) string {
-	var text strings.Builder
+func (l line) paint(style text.Style, room int) string {
+	var out strings.Builder
 	for _, c := range l {
 		switch c.text = cut(c.text, room); {
 		case c.text == "":
 		case c.colour == inverse:
-			text.WriteString("\x1b[7m" + c.text + "\x1b[0m")
+			out.WriteString("\x1b[7m" + c.text + "\x1b[0m")
 		default:
-			text.WriteString(style.Paint(c.colour, c.text))
+			out.WriteString(style.Paint(c.colour, c.text))
 		}
 		room -= widthOf(c.text)
 	}
-	return text.String()
+	return out.String()
 }
 
 // sparkline draws the newest values against the largest of them. Anything above zero rises above the floor.

@@ -7,12 +7,10 @@ import (
 	"time"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/monitor"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 const (
@@ -140,14 +138,14 @@ func (m *model) noticePorts(before, after *snapshot.Snapshot) {
 }
 
 // noticeRejections tells from counters what a trace would tell better.
-func (m *model) noticeRejections(now time.Time, port string, before, after sysfs.Counters) {
+func (m *model) noticeRejections(now time.Time, port string, before, after snapshot.Counters) {
 	if m.untraced == "" {
 		return
 	}
 	for _, sign := range []struct{ group, message, what string }{
-		{sysfs.CMTxMsgs, "rej", "this host rejected a connection"},
-		{sysfs.CMRxMsgs, "rej", "a peer rejected a connection"},
-		{sysfs.CMTxRetries, "req", "a connection request got no answer, and was sent again"},
+		{snapshot.CMTxMsgs, "rej", "this host rejected a connection"},
+		{snapshot.CMRxMsgs, "rej", "a peer rejected a connection"},
+		{snapshot.CMTxRetries, "req", "a connection request got no answer, and was sent again"},
 	} {
 		was, known := before.Get(sign.group, sign.message)
 		if is, _ := after.Get(sign.group, sign.message); known && is > was {
@@ -174,12 +172,12 @@ func (m *model) noticeQPErrors(before *snapshot.Sample, s *snapshot.Snapshot) {
 	owners := s.Owners()
 	for _, device := range s.Devices {
 		working := map[uint32]bool{}
-		for _, o := range before.Device(device.Name).Objects[nldev.KindQP] {
+		for _, o := range before.Device(device.Name).Objects[snapshot.KindQP] {
 			working[o.Key()] = o.QP != nil && o.QP.State == ib.QPStateRTS
 		}
 		sample := s.Latest().Device(device.Name)
 		cmIDs := sample.CMIDsByQP()
-		for _, o := range sample.Objects[nldev.KindQP] {
+		for _, o := range sample.Objects[snapshot.KindQP] {
 			if id := cmIDs[o.ID]; o.QP != nil && o.QP.State == ib.QPStateError && working[o.Key()] && (id == nil || id.CMID.State == ib.CMIDConnect) {
 				m.addFailure(Failure{
 					Time: s.Latest().Time, Subject: device.Name, What: "a QP of " + ownerName(*owners.Of(&o)) + " went from RTS to ERR",
@@ -201,12 +199,12 @@ func ownerName(owner snapshot.Owner) string {
 }
 
 // unread says why objects of a kind are not known, or gives otherwise.
-func (m *model) unread(kind nldev.Kind, otherwise string) string {
+func (m *model) unread(kind snapshot.Kind, otherwise string) string {
 	if m.survey == nil {
 		return "reading…"
 	}
 	if sources := m.survey.Snapshot.Missing(snapshot.ObjectSource(kind)); len(sources) > 0 {
-		return "not known: " + report.Printable(sources[0].Reason)
+		return "not known: " + text.Printable(sources[0].Reason)
 	}
 	return otherwise
 }

@@ -8,10 +8,9 @@ import (
 	"strconv"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 // processOf drops what differs between the threads of a process.
@@ -24,12 +23,12 @@ func pidCell(owner snapshot.Owner) cell {
 }
 
 type possessions struct {
-	counts map[nldev.Kind]int
+	counts map[snapshot.Kind]int
 	broken int
 }
 
 func ownersTable(m *model, _ int) *table {
-	t := &table{empty: m.unread(nldev.KindQP, "nothing holds an object"), columns: []column{
+	t := &table{empty: m.unread(snapshot.KindQP, "nothing holds an object"), columns: []column{
 		{title: "PID", key: "pid", numeric: true},
 		{title: "COMMAND", key: "comm", least: 12},
 		{title: "OWNER", key: "owner", least: 14},
@@ -49,54 +48,54 @@ func ownersTable(m *model, _ int) *table {
 	for _, h := range m.survey.Holdings {
 		owner := processOf(h.Owner)
 		if held[owner] == nil {
-			held[owner] = &possessions{counts: map[nldev.Kind]int{}}
+			held[owner] = &possessions{counts: map[snapshot.Kind]int{}}
 		}
-		if held[owner].counts[h.Kind] += h.Count; h.Kind == nldev.KindQP && h.State == ib.QPStateError.String() {
+		if held[owner].counts[h.Kind] += h.Count; h.Kind == snapshot.KindQP && h.State == ib.QPStateError.String() {
 			held[owner].broken += h.Count
 		}
 	}
 	for _, owner := range slices.SortedFunc(maps.Keys(held), func(a, b snapshot.Owner) int {
-		return cmp.Or(cmp.Compare(held[b].counts[nldev.KindQP], held[a].counts[nldev.KindQP]), cmp.Compare(b.PID, a.PID), cmp.Compare(a.Comm, b.Comm))
+		return cmp.Or(cmp.Compare(held[b].counts[snapshot.KindQP], held[a].counts[snapshot.KindQP]), cmp.Compare(b.PID, a.PID), cmp.Compare(a.Comm, b.Comm))
 	}) {
 		n, broken := held[owner].counts, count(held[owner].broken)
 		if broken.number > 0 {
-			broken.colour = report.Red
+			broken.colour = text.Red
 		}
 		t.add(fmt.Sprint(owner), func() *view { return qpsView(owner) },
-			pidCell(owner), word(cmp.Or(owner.Comm, "unknown")), word(owner.Group), count(n[nldev.KindQP]), broken, count(n[nldev.KindCMID]),
-			count(n[nldev.KindCQ]), count(n[nldev.KindMR]), count(n[nldev.KindPD]), count(n[nldev.KindSRQ]), count(n[nldev.KindContext]))
+			pidCell(owner), word(cmp.Or(owner.Comm, "unknown")), word(owner.Group), count(n[snapshot.KindQP]), broken, count(n[snapshot.KindCMID]),
+			count(n[snapshot.KindCQ]), count(n[snapshot.KindMR]), count(n[snapshot.KindPD]), count(n[snapshot.KindSRQ]), count(n[snapshot.KindContext]))
 	}
 	return t
 }
 
-func linkCell(device *snapshot.Device, o *nldev.Object) cell {
+func linkCell(device *snapshot.Device, o *snapshot.Object) cell {
 	if o.Port == 0 {
 		return word(device.Name)
 	}
 	return word(device.Name + "/" + strconv.FormatUint(uint64(o.Port), 10))
 }
 
-func stateCell(o *nldev.Object) cell {
+func stateCell(o *snapshot.Object) cell {
 	if o.QP != nil && o.QP.State == ib.QPStateError {
-		return word(o.State()).in(report.Red)
+		return word(o.State()).in(text.Red)
 	}
 	return word(o.State())
 }
 
-func peerCell(cmID *nldev.Object) cell {
+func peerCell(cmID *snapshot.Object) cell {
 	if peer, ok := snapshot.PeerOf(cmID); ok {
 		return word(peer.String())
 	}
 	return missing()
 }
 
-func objectKey(device *snapshot.Device, o *nldev.Object) string {
+func objectKey(device *snapshot.Device, o *snapshot.Object) string {
 	return device.Name + "/" + o.Kind.String() + strconv.FormatUint(uint64(o.Key()), 10)
 }
 
 func qpsView(owner snapshot.Owner) *view {
 	return &view{title: "QPs of " + ownerName(owner), surveyed: true, build: func(m *model, _ int) *table {
-		t := &table{empty: m.unread(nldev.KindQP, "it has no QPs"), columns: []column{
+		t := &table{empty: m.unread(snapshot.KindQP, "it has no QPs"), columns: []column{
 			{title: "PORT", least: 12}, {title: "QPN", numeric: true}, {title: "TYPE"}, {title: "STATE"}, {title: "PEER", least: 21},
 			{title: "PEER QPN", numeric: true, spare: 1}, {title: "SQ PSN", numeric: true, spare: 2}, {title: "RQ PSN", numeric: true, spare: 3}, {title: "THREAD", spare: 4},
 		}}
@@ -105,7 +104,7 @@ func qpsView(owner snapshot.Owner) *view {
 		for _, device := range s.Devices {
 			sample := s.Latest().Device(device.Name)
 			cmIDs := sample.CMIDsByQP()
-			for _, o := range sample.Objects[nldev.KindQP] {
+			for _, o := range sample.Objects[snapshot.KindQP] {
 				creator := owners.Of(&o)
 				if processOf(*creator) != owner {
 					continue
@@ -123,7 +122,7 @@ func qpsView(owner snapshot.Owner) *view {
 
 // connectionsTable lists the cm_ids, and then the QPs that were connected without one, as NCCL's and MPI's are.
 func connectionsTable(m *model, _ int) *table {
-	t := &table{empty: m.unread(nldev.KindCMID, "none"), columns: []column{
+	t := &table{empty: m.unread(snapshot.KindCMID, "none"), columns: []column{
 		{title: "PORT", key: "port", spare: 2},
 		{title: "LOCAL", key: "local", least: 21},
 		{title: "PEER", key: "peer", least: 21},
@@ -137,20 +136,20 @@ func connectionsTable(m *model, _ int) *table {
 	}
 	s := m.survey.Snapshot
 	owners := s.Owners()
-	add := func(device *snapshot.Device, o *nldev.Object, local, peer, qpn cell) {
+	add := func(device *snapshot.Device, o *snapshot.Object, local, peer, qpn cell) {
 		owner := owners.Of(o)
 		t.add(objectKey(device, o), func() *view { return qpsView(processOf(*owner)) },
 			linkCell(device, o), local, peer, stateCell(o), qpn, pidCell(*owner), word(owner.Comm))
 	}
 	for _, device := range s.Devices {
 		sample := s.Latest().Device(device.Name)
-		for _, o := range sample.Objects[nldev.KindCMID] {
+		for _, o := range sample.Objects[snapshot.KindCMID] {
 			if o.CMID != nil && o.CMID.Src.IsValid() {
 				add(device, &o, word(o.CMID.Src.String()), peerCell(&o), countIfKnown(o.CMID.LQPN))
 			}
 		}
 		cmIDs := sample.CMIDsByQP()
-		for _, o := range sample.Objects[nldev.KindQP] {
+		for _, o := range sample.Objects[snapshot.KindQP] {
 			if o.QP != nil && o.QP.RQPN.V != 0 && o.QP.State > ib.QPStateInit && cmIDs[o.ID] == nil {
 				add(device, &o, word(fmt.Sprint("QP ", o.ID)), word(fmt.Sprint("QP ", o.QP.RQPN.V)), count(o.ID))
 			}

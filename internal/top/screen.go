@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // inverse marks the cursor. It is no colour, so NO_COLOR leaves it.
-const inverse report.Colour = "7"
+const inverse text.Colour = "7"
 
 // screen is the model, and where the user is in it.
 type screen struct {
@@ -73,15 +73,15 @@ func (s *screen) title() line {
 		// A survey is always a little behind.
 		if s.survey != nil {
 			if age := s.glance.Latest().Time.Sub(s.survey.Snapshot.Latest().Time); age > 10*time.Second {
-				clock = "objects " + report.Duration(age) + " old  " + clock
+				clock = "objects " + text.Duration(age) + " old  " + clock
 			}
 		}
 	}
 	if s.paused {
 		clock = "PAUSED  " + clock
 	}
-	name := report.Printable(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  "))
-	return line{{text: cut(name, s.width-widthOf(clock)-2), colour: report.Bold}, {text: "  " + clock}}
+	name := text.Printable(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  "))
+	return line{{text: cut(name, s.width-widthOf(clock)-2), colour: text.Bold}, {text: "  " + clock}}
 }
 
 func (s *screen) tabs() line {
@@ -101,19 +101,19 @@ func (s *screen) tabs() line {
 }
 
 func (s *screen) footer() line {
-	filter := report.Printable(s.filter())
+	filter := text.Printable(s.filter())
 	if s.typing {
-		return line{{text: "/" + filter}, {text: " ", colour: inverse}, {text: "  Enter keeps, Esc clears", colour: report.Dim}}
+		return line{{text: "/" + filter}, {text: " ", colour: inverse}, {text: "  Enter keeps, Esc clears", colour: text.Dim}}
 	}
 	var l line
 	if filter != "" {
-		l = say(report.Yellow, "/"+filter+"  ")
+		l = say(text.Yellow, "/"+filter+"  ")
 	}
 	keys := "Tab or 1-6 view  / filter  p pause  ? help  q quit"
 	if s.current() != nil {
 		keys = "↑↓ move  Enter open  Esc back  s sort  r reverse  / filter  ? help  q quit"
 	}
-	return append(l, cell{text: keys, colour: report.Dim})
+	return append(l, cell{text: keys, colour: text.Dim})
 }
 
 // frame has exactly one line for each of the screen's.
@@ -132,15 +132,15 @@ func (s *screen) frame() []line {
 
 func (v *view) emptyLine() line {
 	if len(v.table.rows) > 0 {
-		return say(report.Dim, "nothing matches the filter")
+		return say(text.Dim, "nothing matches the filter")
 	}
-	return say(report.Dim, v.table.empty)
+	return say(text.Dim, v.table.empty)
 }
 
 // list shows one view, with its cursor.
 func (s *screen) list(v *view, room int) []line {
 	v.refresh(&s.model, s.width)
-	heading := line{{text: report.Printable(v.title), colour: report.Cyan}}
+	heading := line{{text: text.Printable(v.title), colour: text.Cyan}}
 	if len(v.rows) == 0 {
 		return []line{heading, v.emptyLine()}
 	}
@@ -152,7 +152,7 @@ func (s *screen) list(v *view, room int) []line {
 		note += ", reversed"
 	}
 	widths := v.table.fit(s.width)
-	lines := []line{append(heading, cell{text: note, colour: report.Dim}), v.table.header(widths, v.order)}
+	lines := []line{append(heading, cell{text: note, colour: text.Dim}), v.table.header(widths, v.order)}
 	room = max(1, room-len(lines))
 	v.first = max(0, min(v.first, v.cursor, len(v.rows)-room), v.cursor-room+1)
 	for i := v.first; i < min(len(v.rows), v.first+room); i++ {
@@ -193,12 +193,12 @@ func (s *screen) overview(room int) []line {
 }
 
 func (v *view) section(shown, width int) []line {
-	heading := say(report.Cyan, v.title+"  ")
+	heading := say(text.Cyan, v.title+"  ")
 	if len(v.rows) == 0 {
 		return []line{append(heading, v.emptyLine()...)}
 	}
 	if shown < len(v.rows) {
-		heading = append(heading, cell{text: fmt.Sprintf("%d of %d", shown, len(v.rows)), colour: report.Dim})
+		heading = append(heading, cell{text: fmt.Sprintf("%d of %d", shown, len(v.rows)), colour: text.Dim})
 	}
 	widths := v.table.fit(width)
 	lines := []line{heading, v.table.header(widths, v.order)}

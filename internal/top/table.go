@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 const (
@@ -33,13 +32,13 @@ type column struct {
 type cell struct {
 	text   string
 	number float64
-	colour report.Colour
+	colour text.Colour
 	unit   string
 }
 
-func word(text string) cell { return cell{text: report.Printable(cmp.Or(text, none))} }
+func word(content string) cell { return cell{text: text.Printable(cmp.Or(content, none))} }
 
-func (c cell) in(colour report.Colour) cell {
+func (c cell) in(colour text.Colour) cell {
 	c.colour = colour
 	return c
 }
@@ -47,12 +46,12 @@ func (c cell) in(colour report.Colour) cell {
 func count[T ~int | ~uint32 | ~uint64](n T) cell {
 	c := cell{text: strconv.FormatUint(uint64(n), 10), number: float64(n)}
 	if n == 0 {
-		c.colour = report.Dim
+		c.colour = text.Dim
 	}
 	return c
 }
 
-func missing() cell { return cell{text: none, number: math.Inf(-1), colour: report.Dim} }
+func missing() cell { return cell{text: none, number: math.Inf(-1), colour: text.Dim} }
 
 func countIfKnown[T ~uint32 | ~uint64](n opt.Value[T]) cell {
 	if !n.OK {
@@ -76,7 +75,7 @@ func amount(value opt.Value[float64], unit string) cell {
 	}
 	c := cell{text: strconv.FormatFloat(scaled, 'f', decimals, 64) + prefixes[0] + unit, number: value.V, unit: unit}
 	if value.V == 0 {
-		c.colour = report.Dim
+		c.colour = text.Dim
 	}
 	return c
 }
@@ -124,7 +123,7 @@ func (t *table) sort(rows []row, by order) {
 			if t.columns[i].numeric {
 				return cmp.Compare(b.cells[i].number, a.cells[i].number)
 			}
-			return pseudofs.CompareNatural(a.cells[i].text, b.cells[i].text)
+			return text.CompareNatural(a.cells[i].text, b.cells[i].text)
 		})
 	}
 	if by.reversed {
@@ -213,8 +212,8 @@ func (t *table) line(cells []cell, widths []int) line {
 func (t *table) header(widths []int, by order) line {
 	cells := make([]cell, len(t.columns))
 	for i, c := range t.columns {
-		if cells[i] = (cell{text: c.title, colour: report.Bold}); i == by.column-1 {
-			cells[i].colour = report.Cyan
+		if cells[i] = (cell{text: c.title, colour: text.Bold}); i == by.column-1 {
+			cells[i].colour = text.Cyan
 		}
 	}
 	return t.line(cells, widths)

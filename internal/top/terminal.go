@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 // Terminal is a terminal to draw on.
 type Terminal struct {
 	in, out *os.File
-	style   report.Style
+	style   text.Style
 	saved   *term.State
 	// drawn is what the screen shows, so that only changes are sent.
 	drawn []string
@@ -35,7 +35,7 @@ func OpenTerminal(out *os.File) (*Terminal, error) {
 	if err != nil {
 		in, err = os.OpenFile(fmt.Sprint("/proc/self/fd/", out.Fd()), os.O_RDONLY|syscall.O_NOCTTY, 0)
 	}
-	return &Terminal{in: in, out: out, style: report.StyleFor(out)}, err
+	return &Terminal{in: in, out: out, style: text.StyleFor(out)}, err
 }
 
 func (t *Terminal) enter() (err error) {

@@ -13,12 +13,12 @@ import (
 	"rdmascope/internal/doctor"
 	"rdmascope/internal/golden"
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/monitor"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/property"
-	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
+	"rdmascope/internal/text"
 )
 
 // sampleScreen has a finding of its own, so that the frames do not follow the doctor's wording.
@@ -41,11 +41,11 @@ func (s *screen) after(input string) string {
 	for _, k := range keys {
 		s.press(k)
 	}
-	var text strings.Builder
+	var out strings.Builder
 	for _, l := range s.frame() {
-		fmt.Fprintln(&text, strings.TrimRight(l.paint(report.Style{}, s.width), " "))
+		fmt.Fprintln(&out, strings.TrimRight(l.paint(text.Style{}, s.width), " "))
 	}
-	return strings.NewReplacer("\x1b[7m", "«", "\x1b[0m", "»").Replace(text.String())
+	return strings.NewReplacer("\x1b[7m", "«", "\x1b[0m", "»").Replace(out.String())
 }
 
 func TestFrames(t *testing.T) {
@@ -88,7 +88,7 @@ func TestFailuresAreNoticedWithoutATrace(t *testing.T) {
 		host.Devices[0].Ports[0].State = opt.Of(state)
 		sample := host.Latest().Devices["mlx5_4"]
 		sample.CountedAt = sample.CountedAt.Add(time.Duration(second) * time.Second)
-		sample.Counters[1] = append(sample.Counters[1], sysfs.Counter{Group: sysfs.CMRxMsgs, Name: "rej", Value: opt.Of(rejections)})
+		sample.Counters[1] = append(sample.Counters[1], snapshot.Counter{Group: snapshot.CMRxMsgs, Name: "rej", Value: opt.Of(rejections)})
 		s.addGlance(host)
 	}
 	glance(1, ib.PortActive, 5)

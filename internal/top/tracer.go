@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"rdmascope/internal/event"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
 )
 
 // Tracer finds failed connections in a running trace. Add and Advance are for one goroutine, and never wait for the screen.
 type Tracer struct {
-	timeline.Live
+	conn.Live
 	news chan struct{}
 
 	mutex   sync.Mutex
@@ -28,22 +28,22 @@ func NewTracer() *Tracer {
 // Add takes the next event. It is an event.Sink.
 func (t *Tracer) Add(e *event.Event) {
 	if t.Live.Add(e); e.Kind == event.Lost {
-		t.report(Failure{Subject: "trace", What: "the kernel dropped events, so failures may be missing", Count: int(timeline.LossOf(e).Events)})
+		t.report(Failure{Subject: "trace", What: "the kernel dropped events, so failures may be missing", Count: int(event.LossOf(e).Events)})
 	}
 }
 
-func (t *Tracer) judge(c *timeline.Connection) {
+func (t *Tracer) judge(c *conn.Connection) {
 	if !c.Outcome.Failed() && !c.Ending.Abnormal() {
 		return
 	}
-	details := []string{"The latest: " + c.Name(timeline.Client) + " → " + c.Name(timeline.Server), ""}
+	details := []string{"The latest: " + c.Name(conn.Client) + " → " + c.Name(conn.Server), ""}
 	for _, evidence := range c.Cause.Evidence {
 		details = append(details, "  "+evidence)
 	}
 	for _, advice := range c.Cause.Try {
 		details = append(details, "", "Try: "+advice)
 	}
-	t.report(Failure{Subject: c.Name(timeline.Server), What: c.Cause.Summary, Details: details})
+	t.report(Failure{Subject: c.Name(conn.Server), What: c.Cause.Summary, Details: details})
 }
 
 func (t *Tracer) report(f Failure) {

@@ -11,8 +11,8 @@ import (
 	"rdmascope/internal/ib"
 	"rdmascope/internal/monitor"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 // view is a table, and how the user is looking at it.
@@ -80,8 +80,8 @@ func textView(title string, paragraphs ...string) *view {
 	return &view{title: title, build: func(_ *model, width int) *table {
 		t := &table{columns: []column{{}}}
 		for _, paragraph := range paragraphs {
-			for _, text := range wrap(report.Printable(paragraph), width) {
-				t.add(strconv.Itoa(len(t.rows)), nil, cell{text: text})
+			for _, wrapped := range wrap(text.Printable(paragraph), width) {
+				t.add(strconv.Itoa(len(t.rows)), nil, cell{text: wrapped})
 			}
 		}
 		return t
@@ -112,13 +112,13 @@ func portsTable(m *model, width int) *table {
 			}
 			errors := amount(rates.errors, "")
 			if rates.errors.V > 0 {
-				errors.colour = report.Red
+				errors.colour = text.Red
 			}
 			bits, known := port.Rate.BitsPerSecond()
 			t.add(name, func() *view { return countersView(device.Name, port.Number) },
 				word(name), portState(m.glance, device, port), amount(opt.Value[float64]{V: bits, OK: known}, "b"), word(port.Netdev),
 				amount(rates.received, unit), amount(rates.sent, unit),
-				word(sparkline(rates.history, sparkLength(width))).in(report.Cyan), errors)
+				word(sparkline(rates.history, sparkLength(width))).in(text.Cyan), errors)
 		}
 	}
 	return t
@@ -127,15 +127,15 @@ func portsTable(m *model, width int) *table {
 func portState(s *snapshot.Snapshot, device *snapshot.Device, port *snapshot.Port) cell {
 	switch {
 	case device.Presence == snapshot.Removing:
-		return word("REMOVING").in(report.Red)
+		return word("REMOVING").in(text.Red)
 	case slices.ContainsFunc(s.Sources, func(source snapshot.Source) bool { return source.Hung && source.Subject == device.Name }):
-		return word("HANGS").in(report.Red)
+		return word("HANGS").in(text.Red)
 	case !port.State.OK:
 		return missing()
 	case port.State.V == ib.PortActive:
-		return word(port.State.V.String()).in(report.Green)
+		return word(port.State.V.String()).in(text.Green)
 	}
-	return word(port.State.V.String()).in(report.Red)
+	return word(port.State.V.String()).in(text.Red)
 }
 
 func countersView(device string, port uint32) *view {
@@ -155,7 +155,7 @@ func countersView(device string, port uint32) *view {
 			}
 			rising := amount(opt.Value[float64]{V: perSecond, OK: known}, unit)
 			if perSecond > 0 && monitor.CountsErrors(c) {
-				rising.colour = report.Red
+				rising.colour = text.Red
 			}
 			t.add(c.Group+"/"+c.Name, nil, word(c.Group), word(c.Name), countIfKnown(opt.Value[uint64]{V: monitor.InBaseUnit(c), OK: c.Value.OK}), rising)
 		}
@@ -171,7 +171,7 @@ func failuresTable(m *model, _ int) *table {
 		{title: "WHAT", key: "what", least: 20},
 	}}
 	if m.untraced != "" {
-		t.empty += " in counters and states; " + report.Printable(m.untraced)
+		t.empty += " in counters and states; " + text.Printable(m.untraced)
 	}
 	for _, f := range m.failures {
 		t.add(f.Subject+" "+f.What, func() *view {
@@ -191,9 +191,9 @@ func findingsTable(m *model, _ int) *table {
 		return t
 	}
 	if t.empty = "none"; len(m.survey.Report.NotExamined) > 0 {
-		t.empty += fmt.Sprintf(`; %s could not be examined: see "rdmascope doctor"`, report.Count(len(m.survey.Report.NotExamined), "thing"))
+		t.empty += fmt.Sprintf(`; %s could not be examined: see "rdmascope doctor"`, text.Count(len(m.survey.Report.NotExamined), "thing"))
 	}
-	colours := map[doctor.Severity]report.Colour{doctor.Error: report.Red, doctor.Warning: report.Yellow}
+	colours := map[doctor.Severity]text.Colour{doctor.Error: text.Red, doctor.Warning: text.Yellow}
 	for _, f := range m.survey.Report.Findings {
 		summary := f.Summary
 		if f.Cause != nil {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // Observer follows one end of a connection, on the thread that runs it.
@@ -56,7 +56,7 @@ func (w *waiter) close() {
 }
 
 func noAnswer(timeout time.Duration) *Failure {
-	return &Failure{Cause: TimedOut, Text: "no answer within " + report.Duration(timeout)}
+	return &Failure{Cause: TimedOut, Text: "no answer within " + text.Duration(timeout)}
 }
 
 // first returns the index of the first descriptor that is readable.

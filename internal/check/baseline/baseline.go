@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"rdmascope/internal/linux/kmsg"
-	"rdmascope/internal/linux/sysfs"
-	"rdmascope/internal/report"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 // The files, and the version of their format.
@@ -39,7 +38,7 @@ type Baseline struct {
 	// Events are SYSTEM:EVENT.
 	Events   []string
 	Counters []PortCounters
-	Log      []kmsg.Record
+	Log      []snapshot.LogRecord
 }
 
 // PortCounters is one reading of a port's CM counters.
@@ -47,7 +46,7 @@ type PortCounters struct {
 	// Port is DEV/PORT.
 	Port     string
 	Root     string
-	Counters sysfs.Counters
+	Counters snapshot.Counters
 }
 
 // Files gives the content of each file.
@@ -68,7 +67,7 @@ func (b *Baseline) Files() map[string][]byte {
 		}
 	}
 	env := fmt.Appendf(nil, "timestamp=%s\nkernel=%s\nhostname=%s\ndmesg_lines=%d\ndmesg_pattern=%s\nformat=%d\n",
-		b.Time.UTC().Format(time.RFC3339), b.Kernel, report.Printable(b.Hostname), tailLines, strings.Join(words, "|"), formatVersion)
+		b.Time.UTC().Format(time.RFC3339), b.Kernel, text.Printable(b.Hostname), tailLines, strings.Join(words, "|"), formatVersion)
 	return map[string][]byte{envFile: env, eventsFile: events, countersFile: FormatCounters(b.Counters), logFile: log}
 }
 
@@ -105,7 +104,7 @@ type Gone struct {
 // CountersGone goes by port, so that counters which have only moved to another folder are not gone.
 func (b *Baseline) CountersGone(now *Baseline) (gone []Gone) {
 	for _, old := range b.Counters {
-		var present sysfs.Counters
+		var present snapshot.Counters
 		if i := slices.IndexFunc(now.Counters, func(p PortCounters) bool { return p.Port == old.Port }); i >= 0 {
 			present = now.Counters[i].Counters
 		}

@@ -11,10 +11,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"rdmascope/internal/linux/kmsg"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/property"
+	"rdmascope/internal/snapshot"
 )
 
 func write(t rapid.TB, dir string, files map[string][]byte, change func(string) string) {
@@ -50,7 +49,7 @@ func TestWhatIsSavedLoadsHoweverItWasCopied(t *testing.T) {
 			layout := rapid.SampledFrom([]string{"", "/counters", "/hw_counters"}).Draw(t, "layout")
 			saved.Counters = append(saved.Counters, PortCounters{
 				Port: fmt.Sprintf("%s/%d", device, n+1), Root: fmt.Sprintf("/sys/class/infiniband/%s/ports/%d%s", device, n+1, layout),
-				Counters: sysfs.Counters{{Group: sysfs.CMTxMsgs, Name: "req", Value: opt.Of(rapid.Uint64().Draw(t, "value"))}},
+				Counters: snapshot.Counters{{Group: snapshot.CMTxMsgs, Name: "req", Value: opt.Of(rapid.Uint64().Draw(t, "value"))}},
 			})
 		}
 		write(t, dir, saved.Files(), changes[rapid.IntRange(0, len(changes)-1).Draw(t, "change")])
@@ -76,7 +75,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 }
 
 func TestTailKeepsRDMALinesOfTheLast400(t *testing.T) {
-	log := make([]kmsg.Record, 401)
+	log := make([]snapshot.LogRecord, 401)
 	for i, text := range []string{"rxe0: too old", "InfiniBand mlx5_0: up", "efa 0000:00:06.0: setup", "smpboot: 2 processors", "bnxt_en: RoCE on"} {
 		log[i].Text = text
 	}

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // maxFileSize is room for the counters of ten thousand ports.
@@ -116,6 +116,6 @@ func (b *Baseline) addCounter(line string) error {
 		return fmt.Errorf("expected GROUP.NAME=NUMBER, after a %s line", rootKey)
 	}
 	port := &b.Counters[len(b.Counters)-1]
-	port.Counters = append(port.Counters, sysfs.Counter{Group: group, Name: name, Value: opt.Of(number)})
+	port.Counters = append(port.Counters, snapshot.Counter{Group: group, Name: name, Value: opt.Of(number)})
 	return nil
 }

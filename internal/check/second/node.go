@@ -12,8 +12,7 @@ import (
 
 	"rdmascope/internal/check/watch"
 	"rdmascope/internal/lab/wire"
-	"rdmascope/internal/linux/kmsg"
-	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/snapshot"
 )
 
 // argument, alone on the command line, makes rdmascope the second node's helper.
@@ -56,10 +55,10 @@ type request struct {
 type Reply struct {
 	// Began is when the helper started, by kmemleak's clock.
 	Began    watch.Jiffies
-	Counters sysfs.Counters
+	Counters snapshot.Counters
 	// ServerFailures is what ping's server reported.
 	ServerFailures []string
-	Log            []kmsg.Record
+	Log            []snapshot.LogRecord
 	LeftBehind     []string
 	Leaks          []watch.Leak
 

@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	"rdmascope/internal/linux/kmsg"
+	"rdmascope/internal/snapshot"
 )
 
 // Log gathers what the kernel logs from now on. Without access to the log it stays empty.
 type Log struct {
 	log     *kmsg.Log
-	Records []kmsg.Record
+	Records []snapshot.LogRecord
 	// Incomplete is set if records were lost.
 	Incomplete bool
 }
@@ -21,7 +22,7 @@ func FollowLog() *Log {
 }
 
 // Poll takes in new records, and returns the bug reports among them.
-func (l *Log) Poll() []kmsg.Record {
+func (l *Log) Poll() []snapshot.LogRecord {
 	if l.log == nil {
 		return nil
 	}
@@ -39,6 +40,6 @@ func (l *Log) Close() {
 }
 
 // Troubles picks the headlines of bug reports.
-func Troubles(records []kmsg.Record) []kmsg.Record {
-	return slices.DeleteFunc(slices.Clone(records), func(r kmsg.Record) bool { return !r.IsTrouble() })
+func Troubles(records []snapshot.LogRecord) []snapshot.LogRecord {
+	return slices.DeleteFunc(slices.Clone(records), func(r snapshot.LogRecord) bool { return !r.IsTrouble() })
 }

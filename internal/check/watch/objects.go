@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/snapshot"
 )
 
 // settleTime covers the destruction that the kernel defers to its workers.
@@ -18,20 +18,20 @@ const settleTime = 3 * time.Second
 // ObjectKey identifies an object while it exists.
 type ObjectKey struct {
 	Device string
-	Kind   nldev.Kind
+	Kind   snapshot.Kind
 	Key    uint32
 }
 
 // Unowned holds the objects that no live process owns. Other programs' objects come and go as they please, and so are
 // never among them.
-type Unowned map[ObjectKey]nldev.Object
+type Unowned map[ObjectKey]snapshot.Object
 
 // ListUnowned looks at the named devices.
 func ListUnowned(ctx context.Context, devices []string) (Unowned, error) {
 	unowned := Unowned{}
-	err := eachDevice(ctx, devices, func(device string, objects []nldev.Object) {
+	err := eachDevice(ctx, devices, func(device string, objects []snapshot.Object) {
 		for _, object := range withoutOwner(objects, isAlive) {
-			if pooled := object.Kernel == "ib_core" && object.Kind == nldev.KindCQ; !pooled { // kept for the next consumer
+			if pooled := object.Kernel == "ib_core" && object.Kind == snapshot.KindCQ; !pooled { // kept for the next consumer
 				unowned[ObjectKey{device, object.Kind, object.Key()}] = object
 			}
 		}
@@ -43,33 +43,33 @@ func isAlive(tid uint32) bool { return tid != 0 && pseudofs.At("/proc").Has(strc
 
 // withoutOwner goes by the thread that created an object. As that may have ended while its process lives on, an object
 // also has the owner of its PD or its context, and a cm_id that of its QP.
-func withoutOwner(objects []nldev.Object, alive func(tid uint32) bool) []nldev.Object {
+func withoutOwner(objects []snapshot.Object, alive func(tid uint32) bool) []snapshot.Object {
 	type id struct {
-		kind   nldev.Kind
+		kind   snapshot.Kind
 		number uint32
 	}
 	owned := map[id]bool{}
-	for _, kind := range []nldev.Kind{nldev.KindContext, nldev.KindPD, nldev.KindCQ, nldev.KindMR, nldev.KindSRQ, nldev.KindQP, nldev.KindCMID} {
+	for _, kind := range []snapshot.Kind{snapshot.KindContext, snapshot.KindPD, snapshot.KindCQ, snapshot.KindMR, snapshot.KindSRQ, snapshot.KindQP, snapshot.KindCMID} {
 		for _, o := range objects {
 			if o.Kind == kind {
-				owned[id{kind, o.ID}] = o.CTXN.OK && owned[id{nldev.KindContext, o.CTXN.V}] || o.PDN.OK && owned[id{nldev.KindPD, o.PDN.V}] ||
-					o.CMID != nil && o.CMID.LQPN.OK && owned[id{nldev.KindQP, o.CMID.LQPN.V}] || alive(o.PID)
+				owned[id{kind, o.ID}] = o.CTXN.OK && owned[id{snapshot.KindContext, o.CTXN.V}] || o.PDN.OK && owned[id{snapshot.KindPD, o.PDN.V}] ||
+					o.CMID != nil && o.CMID.LQPN.OK && owned[id{snapshot.KindQP, o.CMID.LQPN.V}] || alive(o.PID)
 			}
 		}
 	}
-	return slices.DeleteFunc(objects, func(o nldev.Object) bool { return owned[id{o.Kind, o.ID}] })
+	return slices.DeleteFunc(objects, func(o snapshot.Object) bool { return owned[id{o.Kind, o.ID}] })
 }
 
 // LeftBehind describes the objects that have appeared since before, and stay. ours are those of ended processes and of
 // the RDMA core; others are those of kernel consumers, which may well be in use.
 func LeftBehind(ctx context.Context, devices []string, before Unowned) (ours, others []string, err error) {
 	left, err := ListUnowned(ctx, devices)
-	maps.DeleteFunc(left, func(key ObjectKey, _ nldev.Object) bool { _, old := before[key]; return old })
+	maps.DeleteFunc(left, func(key ObjectKey, _ snapshot.Object) bool { _, old := before[key]; return old })
 	for deadline := time.Now().Add(settleTime); len(left) > 0 && err == nil && time.Now().Before(deadline); {
 		time.Sleep(50 * time.Millisecond)
 		var now Unowned
 		now, err = ListUnowned(ctx, devices)
-		maps.DeleteFunc(left, func(key ObjectKey, _ nldev.Object) bool { _, still := now[key]; return !still })
+		maps.DeleteFunc(left, func(key ObjectKey, _ snapshot.Object) bool { _, still := now[key]; return !still })
 	}
 	for key, object := range left {
 		if isConsumers(object) {
@@ -83,14 +83,14 @@ func LeftBehind(ctx context.Context, devices []string, before Unowned) (ours, ot
 	return ours, others, err
 }
 
-func isConsumers(o nldev.Object) bool {
+func isConsumers(o snapshot.Object) bool {
 	if o.Kernel == "rdma_cm" {
-		return o.Kind == nldev.KindQP // which it creates for them
+		return o.Kind == snapshot.KindQP // which it creates for them
 	}
 	return !slices.Contains([]string{"", "ib_core", "ib_cm", "iw_cm", "rdma_ucm", "ib_uverbs", "rdma_rxe", "siw"}, o.Kernel)
 }
 
-func describe(device string, o nldev.Object) string {
+func describe(device string, o snapshot.Object) string {
 	text := fmt.Sprintf("%s %d on %s", o.Kind, o.ID, device)
 	if state := o.State(); state != "" {
 		text += " in " + state

@@ -9,10 +9,11 @@ import (
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/snapshot"
 )
 
 // eachDevice passes on the objects of the named devices.
-func eachDevice(ctx context.Context, names []string, visit func(device string, objects []nldev.Object)) error {
+func eachDevice(ctx context.Context, names []string, visit func(device string, objects []snapshot.Object)) error {
 	if len(names) == 0 {
 		return nil
 	}
@@ -25,8 +26,8 @@ func eachDevice(ctx context.Context, names []string, visit func(device string, o
 	for _, device := range devices {
 		counts, failure := conn.Counts(device)
 		err = errors.Join(err, failure)
-		var all []nldev.Object
-		for _, kind := range nldev.Kinds {
+		var all []snapshot.Object
+		for _, kind := range snapshot.Kinds {
 			if counts[kind] > 0 {
 				objects, failure := conn.Objects(ctx, device, kind, nldev.Query{})
 				all, err = append(all, objects...), errors.Join(err, failure)
@@ -39,9 +40,9 @@ func eachDevice(ctx context.Context, names []string, visit func(device string, o
 
 // Users names the processes that have objects on a device, and the kernel consumers that have a connection or a listener.
 func Users(ctx context.Context, device string) (users []string, err error) {
-	err = eachDevice(ctx, []string{device}, func(_ string, objects []nldev.Object) {
+	err = eachDevice(ctx, []string{device}, func(_ string, objects []snapshot.Object) {
 		for _, o := range objects {
-			if o.Kind == nldev.KindCMID && isConsumers(o) {
+			if o.Kind == snapshot.KindCMID && isConsumers(o) {
 				users = append(users, "["+o.Kernel+"]")
 			} else if task, gone := proc.New("/proc").Task(o.PID); o.PID != 0 && gone == nil {
 				users = append(users, fmt.Sprintf("%s (%d)", task.ProcessComm, task.PID))
@@ -54,8 +55,8 @@ func Users(ctx context.Context, device string) (users []string, err error) {
 
 // HasReadyQP reports whether a process has a QP on the device that is ready to send.
 func HasReadyQP(ctx context.Context, device string) (ready bool, err error) {
-	err = eachDevice(ctx, []string{device}, func(_ string, objects []nldev.Object) {
-		ready = slices.ContainsFunc(objects, func(o nldev.Object) bool { return o.QP != nil && o.Kernel == "" && o.QP.State == ib.QPStateRTS })
+	err = eachDevice(ctx, []string{device}, func(_ string, objects []snapshot.Object) {
+		ready = slices.ContainsFunc(objects, func(o snapshot.Object) bool { return o.QP != nil && o.Kernel == "" && o.QP.State == ib.QPStateRTS })
 	})
 	return ready, err
 }

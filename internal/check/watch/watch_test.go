@@ -8,9 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/property"
+	"rdmascope/internal/snapshot"
 )
 
 // The forms of Linux 6.12 and 6.1.
@@ -61,12 +61,12 @@ func FuzzParseLeaks(f *testing.F) {
 
 func TestAnEndedThreadsObjectsStillHaveTheirProcess(t *testing.T) {
 	const living = 7
-	objects := []nldev.Object{
-		{Kind: nldev.KindCMID, ID: 1, CMID: &nldev.CMID{LQPN: opt.Of[uint32](17)}},
-		{Kind: nldev.KindQP, ID: 17, PDN: opt.Of[uint32](3)},
-		{Kind: nldev.KindPD, ID: 3, CTXN: opt.Of[uint32](0)},
-		{Kind: nldev.KindContext, ID: 0, PID: living},
-		{Kind: nldev.KindPD, ID: 4, CTXN: opt.Of[uint32](1), PID: 8},
+	objects := []snapshot.Object{
+		{Kind: snapshot.KindCMID, ID: 1, CMID: &snapshot.CMID{LQPN: opt.Of[uint32](17)}},
+		{Kind: snapshot.KindQP, ID: 17, PDN: opt.Of[uint32](3)},
+		{Kind: snapshot.KindPD, ID: 3, CTXN: opt.Of[uint32](0)},
+		{Kind: snapshot.KindContext, ID: 0, PID: living},
+		{Kind: snapshot.KindPD, ID: 4, CTXN: opt.Of[uint32](1), PID: 8},
 	}
 	if left := withoutOwner(objects, func(tid uint32) bool { return tid == living }); len(left) != 1 || left[0].ID != 4 {
 		t.Errorf("got %+v", left)

@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -15,13 +14,19 @@ import (
 	"rdmascope/internal/ib"
 )
 
-func eventDir() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Dir(filepath.Dir(file))
-}
+// checkout is the folder that holds go.mod. It is found before any test can change the working directory.
+var checkout = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
 
 // Path locates a file of internal/event/testdata.
-func Path(name string) string { return filepath.Join(eventDir(), "testdata", name) }
+func Path(name string) string { return filepath.Join(checkout, "internal/event/testdata", name) }
 
 // Bytes reads a file of internal/event/testdata.
 func Bytes(t testing.TB, name string) []byte {
@@ -36,7 +41,7 @@ func Bytes(t testing.TB, name string) []byte {
 // Shared locates a sample that is too large to be kept here, or is someone else's. It skips the test if that is absent.
 func Shared(t testing.TB, name string) string {
 	t.Helper()
-	path := filepath.Join(eventDir(), "../../../shared/samples", name)
+	path := filepath.Join(checkout, "../shared/samples", name)
 	if _, err := os.Stat(path); err != nil {
 		t.Skipf("needs ../shared/samples/%s beside the checkout", name)
 	}

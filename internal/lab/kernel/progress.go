@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // buildProgress turns make's line for each file into a count.
@@ -21,7 +21,7 @@ type buildProgress struct {
 
 func newBuildProgress(out io.Writer) *buildProgress {
 	fmt.Fprintln(out, "lab: building; a whole kernel is some 2400 steps")
-	return &buildProgress{out: out, onTerminal: report.IsTerminal(out), start: time.Now(), shown: time.Now()}
+	return &buildProgress{out: out, onTerminal: text.IsTerminal(out), start: time.Now(), shown: time.Now()}
 }
 
 func (p *buildProgress) Write(lines []byte) (int, error) {

@@ -13,6 +13,7 @@ import (
 
 	"rdmascope/internal/linux/nlattr"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // Conn is a connection to the kernel.
@@ -40,13 +41,7 @@ func Dial() (*Conn, error) {
 // Close releases the socket.
 func (c *Conn) Close() error { return c.conn.Close() }
 
-// Handle names a devlink instance, such as bus "pci" and device "0000:82:00.0".
-type Handle struct {
-	Bus    string `json:"bus"`
-	Device string `json:"device"`
-}
-
-func (h Handle) encoder() *netlink.AttributeEncoder {
+func encodeHandle(h snapshot.DevlinkHandle) *netlink.AttributeEncoder {
 	e := netlink.NewAttributeEncoder()
 	e.String(unix.DEVLINK_ATTR_BUS_NAME, h.Bus)
 	e.String(unix.DEVLINK_ATTR_DEV_NAME, h.Device)
@@ -80,22 +75,15 @@ func (c *Conn) execute(command uint8, flags netlink.HeaderFlags, request *netlin
 	return nil
 }
 
-// Info is what a driver says of its hardware and firmware.
-type Info struct {
-	Driver string `json:"driver,omitempty"`
-	// Versions is keyed like "running.fw.version". A stored version that differs waits for a reset.
-	Versions map[string]string `json:"versions,omitempty" redact:"keep"`
-}
-
 // Info reads an instance's versions. The error is ENODEV if there is no such instance.
-func (c *Conn) Info(h Handle) (Info, error) {
-	info := Info{Versions: map[string]string{}}
+func (c *Conn) Info(h snapshot.DevlinkHandle) (snapshot.DevlinkInfo, error) {
+	info := snapshot.DevlinkInfo{Versions: map[string]string{}}
 	prefixes := map[uint16]string{
 		unix.DEVLINK_ATTR_INFO_VERSION_FIXED:   "fixed.",
 		unix.DEVLINK_ATTR_INFO_VERSION_RUNNING: "running.",
 		unix.DEVLINK_ATTR_INFO_VERSION_STORED:  "stored.",
 	}
-	err := c.execute(unix.DEVLINK_CMD_INFO_GET, 0, h.encoder(), func(d *netlink.AttributeDecoder) {
+	err := c.execute(unix.DEVLINK_CMD_INFO_GET, 0, encodeHandle(h), func(d *netlink.AttributeDecoder) {
 		if d.Type() == unix.DEVLINK_ATTR_INFO_DRIVER_NAME {
 			info.Driver = d.String()
 		} else if prefix, ok := prefixes[d.Type()]; ok {
@@ -107,24 +95,12 @@ func (c *Conn) Info(h Handle) (Info, error) {
 	return info, err
 }
 
-// Reporter is a health reporter.
-type Reporter struct {
-	Name string `json:"name"`
-	// Port is set on a reporter of one port.
-	Port       opt.Value[uint32] `json:"port,omitzero"`
-	Healthy    bool              `json:"healthy"`
-	Errors     uint64            `json:"errors"`
-	Recoveries uint64            `json:"recoveries"`
-	HasDump    bool              `json:"has_dump,omitempty"`
-	DumpTime   time.Time         `json:"dump_time,omitzero"`
-}
-
 // Reporters lists an instance's health reporters, from the kernel's own records.
-func (c *Conn) Reporters(h Handle) ([]Reporter, error) {
-	var reporters []Reporter
-	var reporter Reporter
-	var owner Handle
-	err := c.execute(unix.DEVLINK_CMD_HEALTH_REPORTER_GET, netlink.Dump, h.encoder(), func(d *netlink.AttributeDecoder) {
+func (c *Conn) Reporters(h snapshot.DevlinkHandle) ([]snapshot.HealthReporter, error) {
+	var reporters []snapshot.HealthReporter
+	var reporter snapshot.HealthReporter
+	var owner snapshot.DevlinkHandle
+	err := c.execute(unix.DEVLINK_CMD_HEALTH_REPORTER_GET, netlink.Dump, encodeHandle(h), func(d *netlink.AttributeDecoder) {
 		switch d.Type() {
 		case unix.DEVLINK_ATTR_BUS_NAME:
 			owner.Bus = d.String()
@@ -133,18 +109,18 @@ func (c *Conn) Reporters(h Handle) ([]Reporter, error) {
 		case unix.DEVLINK_ATTR_PORT_INDEX:
 			reporter.Port = opt.Of(d.Uint32())
 		case unix.DEVLINK_ATTR_HEALTH_REPORTER:
-			nlattr.EachNested(d, reporter.decode)
+			nlattr.EachNested(d, func(d *netlink.AttributeDecoder) { decodeReporter(&reporter, d) })
 		}
 	}, func() {
 		if owner == h { // older kernels list every instance's
 			reporters = append(reporters, reporter)
 		}
-		reporter = Reporter{}
+		reporter = snapshot.HealthReporter{}
 	})
 	return reporters, err
 }
 
-func (r *Reporter) decode(d *netlink.AttributeDecoder) {
+func decodeReporter(r *snapshot.HealthReporter, d *netlink.AttributeDecoder) {
 	switch d.Type() {
 	case unix.DEVLINK_ATTR_HEALTH_REPORTER_NAME:
 		r.Name = d.String()
@@ -163,11 +139,11 @@ func (r *Reporter) decode(d *netlink.AttributeDecoder) {
 
 // Dump returns a reporter's stored dump as text. Asking for a dump that does not exist makes the driver take one, which
 // then blocks the dump of the next real fault; so without one this asks nothing, and the error is fs.ErrNotExist.
-func (c *Conn) Dump(h Handle, r Reporter) ([]byte, error) {
+func (c *Conn) Dump(h snapshot.DevlinkHandle, r snapshot.HealthReporter) ([]byte, error) {
 	if !r.HasDump {
 		return nil, fs.ErrNotExist
 	}
-	request := h.encoder()
+	request := encodeHandle(h)
 	request.String(unix.DEVLINK_ATTR_HEALTH_REPORTER_NAME, r.Name)
 	if port, ok := r.Port.Get(); ok {
 		request.Uint32(unix.DEVLINK_ATTR_PORT_INDEX, port)

@@ -7,10 +7,12 @@ import (
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/snapshot"
 )
 
 func TestADumpThatDoesNotExistIsNotAskedFor(t *testing.T) {
-	if _, err := new(Conn).Dump(Handle{}, Reporter{Name: "fw"}); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := new(Conn).Dump(snapshot.DevlinkHandle{}, snapshot.HealthReporter{Name: "fw"}); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }

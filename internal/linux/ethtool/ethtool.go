@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/snapshot"
 )
 
 // MaxDumpSize bounds a register, EEPROM or firmware dump.
@@ -82,26 +84,27 @@ func (n Netdev) call(size int, header ...uint32) ([]uint32, []byte, error) {
 	return header, bytes.Clone(region[4*len(header) : total]), nil
 }
 
-// Info is a netdev's driver and firmware.
-type Info struct {
-	Driver   string `json:"driver"`
-	Version  string `json:"version,omitempty" redact:"keep"`
-	Firmware string `json:"firmware,omitempty" redact:"keep"`
-	Bus      string `json:"bus,omitempty"`
-
+// drvinfo is struct ethtool_drvinfo.
+type drvinfo struct {
+	snapshot.DriverInfo
 	statistics, eepromSize, registersSize uint32
 }
 
-// Info reads struct ethtool_drvinfo.
-func (n Netdev) Info() (Info, error) {
+// Info reads the driver's name and versions, as "ethtool -i" does.
+func (n Netdev) Info() (snapshot.DriverInfo, error) {
+	info, err := n.drvinfo()
+	return info.DriverInfo, err
+}
+
+func (n Netdev) drvinfo() (drvinfo, error) {
 	_, data, err := n.call(int(unsafe.Sizeof(unix.EthtoolDrvinfo{}))-4, unix.ETHTOOL_GDRVINFO)
 	if err != nil {
-		return Info{}, err
+		return drvinfo{}, err
 	}
 	text := func(i int) string { return unix.ByteSliceToString(data[i*32:][:32]) }
 	sizes := data[len(data)-16:]
-	return Info{
-		Driver: text(0), Version: text(1), Firmware: text(2), Bus: text(3),
+	return drvinfo{
+		DriverInfo:    snapshot.DriverInfo{Driver: text(0), Version: text(1), Firmware: text(2), Bus: text(3)},
 		statistics:    binary.NativeEndian.Uint32(sizes),
 		eepromSize:    binary.NativeEndian.Uint32(sizes[8:]),
 		registersSize: binary.NativeEndian.Uint32(sizes[12:]),
@@ -111,7 +114,7 @@ func (n Netdev) Info() (Info, error) {
 // Statistics reads the driver's counters, as "ethtool -S" does.
 func (n Netdev) Statistics() (map[string]uint64, error) {
 	const statisticsSet = 1
-	info, err := n.Info()
+	info, err := n.drvinfo()
 	if err != nil {
 		return nil, err
 	}
@@ -141,25 +144,18 @@ func (n Netdev) Statistics() (map[string]uint64, error) {
 	return statistics, nil
 }
 
-// Pause is the setting of link-wide flow control.
-type Pause struct {
-	Autonegotiate bool `json:"autonegotiate"`
-	RX            bool `json:"rx"`
-	TX            bool `json:"tx"`
-}
-
 // Pause reads it, as "ethtool -a" does.
-func (n Netdev) Pause() (Pause, error) {
+func (n Netdev) Pause() (snapshot.Pause, error) {
 	reply, _, err := n.call(0, unix.ETHTOOL_GPAUSEPARAM, 0, 0, 0)
 	if err != nil {
-		return Pause{}, err
+		return snapshot.Pause{}, err
 	}
-	return Pause{reply[1] != 0, reply[2] != 0, reply[3] != 0}, nil
+	return snapshot.Pause{Autonegotiate: reply[1] != 0, RX: reply[2] != 0, TX: reply[3] != 0}, nil
 }
 
 // Registers returns the bytes of "ethtool -d raw on".
 func (n Netdev) Registers() ([]byte, error) {
-	info, err := n.Info()
+	info, err := n.drvinfo()
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +164,7 @@ func (n Netdev) Registers() ([]byte, error) {
 
 // EEPROM returns the bytes of "ethtool -e raw on".
 func (n Netdev) EEPROM() ([]byte, error) {
-	info, err := n.Info()
+	info, err := n.drvinfo()
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // No emulated adapter has a firmware dump, so this one follows ethtool_get_dump_data.
@@ -58,7 +59,7 @@ func TestSpeeds(t *testing.T) {
 		}
 		return nil
 	}}
-	want := Speeds{Current: opt.Of[uint32](25000), Supported: opt.Of[uint32](100000), Advertised: opt.Of[uint32](25000)}
+	want := snapshot.Speeds{Current: opt.Of[uint32](25000), Supported: opt.Of[uint32](100000), Advertised: opt.Of[uint32](25000)}
 	if got, err := adapter.Speeds(); got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}

@@ -9,18 +9,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
-// Speeds are in Mb/s. Each but Current is that of the fastest link mode in a set, and is missing if the set has none.
-type Speeds struct {
-	Current    opt.Value[uint32] `json:"current,omitzero"`
-	Supported  opt.Value[uint32] `json:"supported,omitzero"`
-	Advertised opt.Value[uint32] `json:"advertised,omitzero"`
-	Peer       opt.Value[uint32] `json:"peer_advertised,omitzero"`
-}
-
 // Speeds reads struct ethtool_link_settings. The kernel names the link modes, so new ones need no table here.
-func (n Netdev) Speeds() (Speeds, error) {
+func (n Netdev) Speeds() (snapshot.Speeds, error) {
 	const (
 		linkModeSet = 9 // ETH_SS_LINK_MODES
 		// The header's last byte counts the words of a mask. Reserved bytes follow, then the three masks.
@@ -32,20 +25,20 @@ func (n Netdev) Speeds() (Speeds, error) {
 	// Asked with the wrong count, the kernel answers with the right one, negated.
 	reply, _, err := settings(0)
 	if err != nil {
-		return Speeds{}, err
+		return snapshot.Speeds{}, err
 	}
 	words := -int8(binary.NativeEndian.AppendUint32(nil, reply[3])[3])
 	if words <= 0 {
-		return Speeds{}, unix.EOPNOTSUPP
+		return snapshot.Speeds{}, unix.EOPNOTSUPP
 	}
 	reply, data, err := settings(words)
 	if err != nil {
-		return Speeds{}, err
+		return snapshot.Speeds{}, err
 	}
 	modes := 32 * int(words)
 	_, names, err := n.call(modes*nameSize, unix.ETHTOOL_GSTRINGS, linkModeSet, 0)
 	if err != nil {
-		return Speeds{}, err
+		return snapshot.Speeds{}, err
 	}
 	fastest := func(mask int) (top opt.Value[uint32]) {
 		for mode := range modes {
@@ -57,7 +50,7 @@ func (n Netdev) Speeds() (Speeds, error) {
 		}
 		return top
 	}
-	speeds := Speeds{Supported: fastest(0), Advertised: fastest(1), Peer: fastest(2)}
+	speeds := snapshot.Speeds{Supported: fastest(0), Advertised: fastest(1), Peer: fastest(2)}
 	if current := reply[1]; current != 0 && current != math.MaxUint32 { // drivers give either for a link that is down
 		speeds.Current = opt.Of(current)
 	}

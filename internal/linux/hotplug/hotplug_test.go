@@ -9,25 +9,25 @@ import (
 	"strings"
 	"testing"
 
-	"rdmascope/internal/linux/netdev"
 	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/snapshot"
 )
 
 func TestVital(t *testing.T) {
-	via := func(dst string, indexes ...uint32) netdev.Route {
-		route := netdev.Route{Dst: netip.MustParsePrefix(dst)}
+	via := func(dst string, indexes ...uint32) snapshot.Route {
+		route := snapshot.Route{Dst: netip.MustParsePrefix(dst)}
 		for _, index := range indexes {
-			route.NextHops = append(route.NextHops, netdev.NextHop{Interface: index})
+			route.NextHops = append(route.NextHops, snapshot.NextHop{Interface: index})
 		}
 		return route
 	}
-	state := &netdev.State{
-		Interfaces: []netdev.Interface{
+	state := &snapshot.Network{
+		Interfaces: []snapshot.Interface{
 			{Index: 1, Name: "uplink"}, {Index: 2, Name: "admin"}, {Index: 3, Name: "bonded", Master: 9}, {Index: 4, Name: "trunk"},
 			{Index: 5, Name: "trunk.7", Lower: 4}, {Index: 6, Name: "spare"}, {Index: 7, Name: "rail"},
 		},
-		Routes: []netdev.Route{via("::/0", 1), via("198.51.100.0/24", 6), via("203.0.113.0/24", 7, 1)},
-		Addresses: []netdev.Address{
+		Routes: []snapshot.Route{via("::/0", 1), via("198.51.100.0/24", 6), via("203.0.113.0/24", 7, 1)},
+		Addresses: []snapshot.Address{
 			{Interface: 2, Prefix: netip.MustParsePrefix("192.0.2.9/24")}, {Interface: 6, Prefix: netip.MustParsePrefix("198.51.100.9/24")},
 		},
 	}

@@ -8,22 +8,22 @@ import (
 	"strconv"
 	"strings"
 
-	"rdmascope/internal/linux/netdev"
 	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/snapshot"
 )
 
 // vital says why the host cannot do without a netdev, or could not get it back as it was.
-func vital(state *netdev.State, name string, logins []netip.Addr) string {
-	i := slices.IndexFunc(state.Interfaces, func(i netdev.Interface) bool { return i.Name == name })
+func vital(state *snapshot.Network, name string, logins []netip.Addr) string {
+	i := slices.IndexFunc(state.Interfaces, func(i snapshot.Interface) bool { return i.Name == name })
 	if i < 0 {
 		return "is in another network namespace"
 	}
 	link := state.Interfaces[i]
-	if link.Master != 0 || slices.ContainsFunc(state.Interfaces, func(upper netdev.Interface) bool { return upper.Lower == link.Index && upper.Index != link.Index }) {
+	if link.Master != 0 || slices.ContainsFunc(state.Interfaces, func(upper snapshot.Interface) bool { return upper.Lower == link.Index && upper.Index != link.Index }) {
 		return "is part of a bond, bridge or VLAN"
 	}
 	for _, route := range state.Routes {
-		switch leavesBy := slices.ContainsFunc(route.NextHops, func(hop netdev.NextHop) bool { return hop.Interface == link.Index }); {
+		switch leavesBy := slices.ContainsFunc(route.NextHops, func(hop snapshot.NextHop) bool { return hop.Interface == link.Index }); {
 		case leavesBy && route.Dst.Bits() <= 0:
 			return "carries the default route"
 		case leavesBy && len(route.NextHops) > 1:

@@ -9,23 +9,12 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/snapshot"
 )
 
 // maxRecord is the most that the kernel hands out in one read.
 const maxRecord = 8192
-
-// Record is one message.
-type Record struct {
-	// Level is 0 for an emergency, up to 7 for debugging.
-	Level int `json:"level"`
-	// Time counts from boot.
-	Time time.Duration `json:"time_ns"`
-	// Text keeps the kernel's \xNN escapes for what is not printable.
-	Text string `json:"text"`
-}
-
-// String gives the record as dmesg does.
-func (r Record) String() string { return fmt.Sprintf("[%12.6f] %s", r.Time.Seconds(), r.Text) }
 
 // Log follows the kernel log, without taking anything from other readers.
 type Log struct {
@@ -56,7 +45,7 @@ func Follow() (*Log, error) {
 }
 
 // ReadAll returns all that the log holds.
-func ReadAll() ([]Record, error) {
+func ReadAll() ([]snapshot.LogRecord, error) {
 	log, err := Open()
 	if err != nil {
 		return nil, err
@@ -66,8 +55,8 @@ func ReadAll() ([]Record, error) {
 }
 
 // Read returns the records since the last call. It does not wait.
-func (l *Log) Read() ([]Record, error) {
-	var records []Record
+func (l *Log) Read() ([]snapshot.LogRecord, error) {
+	var records []snapshot.LogRecord
 	var buffer [maxRecord]byte
 	for {
 		n, err := unix.Read(l.fd, buffer[:])
@@ -89,15 +78,15 @@ func (l *Log) Read() ([]Record, error) {
 func (l *Log) Close() error { return unix.Close(l.fd) }
 
 // parse reads "PRIORITY,SEQUENCE,MICROSECONDS,FLAGS;TEXT". What has no such header is kept whole, as text.
-func parse(raw string) Record {
+func parse(raw string) snapshot.LogRecord {
 	line, _, _ := strings.Cut(raw, "\n") // further lines are key=value pairs
 	header, text, found := strings.Cut(line, ";")
 	if fields := strings.Split(header, ","); found && len(fields) >= 3 {
 		priority, badPriority := strconv.ParseUint(fields[0], 10, 16)
 		micros, badTime := strconv.ParseUint(fields[2], 10, 53)
 		if badPriority == nil && badTime == nil {
-			return Record{Level: int(priority & 7), Time: time.Duration(micros) * time.Microsecond, Text: text}
+			return snapshot.LogRecord{Level: int(priority & 7), Time: time.Duration(micros) * time.Microsecond, Text: text}
 		}
 	}
-	return Record{Text: line}
+	return snapshot.LogRecord{Text: line}
 }

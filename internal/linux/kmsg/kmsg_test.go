@@ -9,11 +9,12 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/property"
+	"rdmascope/internal/snapshot"
 )
 
 func TestParseKeepsEveryField(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
-		want := Record{
+		want := snapshot.LogRecord{
 			Level: rapid.IntRange(0, 7).Draw(t, "level"),
 			Time:  time.Duration(rapid.Int64Range(0, 1<<50).Draw(t, "time")) * time.Microsecond,
 			Text:  rapid.StringMatching(`[ -~]*`).Draw(t, "text"),
@@ -39,7 +40,7 @@ func TestTroubleIsToldFromChatter(t *testing.T) {
 		"DEBUG: nothing":                                                                         false,
 		"Huh VM_FAULT_OOM leaked out to the #PF handler. Retrying PF":                            false,
 	} {
-		if got := (Record{Text: text}).IsTrouble(); got != want {
+		if got := (snapshot.LogRecord{Text: text}).IsTrouble(); got != want {
 			t.Errorf("%q: got %v", text, got)
 		}
 	}

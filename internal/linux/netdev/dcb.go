@@ -9,6 +9,7 @@ import (
 
 	"rdmascope/internal/linux/nlattr"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // From include/uapi/linux/dcbnl.h.
@@ -21,80 +22,60 @@ const (
 	dcbAttrAppTable  = 3
 	dcbSelectorDSCP  = 5
 	dcbHeaderSize    = 4
-	dcbPriorities    = 8
 	dcbPFCSize       = 136 // struct ieee_pfc
 	dcbETSSize       = 59  // struct ieee_ets
 	dcbAppSize       = 4   // struct dcb_app
 	dcbPriorityClass = 27  // offset of ieee_ets.prio_tc
 )
 
-// DCB is a netdev's data centre bridging settings.
-type DCB struct {
-	PFC opt.Value[PFC] `json:"pfc,omitzero"`
-	// TrafficClass gives each priority's class, and Bandwidth each class's share in percent.
-	TrafficClass opt.Value[[dcbPriorities]uint8] `json:"traffic_class,omitzero"`
-	Bandwidth    opt.Value[[dcbPriorities]uint8] `json:"bandwidth,omitzero"`
-	// DSCP maps code points to priorities. Without entries, priority comes from the VLAN tag.
-	DSCP map[uint16]uint8 `json:"dscp,omitempty"`
-}
-
-// PFC is priority flow control.
-type PFC struct {
-	// Enabled has a bit for each priority.
-	Enabled uint8 `json:"enabled"`
-	// Sent and Received count pause frames by priority.
-	Sent     [dcbPriorities]uint64 `json:"sent"`
-	Received [dcbPriorities]uint64 `json:"received"`
-}
-
 // ReadDCB reads them. The error is errors.ErrUnsupported if the driver or the kernel has no DCB.
-func ReadDCB(name string) (DCB, error) {
+func ReadDCB(name string) (snapshot.DCB, error) {
 	conn, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
 	if err != nil {
-		return DCB{}, err
+		return snapshot.DCB{}, err
 	}
 	defer conn.Close()
 	attrs, err := netlink.MarshalAttributes([]netlink.Attribute{{Type: dcbAttrIfname, Data: append([]byte(name), 0)}})
 	if err != nil {
-		return DCB{}, err
+		return snapshot.DCB{}, err
 	}
 	replies, err := conn.Execute(netlink.Message{
 		Header: netlink.Header{Type: unix.RTM_GETDCB, Flags: netlink.Request},
 		Data:   append([]byte{unix.AF_UNSPEC, dcbCmdIEEEGet, 0, 0}, attrs...),
 	})
 	if err != nil {
-		return DCB{}, err
+		return snapshot.DCB{}, err
 	}
 	if len(replies) == 0 {
-		return DCB{}, errors.New("no reply")
+		return snapshot.DCB{}, errors.New("no reply")
 	}
 	return decodeDCB(replies[0].Data)
 }
 
-func decodeDCB(data []byte) (DCB, error) {
-	var dcb DCB
+func decodeDCB(data []byte) (snapshot.DCB, error) {
+	var dcb snapshot.DCB
 	d, err := netlink.NewAttributeDecoder(data[min(len(data), dcbHeaderSize):])
 	if err != nil {
 		return dcb, err
 	}
 	for d.Next() {
 		if d.Type() == dcbAttrIEEE {
-			nlattr.EachNested(d, dcb.decodeIEEE)
+			nlattr.EachNested(d, func(d *netlink.AttributeDecoder) { decodeIEEE(&dcb, d) })
 		}
 	}
 	return dcb, d.Err()
 }
 
-func (dcb *DCB) decodeIEEE(d *netlink.AttributeDecoder) {
+func decodeIEEE(dcb *snapshot.DCB, d *netlink.AttributeDecoder) {
 	switch b := d.Bytes(); {
 	case d.Type() == dcbAttrETS && len(b) >= dcbETSSize:
-		dcb.Bandwidth = opt.Of([dcbPriorities]uint8(b[3:]))
-		dcb.TrafficClass = opt.Of([dcbPriorities]uint8(b[dcbPriorityClass:]))
+		dcb.Bandwidth = opt.Of([snapshot.Priorities]uint8(b[3:]))
+		dcb.TrafficClass = opt.Of([snapshot.Priorities]uint8(b[dcbPriorityClass:]))
 	case d.Type() == dcbAttrPFC && len(b) >= dcbPFCSize:
-		pfc := PFC{Enabled: b[1]}
-		for i := range dcbPriorities {
+		pfc := snapshot.PFC{Enabled: b[1]}
+		for i := range snapshot.Priorities {
 			pfc.Sent[i] = binary.NativeEndian.Uint64(b[8+8*i:])
-			pfc.Received[i] = binary.NativeEndian.Uint64(b[8+8*(dcbPriorities+i):])
+			pfc.Received[i] = binary.NativeEndian.Uint64(b[8+8*(snapshot.Priorities+i):])
 		}
 		dcb.PFC = opt.Of(pfc)
 	case d.Type() == dcbAttrAppTable:

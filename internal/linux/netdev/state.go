@@ -2,133 +2,28 @@ package netdev
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"strings"
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/linux/nlattr"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
-
-// State is a network namespace's interfaces, addresses, routes, rules and neighbours.
-type State struct {
-	Interfaces []Interface `json:"interfaces"`
-	Addresses  []Address   `json:"addresses"`
-	Routes     []Route     `json:"routes"`
-	Rules      []Rule      `json:"rules"`
-	Neighbours []Neighbour `json:"neighbours"`
-}
-
-// HardwareAddr is a link-layer address, written with colons.
-type HardwareAddr string
-
-// Bytes decodes it.
-func (a HardwareAddr) Bytes() []byte {
-	b, _ := hex.DecodeString(strings.ReplaceAll(string(a), ":", ""))
-	return b
-}
-
-// Interface is a netdev.
-type Interface struct {
-	Index uint32 `json:"index"`
-	Name  string `json:"name"`
-	// Kind is vlan, bond, dummy, ipoib and so on; it is empty for a plain adapter.
-	Kind    string       `json:"kind,omitempty"`
-	Address HardwareAddr `json:"address,omitempty"`
-	MTU     uint32       `json:"mtu"`
-	Up      bool         `json:"up"`
-	Carrier bool         `json:"carrier"`
-	// Master is the index of its bond, bridge or VRF; Lower that of the interface that it is made from.
-	Master         uint32            `json:"master,omitempty"`
-	Lower          uint32            `json:"lower,omitempty"`
-	VLAN           opt.Value[uint16] `json:"vlan,omitzero"`
-	VRFTable       opt.Value[uint32] `json:"vrf_table,omitzero"`
-	CarrierChanges opt.Value[uint32] `json:"carrier_changes,omitzero"`
-}
-
-// Address is an interface's IP address, with the length of its subnet's prefix.
-type Address struct {
-	Interface uint32       `json:"interface"`
-	Prefix    netip.Prefix `json:"prefix"`
-	Scope     uint8        `json:"scope,omitempty"`
-	// Flags are IFA_F_*.
-	Flags uint8 `json:"flags,omitempty"`
-}
-
-// Route is an entry of a routing table.
-type Route struct {
-	Table uint32 `json:"table"`
-	// Type is RTN_*: 1 unicast, 2 local, 6 blackhole, 7 unreachable.
-	Type     uint8        `json:"type"`
-	Dst      netip.Prefix `json:"dst"`
-	Source   netip.Addr   `json:"source,omitzero"`
-	Metric   uint32       `json:"metric,omitempty"`
-	MTU      uint32       `json:"mtu,omitempty"`
-	NextHops []NextHop    `json:"next_hops,omitempty"`
-}
-
-// NextHop is where a route leads.
-type NextHop struct {
-	Interface uint32     `json:"interface"`
-	Gateway   netip.Addr `json:"gateway,omitzero"`
-}
-
-// Rule is a policy routing rule.
-type Rule struct {
-	IPv6     bool   `json:"ipv6,omitempty"`
-	Priority uint32 `json:"priority"`
-	// Action is FR_ACT_*: 1 looks up Table.
-	Action uint8        `json:"action"`
-	Table  uint32       `json:"table,omitempty"`
-	Invert bool         `json:"invert,omitempty"`
-	Src    netip.Prefix `json:"src,omitzero"`
-	Dst    netip.Prefix `json:"dst,omitzero"`
-	In     string       `json:"iif,omitempty"`
-	Out    string       `json:"oif,omitempty"`
-	Mark   uint32       `json:"mark,omitempty"`
-	// VRF marks the rule that looks up the table of the packet's VRF.
-	VRF bool `json:"l3mdev,omitempty"`
-	// Narrower means that it has further conditions, such as ports or a user, which are not recorded.
-	Narrower bool `json:"narrower,omitempty"`
-}
-
-// Neighbour is an ARP or neighbour discovery entry.
-type Neighbour struct {
-	Interface uint32       `json:"interface"`
-	Addr      netip.Addr   `json:"addr"`
-	Address   HardwareAddr `json:"address,omitempty"`
-	// State is NUD_*.
-	State uint16 `json:"state"`
-}
-
-// Failed reports whether the neighbour did not answer.
-func (n Neighbour) Failed() bool { return n.State&unix.NUD_FAILED != 0 }
-
-// Interface finds one by index.
-func (s *State) Interface(index uint32) (Interface, bool) {
-	for _, i := range s.Interfaces {
-		if i.Index == index {
-			return i, true
-		}
-	}
-	return Interface{}, false
-}
 
 // ReadState reads the network namespace that a descriptor refers to, or ours if that is 0.
 // It takes the kernel's RTNL lock, and so can block.
-func ReadState(namespaceFD int) (*State, error) {
+func ReadState(namespaceFD int) (*snapshot.Network, error) {
 	conn, err := netlink.Dial(unix.NETLINK_ROUTE, &netlink.Config{NetNS: namespaceFD})
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	s := new(State)
+	s := new(snapshot.Network)
 	for _, table := range stateTables {
 		request := netlink.Header{Type: table.request, Flags: netlink.Request | netlink.Dump}
 		replies, err := conn.Execute(netlink.Message{Header: request, Data: make([]byte, table.headerSize)})
@@ -149,18 +44,18 @@ type stateTable struct {
 	name       string
 	request    netlink.HeaderType
 	headerSize int
-	add        func(s *State, header []byte, d *netlink.AttributeDecoder)
+	add        func(s *snapshot.Network, header []byte, d *netlink.AttributeDecoder)
 }
 
 var stateTables = []stateTable{
-	{"interfaces", unix.RTM_GETLINK, unix.SizeofIfInfomsg, (*State).addInterface},
-	{"addresses", unix.RTM_GETADDR, unix.SizeofIfAddrmsg, (*State).addAddress},
-	{"routes", unix.RTM_GETROUTE, unix.SizeofRtMsg, (*State).addRoute},
-	{"rules", unix.RTM_GETRULE, unix.SizeofRtMsg, (*State).addRule},
-	{"neighbours", unix.RTM_GETNEIGH, unix.SizeofNdMsg, (*State).addNeighbour},
+	{"interfaces", unix.RTM_GETLINK, unix.SizeofIfInfomsg, addInterface},
+	{"addresses", unix.RTM_GETADDR, unix.SizeofIfAddrmsg, addAddress},
+	{"routes", unix.RTM_GETROUTE, unix.SizeofRtMsg, addRoute},
+	{"rules", unix.RTM_GETRULE, unix.SizeofRtMsg, addRule},
+	{"neighbours", unix.RTM_GETNEIGH, unix.SizeofNdMsg, addNeighbour},
 }
 
-func (t stateTable) decode(s *State, data []byte) error {
+func (t stateTable) decode(s *snapshot.Network, data []byte) error {
 	if len(data) < t.headerSize {
 		return errors.New("short message")
 	}
@@ -179,13 +74,13 @@ func decodeAddr(d *netlink.AttributeDecoder) netip.Addr {
 	return addr
 }
 
-func decodeHardwareAddr(d *netlink.AttributeDecoder) HardwareAddr {
-	return HardwareAddr(net.HardwareAddr(d.Bytes()).String())
+func decodeHardwareAddr(d *netlink.AttributeDecoder) snapshot.HardwareAddr {
+	return snapshot.HardwareAddr(net.HardwareAddr(d.Bytes()).String())
 }
 
-func (s *State) addInterface(header []byte, d *netlink.AttributeDecoder) {
+func addInterface(s *snapshot.Network, header []byte, d *netlink.AttributeDecoder) {
 	flags := binary.NativeEndian.Uint32(header[8:])
-	i := Interface{Index: binary.NativeEndian.Uint32(header[4:]), Up: flags&unix.IFF_UP != 0, Carrier: flags&unix.IFF_LOWER_UP != 0}
+	i := snapshot.Interface{Index: binary.NativeEndian.Uint32(header[4:]), Up: flags&unix.IFF_UP != 0, Carrier: flags&unix.IFF_LOWER_UP != 0}
 	lowerIsElsewhere := false
 	for d.Next() {
 		switch d.Type() {
@@ -204,7 +99,7 @@ func (s *State) addInterface(header []byte, d *netlink.AttributeDecoder) {
 		case unix.IFLA_CARRIER_CHANGES:
 			i.CarrierChanges = opt.Of(d.Uint32())
 		case unix.IFLA_LINKINFO:
-			nlattr.EachNested(d, i.decodeKind)
+			nlattr.EachNested(d, func(d *netlink.AttributeDecoder) { decodeKind(&i, d) })
 		}
 	}
 	if lowerIsElsewhere {
@@ -213,7 +108,7 @@ func (s *State) addInterface(header []byte, d *netlink.AttributeDecoder) {
 	s.Interfaces = append(s.Interfaces, i)
 }
 
-func (i *Interface) decodeKind(d *netlink.AttributeDecoder) {
+func decodeKind(i *snapshot.Interface, d *netlink.AttributeDecoder) {
 	switch d.Type() {
 	case unix.IFLA_INFO_KIND:
 		i.Kind = d.String()
@@ -229,7 +124,7 @@ func (i *Interface) decodeKind(d *netlink.AttributeDecoder) {
 	}
 }
 
-func (s *State) addAddress(header []byte, d *netlink.AttributeDecoder) {
+func addAddress(s *snapshot.Network, header []byte, d *netlink.AttributeDecoder) {
 	var addr netip.Addr
 	for d.Next() {
 		// On a point-to-point link IFA_ADDRESS is the peer's.
@@ -238,17 +133,17 @@ func (s *State) addAddress(header []byte, d *netlink.AttributeDecoder) {
 		}
 	}
 	if prefix := netip.PrefixFrom(addr, int(header[1])); isIPFamily(header[0]) && prefix.IsValid() {
-		s.Addresses = append(s.Addresses, Address{binary.NativeEndian.Uint32(header[4:]), prefix, header[3], header[2]})
+		s.Addresses = append(s.Addresses, snapshot.Address{Interface: binary.NativeEndian.Uint32(header[4:]), Prefix: prefix, Scope: header[3], Flags: header[2]})
 	}
 }
 
-func (s *State) addRoute(header []byte, d *netlink.AttributeDecoder) {
-	route := Route{Table: uint32(header[4]), Type: header[7]}
+func addRoute(s *snapshot.Network, header []byte, d *netlink.AttributeDecoder) {
+	route := snapshot.Route{Table: uint32(header[4]), Type: header[7]}
 	dst := netip.IPv4Unspecified()
 	if header[0] == unix.AF_INET6 {
 		dst = netip.IPv6Unspecified()
 	}
-	var hop NextHop
+	var hop snapshot.NextHop
 	for d.Next() {
 		switch d.Type() {
 		case unix.RTA_DST:
@@ -268,7 +163,7 @@ func (s *State) addRoute(header []byte, d *netlink.AttributeDecoder) {
 		case unix.RTA_MULTIPATH:
 			route.NextHops = decodeNextHops(d.Bytes())
 		default:
-			hop.decode(d)
+			decodeNextHop(&hop, d)
 		}
 	}
 	if hop.Interface != 0 {
@@ -279,7 +174,7 @@ func (s *State) addRoute(header []byte, d *netlink.AttributeDecoder) {
 	}
 }
 
-func (h *NextHop) decode(d *netlink.AttributeDecoder) {
+func decodeNextHop(h *snapshot.NextHop, d *netlink.AttributeDecoder) {
 	switch d.Type() {
 	case unix.RTA_OIF:
 		h.Interface = d.Uint32()
@@ -293,17 +188,17 @@ func (h *NextHop) decode(d *netlink.AttributeDecoder) {
 }
 
 // decodeNextHops reads a run of struct rtnexthop, each followed by its attributes.
-func decodeNextHops(b []byte) []NextHop {
-	var hops []NextHop
+func decodeNextHops(b []byte) []snapshot.NextHop {
+	var hops []snapshot.NextHop
 	for len(b) >= unix.SizeofRtNexthop {
 		size := int(binary.NativeEndian.Uint16(b))
 		if size < unix.SizeofRtNexthop || size > len(b) {
 			break
 		}
-		hop := NextHop{Interface: binary.NativeEndian.Uint32(b[4:])}
+		hop := snapshot.NextHop{Interface: binary.NativeEndian.Uint32(b[4:])}
 		if d, err := netlink.NewAttributeDecoder(b[unix.SizeofRtNexthop:size]); err == nil {
 			for d.Next() {
-				hop.decode(d)
+				decodeNextHop(&hop, d)
 			}
 		}
 		hops, b = append(hops, hop), b[size:]
@@ -312,8 +207,8 @@ func decodeNextHops(b []byte) []NextHop {
 }
 
 // addRule reads a struct fib_rule_hdr and its attributes.
-func (s *State) addRule(header []byte, d *netlink.AttributeDecoder) {
-	rule := Rule{
+func addRule(s *snapshot.Network, header []byte, d *netlink.AttributeDecoder) {
+	rule := snapshot.RoutingRule{
 		IPv6: header[0] == unix.AF_INET6, Table: uint32(header[4]), Action: header[7], Narrower: header[3] != 0,
 		Invert: binary.NativeEndian.Uint32(header[8:])&unix.FIB_RULE_INVERT != 0,
 	}
@@ -346,8 +241,8 @@ func (s *State) addRule(header []byte, d *netlink.AttributeDecoder) {
 	}
 }
 
-func (s *State) addNeighbour(header []byte, d *netlink.AttributeDecoder) {
-	n := Neighbour{Interface: binary.NativeEndian.Uint32(header[4:]), State: binary.NativeEndian.Uint16(header[8:])}
+func addNeighbour(s *snapshot.Network, header []byte, d *netlink.AttributeDecoder) {
+	n := snapshot.Neighbour{Interface: binary.NativeEndian.Uint32(header[4:]), State: binary.NativeEndian.Uint16(header[8:])}
 	for d.Next() {
 		switch d.Type() {
 		case unix.NDA_DST:

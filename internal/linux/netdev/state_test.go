@@ -7,6 +7,8 @@ import (
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/snapshot"
 )
 
 func encoded(header []byte, attrs ...netlink.Attribute) []byte {
@@ -42,7 +44,7 @@ func multipathRoute() []byte {
 }
 
 func TestMultipathDefaultRoute(t *testing.T) {
-	var s State
+	var s snapshot.Network
 	if err := stateTables[2].decode(&s, multipathRoute()); err != nil || fmt.Sprint(s.Routes[0].Dst, s.Routes[0].NextHops) != "0.0.0.0/0 [{2 192.0.2.8} {3 192.0.2.9}]" {
 		t.Errorf("got %+v, %v", s.Routes, err)
 	}
@@ -52,7 +54,7 @@ func FuzzStateReplies(f *testing.F) {
 	f.Add(dcbReply())
 	f.Add(multipathRoute())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var s State
+		var s snapshot.Network
 		for _, table := range stateTables {
 			_ = table.decode(&s, data)
 		}

@@ -9,12 +9,13 @@ import (
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // decodeObject reads an entry of a dump, or the reply to a request by id: they hold the same attributes.
-func decodeObject(o *Object, kind Kind, payload []byte) error {
-	*o = Object{Kind: kind}
-	o.allocatePart()
+func decodeObject(o *snapshot.Object, kind snapshot.Kind, payload []byte) error {
+	*o = snapshot.Object{Kind: kind}
+	allocatePart(o)
 	d := decoder{rest: payload}
 	idAttr := kindABI[kind].id
 	for d.next() {
@@ -33,58 +34,51 @@ func decodeObject(o *Object, kind Kind, payload []byte) error {
 		case attrResCTXN:
 			o.CTXN = opt.Of(d.u32())
 		case attrResSubtype:
-			o.driver().Subtype = d.text()
+			o.EnsureDriver().Subtype = d.text()
 		case attrDriver:
-			o.driver().decode(&d)
+			decodeDriverData(o.EnsureDriver(), &d)
 		default:
-			o.decodePart(&d)
+			decodePart(o, &d)
 		}
 	}
 	return d.err
 }
 
-func (o *Object) allocatePart() {
+func allocatePart(o *snapshot.Object) {
 	switch o.Kind {
-	case KindQP:
-		o.QP = new(QP)
-	case KindCMID:
-		o.CMID = new(CMID)
-	case KindCQ:
-		o.CQ = new(CQ)
-	case KindMR:
-		o.MR = new(MR)
-	case KindPD:
-		o.PD = new(PD)
-	case KindSRQ:
-		o.SRQ = new(SRQ)
+	case snapshot.KindQP:
+		o.QP = new(snapshot.QP)
+	case snapshot.KindCMID:
+		o.CMID = new(snapshot.CMID)
+	case snapshot.KindCQ:
+		o.CQ = new(snapshot.CQ)
+	case snapshot.KindMR:
+		o.MR = new(snapshot.MR)
+	case snapshot.KindPD:
+		o.PD = new(snapshot.PD)
+	case snapshot.KindSRQ:
+		o.SRQ = new(snapshot.SRQ)
 	}
 }
 
-func (o *Object) decodePart(d *decoder) {
+func decodePart(o *snapshot.Object, d *decoder) {
 	switch o.Kind {
-	case KindQP:
-		o.QP.decode(d)
-	case KindCMID:
-		o.CMID.decode(d)
-	case KindCQ:
-		o.CQ.decode(d)
-	case KindMR:
-		o.MR.decode(d)
-	case KindPD:
-		o.PD.decode(d)
-	case KindSRQ:
-		o.SRQ.decode(d)
+	case snapshot.KindQP:
+		decodeQP(o.QP, d)
+	case snapshot.KindCMID:
+		decodeCMID(o.CMID, d)
+	case snapshot.KindCQ:
+		decodeCQ(o.CQ, d)
+	case snapshot.KindMR:
+		decodeMR(o.MR, d)
+	case snapshot.KindPD:
+		decodePD(o.PD, d)
+	case snapshot.KindSRQ:
+		decodeSRQ(o.SRQ, d)
 	}
 }
 
-func (o *Object) driver() *DriverData {
-	if o.Driver == nil {
-		o.Driver = new(DriverData)
-	}
-	return o.Driver
-}
-
-func (qp *QP) decode(d *decoder) {
+func decodeQP(qp *snapshot.QP, d *decoder) {
 	switch d.kind {
 	case attrResType:
 		qp.Type = ib.QPType(d.u8())
@@ -101,7 +95,7 @@ func (qp *QP) decode(d *decoder) {
 	}
 }
 
-func (id *CMID) decode(d *decoder) {
+func decodeCMID(id *snapshot.CMID, d *decoder) {
 	switch d.kind {
 	case attrResState:
 		id.State = ib.CMIDState(d.u8())
@@ -134,7 +128,7 @@ func decodeSockaddr(b []byte) netip.AddrPort {
 	return netip.AddrPort{}
 }
 
-func (cq *CQ) decode(d *decoder) {
+func decodeCQ(cq *snapshot.CQ, d *decoder) {
 	switch d.kind {
 	case attrResCQE:
 		cq.Entries = d.u32()
@@ -147,7 +141,7 @@ func (cq *CQ) decode(d *decoder) {
 	}
 }
 
-func (mr *MR) decode(d *decoder) {
+func decodeMR(mr *snapshot.MR, d *decoder) {
 	switch d.kind {
 	case attrResMrlen:
 		mr.Length = d.u64()
@@ -160,7 +154,7 @@ func (mr *MR) decode(d *decoder) {
 	}
 }
 
-func (pd *PD) decode(d *decoder) {
+func decodePD(pd *snapshot.PD, d *decoder) {
 	switch d.kind {
 	case attrResUsecnt:
 		pd.Users = d.u64()
@@ -171,7 +165,7 @@ func (pd *PD) decode(d *decoder) {
 	}
 }
 
-func (srq *SRQ) decode(d *decoder) {
+func decodeSRQ(srq *snapshot.SRQ, d *decoder) {
 	switch d.kind {
 	case attrResType:
 		srq.Type = ib.SRQType(d.u8())
@@ -179,11 +173,11 @@ func (srq *SRQ) decode(d *decoder) {
 		srq.CQN = opt.Of(d.u32())
 	case attrResQP:
 		d.nested(func(entry *decoder) {
-			var run QPRange
+			var run snapshot.QPRange
 			entry.nested(func(field *decoder) {
 				switch field.kind {
 				case attrResLQPN:
-					run = QPRange{field.u32(), field.u32()}
+					run = snapshot.QPRange{First: field.u32(), Last: field.u32()}
 				case attrMinRange:
 					run.First = field.u32()
 				case attrMaxRange:
@@ -196,8 +190,8 @@ func (srq *SRQ) decode(d *decoder) {
 }
 
 // decode reads a flat run of name, optional print type, value; name, and so on.
-func (data *DriverData) decode(table *decoder) {
-	var attr DriverAttr
+func decodeDriverData(data *snapshot.DriverData, table *decoder) {
+	var attr snapshot.DriverAttr
 	named := false
 	var visit func(d *decoder)
 	visit = func(d *decoder) {
@@ -210,7 +204,7 @@ func (data *DriverData) decode(table *decoder) {
 			return
 		case attrDriverString:
 			if !named {
-				attr, named = DriverAttr{Name: d.text()}, true
+				attr, named = snapshot.DriverAttr{Name: d.text()}, true
 				return
 			}
 			attr.Text = d.text()

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/golden"
+	"rdmascope/internal/snapshot"
 )
 
 // captured returns the first message of a dump by Linux 6.12 of an rxe device under "holder rxe0 all".
@@ -44,7 +45,7 @@ func TestCapturedReplies(t *testing.T) {
 	show(decodeDevice(captured(t, "device")))
 	show(decodePort(captured(t, "port")))
 	show(decodeCounts(captured(t, "counts")))
-	for _, kind := range Kinds {
+	for _, kind := range snapshot.Kinds {
 		l := lister{kind: kind}
 		err := l.appendTable(captured(t, kind.String()))
 		for _, o := range l.objects {
@@ -58,8 +59,8 @@ func TestWhatOnlyHardwareSends(t *testing.T) {
 	table := attrs(nil).text(attrDriverString, "odp").text(attrDriverString, "implicit").
 		text(attrDriverString, "flags").add(attrDriverPrintType, []byte{1}).u32(attrDriverU32, 255).
 		text(attrDriverString, "error").u32(attrDriverS32, ^uint32(4))
-	var o Object
-	err := decodeObject(&o, KindQP, attrs(nil).add(attrDriver|unix.NLA_F_NESTED, table).text(attrResSubtype, "DCI"))
+	var o snapshot.Object
+	err := decodeObject(&o, snapshot.KindQP, attrs(nil).add(attrDriver|unix.NLA_F_NESTED, table).text(attrResSubtype, "DCI"))
 	if got := fmt.Sprint(o.Driver.Attrs, o.Driver.Subtype); err != nil || got != "[implicit 0xff -5]DCI" || o.Driver.Attrs[2].Name != "error" {
 		t.Errorf("driver data: %s, %v", got, err)
 	}
@@ -73,11 +74,11 @@ func TestWhatOnlyHardwareSends(t *testing.T) {
 }
 
 func FuzzReplies(f *testing.F) {
-	for _, kind := range Kinds {
+	for _, kind := range snapshot.Kinds {
 		f.Add(uint8(kind), captured(f, kind.String()))
 	}
 	f.Fuzz(func(t *testing.T, kind uint8, payload []byte) {
-		l := lister{kind: Kinds[int(kind)%len(Kinds)]}
+		l := lister{kind: snapshot.Kinds[int(kind)%len(snapshot.Kinds)]}
 		if l.appendTable(payload) == nil && len(inOrder(l.objects)) > len(payload)/unix.NLA_HDRLEN {
 			t.Error("more objects than attributes")
 		}

@@ -7,6 +7,7 @@ import (
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // Device is an RDMA device.
@@ -158,17 +159,16 @@ func decodePort(payload []byte) (Port, error) {
 	return port, d.err
 }
 
-// Counts is the number of objects of each kind that the kernel tracks.
-type Counts map[Kind]uint64
-
 // Counts counts a device's objects, everyone's, without a call into the driver.
 // It leaves out the driver's own QPs where the kernel tells them apart.
-func (c *Conn) Counts(device Device) (Counts, error) { return c.counts(device, false) }
+func (c *Conn) Counts(device Device) (snapshot.Counts, error) { return c.counts(device, false) }
 
 // CountsWithDriverOwn is Counts with those QPs.
-func (c *Conn) CountsWithDriverOwn(device Device) (Counts, error) { return c.counts(device, true) }
+func (c *Conn) CountsWithDriverOwn(device Device) (snapshot.Counts, error) {
+	return c.counts(device, true)
+}
 
-func (c *Conn) counts(device Device, driverOwn bool) (Counts, error) {
+func (c *Conn) counts(device Device, driverOwn bool) (snapshot.Counts, error) {
 	request := onDevice(device.Index)
 	if driverOwn {
 		request = request.add(attrDriverDetails, []byte{1})
@@ -180,8 +180,8 @@ func (c *Conn) counts(device Device, driverOwn bool) (Counts, error) {
 	return decodeCounts(payload)
 }
 
-func decodeCounts(payload []byte) (Counts, error) {
-	counts := Counts{}
+func decodeCounts(payload []byte) (snapshot.Counts, error) {
+	counts := snapshot.Counts{}
 	d := decoder{rest: payload}
 	for d.next() {
 		if d.kind != attrResSummary {
@@ -198,7 +198,7 @@ func decodeCounts(payload []byte) (Counts, error) {
 					count = field.u64()
 				}
 			})
-			if kind, ok := ParseKind(name); ok {
+			if kind, ok := snapshot.ParseKind(name); ok {
 				counts[kind] = count
 			}
 		})
@@ -206,17 +206,9 @@ func decodeCounts(payload []byte) (Counts, error) {
 	return counts, d.err
 }
 
-// System is the RDMA core's own settings.
-type System struct {
-	// SharedNetns is false when each device is exclusive to one network namespace.
-	SharedNetns    opt.Value[bool] `json:"shared_netns,omitzero"`
-	CopyOnFork     opt.Value[bool] `json:"copy_on_fork,omitzero"`
-	PrivilegedQKey opt.Value[bool] `json:"privileged_qkey,omitzero"`
-}
-
 // System reads those settings.
-func (c *Conn) System() (System, error) {
-	var system System
+func (c *Conn) System() (snapshot.RDMASystem, error) {
+	var system snapshot.RDMASystem
 	payload, err := c.call(cmdSysGet, 0, nil)
 	if err != nil {
 		return system, fmt.Errorf("read the RDMA core's settings: %w", err)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/ib"
+	"rdmascope/internal/snapshot"
 )
 
 // fakeKernel answers for one device's QPs at the byte boundary, with the habits of res_get_common_dumpit and _doit.
@@ -103,12 +104,12 @@ func (k *fakeKernel) fill(key, port uint32) (attrs, unix.Errno) {
 		return nil, unix.EIO
 	}
 	qpType := ib.QPTypeRC
-	if key>>qpnBits != 0 {
+	if key>>snapshot.QPNBits != 0 {
 		qpType = ib.QPTypeGSI
 	} else if qp.driver {
 		qpType = ib.QPTypeDriver
 	}
-	a := attrs(nil).u32(attrResLQPN, key&(1<<qpnBits-1)).add(attrResType, []byte{byte(qpType)})
+	a := attrs(nil).u32(attrResLQPN, key&(1<<snapshot.QPNBits-1)).add(attrResType, []byte{byte(qpType)})
 	if qp.port != 0 {
 		a = a.u32(attrPortIndex, qp.port)
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/ib"
+	"rdmascope/internal/snapshot"
 )
 
 // Query narrows a listing. On hardware every QP listed costs a firmware command.
@@ -57,14 +58,14 @@ type lister struct {
 	ctx    context.Context
 	conn   *Conn
 	device Device
-	kind   Kind
+	kind   snapshot.Kind
 	query  Query
 
 	expected  int  // objects on the device at the start, the driver's own included
 	driverOwn int  // how many of those only a dump with driver details shows
 	byNumber  bool // false once the kernel has refused a request by number
 
-	objects []Object
+	objects []snapshot.Object
 	// elsewhere holds the keys of objects that exist, but on no port that was asked.
 	elsewhere []uint32
 	// next is the key after the highest that the dump has given.
@@ -76,7 +77,7 @@ type lister struct {
 
 // Objects lists a device's objects of one kind, in the kernel's order, each once. An object that exists throughout
 // the call is in the list. With an *IncompleteError, the list holds what could be had.
-func (c *Conn) Objects(ctx context.Context, device Device, kind Kind, query Query) ([]Object, error) {
+func (c *Conn) Objects(ctx context.Context, device Device, kind snapshot.Kind, query Query) ([]snapshot.Object, error) {
 	if !kind.HasPort() {
 		query.Port = 0
 	}
@@ -106,7 +107,7 @@ func (l *lister) run() error {
 	if err := l.count(); err != nil || l.expected == 0 {
 		return err
 	}
-	l.objects = make([]Object, 0, l.expected+batchSize)
+	l.objects = make([]snapshot.Object, 0, l.expected+batchSize)
 	if err := l.dumpPart(); err != nil {
 		return err
 	}
@@ -129,8 +130,8 @@ func (l *lister) run() error {
 
 func (l *lister) runForIDs() error {
 	keys := slices.Clone(l.query.IDs)
-	if l.kind == KindQP {
-		keys = slices.DeleteFunc(keys, func(id uint32) bool { return id>>qpnBits != 0 })
+	if l.kind == snapshot.KindQP {
+		keys = slices.DeleteFunc(keys, func(id uint32) bool { return id>>snapshot.QPNBits != 0 })
 		for _, key := range l.managementKeys() {
 			if slices.Contains(l.query.IDs, key&1) {
 				keys = append(keys, key)
@@ -153,7 +154,7 @@ func (l *lister) runForIDs() error {
 	return l.dumpPortless()
 }
 
-func isDriverType(o Object) bool { return o.QP != nil && o.QP.Type == ib.QPTypeDriver }
+func isDriverType(o snapshot.Object) bool { return o.QP != nil && o.QP.Type == ib.QPTypeDriver }
 
 func (l *lister) count() error {
 	all, err := l.conn.counts(l.device, true)
@@ -161,7 +162,7 @@ func (l *lister) count() error {
 	if l.expected = int(count); err == nil && !tracked {
 		return fmt.Errorf("this kernel does not track them: %w", errors.ErrUnsupported)
 	}
-	if err != nil || l.kind != KindQP {
+	if err != nil || l.kind != snapshot.KindQP {
 		return err
 	}
 	plain, err := l.conn.counts(l.device, false)
@@ -246,7 +247,7 @@ func (l *lister) appendTable(payload []byte) error {
 }
 
 func (l *lister) appendObject(payload []byte) error {
-	l.objects = append(l.objects, Object{})
+	l.objects = append(l.objects, snapshot.Object{})
 	return decodeObject(&l.objects[len(l.objects)-1], l.kind, payload)
 }
 
@@ -277,7 +278,7 @@ func (l *lister) addPortless() error {
 	l.elsewhere = nil
 	_, err := l.fetch(keys)
 	for _, key := range l.elsewhere {
-		l.objects = append(l.objects, Object{Kind: l.kind, ID: key, Error: "it has no port, and the kernel's dump did not reach it"})
+		l.objects = append(l.objects, snapshot.Object{Kind: l.kind, ID: key, Error: "it has no port, and the kernel's dump did not reach it"})
 	}
 	l.dropRepeats()
 	return err
@@ -298,7 +299,7 @@ func (l *lister) settle() error {
 	}
 	if l.query.IDs != nil {
 		ids := slices.Sorted(slices.Values(l.query.IDs))
-		l.objects = slices.DeleteFunc(l.objects, func(o Object) bool {
+		l.objects = slices.DeleteFunc(l.objects, func(o snapshot.Object) bool {
 			_, wanted := slices.BinarySearch(ids, o.ID)
 			return !wanted
 		})
@@ -310,7 +311,7 @@ func (l *lister) settle() error {
 }
 
 // inOrder sorts by key and keeps the first of each. It moves no object that is in place already.
-func inOrder(objects []Object) []Object {
+func inOrder(objects []snapshot.Object) []snapshot.Object {
 	ordered := 1
 	for ordered < len(objects) && objects[ordered-1].Key() < objects[ordered].Key() {
 		ordered++
@@ -324,7 +325,7 @@ func inOrder(objects []Object) []Object {
 	}
 	slices.Sort(order)
 	order = slices.CompactFunc(order, func(a, b uint64) bool { return a>>32 == b>>32 })
-	sorted := make([]Object, len(order))
+	sorted := make([]snapshot.Object, len(order))
 	for i, entry := range order {
 		sorted[i] = objects[uint32(entry)]
 	}

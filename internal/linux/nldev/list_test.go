@@ -12,10 +12,11 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/property"
+	"rdmascope/internal/snapshot"
 )
 
 func dense(count int) *fakeKernel {
-	k := &fakeKernel{qps: map[uint32]fakeQP{1<<qpnBits | 1: {port: 1}, 2<<qpnBits | 1: {port: 2}}, perPart: 400}
+	k := &fakeKernel{qps: map[uint32]fakeQP{1<<snapshot.QPNBits | 1: {port: 1}, 2<<snapshot.QPNBits | 1: {port: 2}}, perPart: 400}
 	for i := range uint32(count) {
 		k.qps[i+16] = fakeQP{port: 1 + i%2}
 	}
@@ -30,7 +31,7 @@ func (k *fakeKernel) keys(query Query) []uint32 {
 }
 
 func (k *fakeKernel) list(query Query) (keys []uint32, err error) {
-	objects, err := k.conn().Objects(context.Background(), twoPorts, KindQP, query)
+	objects, err := k.conn().Objects(context.Background(), twoPorts, snapshot.KindQP, query)
 	for _, o := range objects {
 		keys = append(keys, o.Key())
 	}
@@ -123,7 +124,7 @@ func TestLargeListings(t *testing.T) {
 func TestAskingByNumberQueriesNoOthers(t *testing.T) {
 	k := dense(1000)
 	got, err := k.list(Query{IDs: []uint32{1, 5, 16, 17}, Port: 2})
-	if want := []uint32{17, 2<<qpnBits | 1}; err != nil || !slices.Equal(got, want) || k.queries != 2 {
+	if want := []uint32{17, 2<<snapshot.QPNBits | 1}; err != nil || !slices.Equal(got, want) || k.queries != 2 {
 		t.Errorf("got %v, %v, after %d queries", got, err, k.queries)
 	}
 	k.qps[500] = fakeQP{}
@@ -145,7 +146,7 @@ func TestPacerSpreadsQueries(t *testing.T) {
 
 func TestRawContextsGoToTheirObjects(t *testing.T) {
 	k := dense(100)
-	objects, _ := k.conn().Objects(t.Context(), twoPorts, KindQP, Query{})
+	objects, _ := k.conn().Objects(t.Context(), twoPorts, snapshot.KindQP, Query{})
 	raw, err := k.conn().RawContexts(t.Context(), twoPorts, objects, Query{})
 	if err != nil || len(raw) != len(objects) || raw[70][0] != byte(objects[70].ID) {
 		t.Errorf("got %v, %v", raw, err)

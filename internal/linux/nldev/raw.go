@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/snapshot"
 )
 
 // ErrNoRaw is a driver's lack of raw contexts for a kind of object.
@@ -15,7 +17,7 @@ var ErrNoRaw = errors.New("the driver gives no raw contexts")
 // RawContexts fetches the raw contexts of objects of one kind, keyed by their place in the list. It needs CAP_NET_ADMIN.
 // It asks by number, because the entries of the kernel's raw dump do not say whose they are; so a QP without a port
 // gets none. Of query it uses Pacer and Progress.
-func (c *Conn) RawContexts(ctx context.Context, device Device, objects []Object, query Query) (map[int][]byte, error) {
+func (c *Conn) RawContexts(ctx context.Context, device Device, objects []snapshot.Object, query Query) (map[int][]byte, error) {
 	var askable []int
 	for i := range objects {
 		if o := &objects[i]; o.Kind.HasRaw() && o.Error == "" && (o.Port != 0 || !o.Kind.HasPort()) {
@@ -54,6 +56,3 @@ func (c *Conn) RawContexts(ctx context.Context, device Device, objects []Object,
 	}
 	return raw, nil
 }
-
-// SetRaw attaches a raw context.
-func (o *Object) SetRaw(raw []byte) { o.driver().Raw = raw }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/snapshot"
 )
 
 const (
@@ -25,7 +27,7 @@ func (l *lister) worthScanning() bool {
 	if l.expected < scanFrom || l.dump.done {
 		return false
 	}
-	return !l.kind.HasPort() || !slices.ContainsFunc(l.objects, func(o Object) bool { return o.Port == 0 })
+	return !l.kind.HasPort() || !slices.ContainsFunc(l.objects, func(o snapshot.Object) bool { return o.Port == 0 })
 }
 
 // seen counts the objects met so far, repeats included.
@@ -35,8 +37,8 @@ func (l *lister) seen() int { return len(l.objects) + len(l.elsewhere) }
 func (l *lister) managementKeys() []uint32 {
 	var keys []uint32
 	for _, port := range l.device.Ports() {
-		if l.kind == KindQP && port != 0 {
-			keys = append(keys, port<<qpnBits, port<<qpnBits|1)
+		if l.kind == snapshot.KindQP && port != 0 {
+			keys = append(keys, port<<snapshot.QPNBits, port<<snapshot.QPNBits|1)
 		}
 	}
 	return keys
@@ -126,7 +128,7 @@ func (l *lister) fetchUnseenBelow(limit uint32, misses *int) error {
 // mend asks for the numbers between two parts of a dump, which skips as many objects there as have gone before it.
 func (l *lister) mend(from, to uint32) error {
 	keys := slices.DeleteFunc(l.managementKeys(), func(key uint32) bool { return key < from || key >= to })
-	if l.kind == KindQP && to > 1<<qpnBits || to == math.MaxUint32 {
+	if l.kind == snapshot.KindQP && to > 1<<snapshot.QPNBits || to == math.MaxUint32 {
 		to = min(from+seamWidth, max(from, l.highestKey()))
 	}
 	keys = keyRange(keys, from, min(to, from+seamWidth))
@@ -138,8 +140,8 @@ func (l *lister) mend(from, to uint32) error {
 }
 
 func (l *lister) highestKey() uint32 {
-	if l.kind == KindQP {
-		return 1 << qpnBits
+	if l.kind == snapshot.KindQP {
+		return 1 << snapshot.QPNBits
 	}
 	return math.MaxUint32
 }
@@ -200,7 +202,7 @@ func (l *lister) fetchOnPort(keys []uint32, port uint32) (elsewhere []uint32, er
 }
 
 // requestByNumber returns an encoder whose result is valid until its next call.
-func requestByNumber(device Device, kind Kind) func(port, key uint32) attrs {
+func requestByNumber(device Device, kind snapshot.Kind) func(port, key uint32) attrs {
 	request := make(attrs, 0, 24)
 	return func(port, key uint32) attrs {
 		request = request[:0].u32(attrDevIndex, device.Index).u32(kindABI[kind].id, key)
@@ -210,9 +212,9 @@ func requestByNumber(device Device, kind Kind) func(port, key uint32) attrs {
 		return request
 	}
 }
-func failedObject(kind Kind, key, port uint32, errno unix.Errno) Object {
-	if kind == KindQP {
-		key &= 1<<qpnBits - 1
+func failedObject(kind snapshot.Kind, key, port uint32, errno unix.Errno) snapshot.Object {
+	if kind == snapshot.KindQP {
+		key &= 1<<snapshot.QPNBits - 1
 	}
-	return Object{Kind: kind, ID: key, Port: port, Error: "its query failed: " + errno.Error()}
+	return snapshot.Object{Kind: kind, ID: key, Port: port, Error: "its query failed: " + errno.Error()}
 }

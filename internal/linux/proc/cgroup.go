@@ -8,6 +8,7 @@ import (
 
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // membership is a line of /proc/PID/cgroup. The unified hierarchy has no controllers.
@@ -26,30 +27,19 @@ func parseCgroups(text string) []membership {
 // owningCgroup picks the most telling path. Under cgroup v1, systemd's hierarchy puts a Slurm job in slurmd.service,
 // and only the controllers' name the job.
 func owningCgroup(all []membership) string {
-	byWorth := []OwnerKind{"", OwnerCgroup, OwnerUnit, OwnerContainer, OwnerPod, OwnerSlurm}
+	byWorth := []snapshot.GroupKind{"", snapshot.GroupCgroup, snapshot.GroupUnit, snapshot.GroupContainer, snapshot.GroupPod, snapshot.GroupSlurm}
 	best := ""
 	for _, m := range slices.Backward(all) {
-		if best == "" || slices.Index(byWorth, OwnerOf(m.path).Kind) > slices.Index(byWorth, OwnerOf(best).Kind) {
+		if best == "" || slices.Index(byWorth, snapshot.GroupOf(m.path).Kind) > slices.Index(byWorth, snapshot.GroupOf(best).Kind) {
 			best = m.path
 		}
 	}
 	return best
 }
 
-// CgroupLimit is the rdma controller's limit on one resource of one device: kernel/cgroup/rdma.c.
-type CgroupLimit struct {
-	// Dir is the cgroup that sets it: the process's own, or one above.
-	Dir    string `json:"dir"`
-	Device string `json:"device"`
-	// Resource is hca_handle or hca_object.
-	Resource string            `json:"resource"`
-	Max      uint64            `json:"max"`
-	Current  opt.Value[uint64] `json:"current,omitzero"`
-}
-
 // CgroupLimits returns the finite rdma limits that bind a process. host is the root that cgroupfs is mounted below.
-func (f FS) CgroupLimits(pid uint32, host pseudofs.Dir) []CgroupLimit {
-	var limits []CgroupLimit
+func (f FS) CgroupLimits(pid uint32, host pseudofs.Dir) []snapshot.CgroupLimit {
+	var limits []snapshot.CgroupLimit
 	mounts := f.Mounts()
 	for _, m := range parseCgroups(f.dir(pid).TextOrEmpty("cgroup")) {
 		i := slices.IndexFunc(mounts, func(mount Mount) bool {
@@ -74,7 +64,7 @@ func (f FS) CgroupLimits(pid uint32, host pseudofs.Dir) []CgroupLimit {
 
 func hasItem(list, item string) bool { return slices.Contains(strings.Split(list, ","), item) }
 
-func readCgroupLimits(host pseudofs.Dir, group string) []CgroupLimit {
+func readCgroupLimits(host pseudofs.Dir, group string) []snapshot.CgroupLimit {
 	dir := host.Sub(group[1:])
 	limits := parseRDMAResources(dir.TextOrEmpty("rdma.max"))
 	if len(limits) == 0 {
@@ -93,14 +83,14 @@ func readCgroupLimits(host pseudofs.Dir, group string) []CgroupLimit {
 }
 
 // parseRDMAResources reads lines such as "mlx5_0 hca_handle=2 hca_object=max", and puts each number in Max.
-func parseRDMAResources(text string) []CgroupLimit {
-	var all []CgroupLimit
+func parseRDMAResources(text string) []snapshot.CgroupLimit {
+	var all []snapshot.CgroupLimit
 	for line := range strings.Lines(text) {
 		device, settings, _ := strings.Cut(line, " ")
 		for setting := range strings.FieldsSeq(settings) {
 			resource, value, _ := strings.Cut(setting, "=")
 			if n, err := strconv.ParseUint(value, 10, 64); err == nil {
-				all = append(all, CgroupLimit{Device: device, Resource: resource, Max: n})
+				all = append(all, snapshot.CgroupLimit{Device: device, Resource: resource, Max: n})
 			}
 		}
 	}

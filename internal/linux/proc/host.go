@@ -6,29 +6,19 @@ import (
 	"strings"
 
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
-// Module is a kernel module.
-type Module struct {
-	Name string `json:"name"`
-	// State is Live, Loading or Unloading; or Builtin.
-	State      string            `json:"state"`
-	References opt.Value[uint64] `json:"references,omitzero"`
-	UsedBy     []string          `json:"used_by,omitempty"`
-	Version    string            `json:"version,omitempty" redact:"keep"`
-	Parameters map[string]string `json:"parameters,omitempty" redact:"values"`
-}
-
 // Modules lists the loaded modules: kernel/module/procfs.c. The error is fs.ErrNotExist if the kernel can load none.
-func (f FS) Modules() ([]Module, error) {
+func (f FS) Modules() ([]snapshot.Module, error) {
 	text, err := f.root.Text("modules")
-	var modules []Module
+	var modules []snapshot.Module
 	for line := range strings.Lines(text) {
 		fields := strings.Fields(line)
 		if len(fields) < 5 {
 			continue
 		}
-		modules = append(modules, Module{
+		modules = append(modules, snapshot.Module{
 			Name:       fields[0],
 			References: opt.If(strconv.ParseUint(fields[2], 10, 64)),
 			UsedBy:     strings.FieldsFunc(fields[3], func(r rune) bool { return r == ',' || r == '-' }),

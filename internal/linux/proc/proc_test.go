@@ -11,6 +11,7 @@ import (
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/linux/pseudofs/pseudofstest"
 	"rdmascope/internal/property"
+	"rdmascope/internal/snapshot"
 )
 
 func TestOwners(t *testing.T) {
@@ -28,7 +29,7 @@ func TestOwners(t *testing.T) {
 		"0::/user.slice/user-0.slice/user@0.service/app.slice/training.service": "unit:training.service",
 		"0::/batch/a:b": "cgroup:/batch/a:b",
 	} {
-		if got := OwnerOf(owningCgroup(parseCgroups(cgroups))).String(); got != want {
+		if got := snapshot.GroupOf(owningCgroup(parseCgroups(cgroups))).String(); got != want {
 			t.Errorf("%q: got %q, want %q", cgroups, got, want)
 		}
 	}
@@ -48,7 +49,7 @@ func TestCgroupLimitsIncludeThoseAbove(t *testing.T) {
 func TestOwnProcess(t *testing.T) {
 	pid := uint32(os.Getpid())
 	p, err := New("/proc").Process(pid)
-	if _, limited := p.Limits[LimitMemlock]; err != nil || !limited || p.Parent != uint32(os.Getppid()) || len(p.Threads) < 2 {
+	if _, limited := p.Limits[snapshot.LimitMemlock]; err != nil || !limited || p.Parent != uint32(os.Getppid()) || len(p.Threads) < 2 {
 		t.Fatalf("%+v, %v", p, err)
 	}
 	if task, err := New("/proc").Task(p.Threads[1].TID); err != nil || task.PID != pid || task.ProcessComm != p.Comm {
@@ -68,7 +69,7 @@ func TestFramesOfTheRDMAStack(t *testing.T) {
 		"__ib_unregister_device+0x1/0x2": true, "cm_destroy_id+0x1/0x2": true, "wait_func+0x1/0x2 [mlx5_core]": true,
 		"fib_lookup+0x1/0x2": false, "io_schedule+0x1/0x2 [xfs]": false,
 	} {
-		if got := (Thread{Stack: []string{frame}}).InRDMA(); got != want {
+		if got := (snapshot.Thread{Stack: []string{frame}}).InRDMA(); got != want {
 			t.Errorf("%s: got %t", frame, got)
 		}
 	}
@@ -107,7 +108,7 @@ func FuzzTexts(f *testing.F) {
 		parseMountStats(text)
 		parseLimits(text)
 		parseRDMAResources(text)
-		OwnerOf(owningCgroup(parseCgroups(text)))
+		snapshot.GroupOf(owningCgroup(parseCgroups(text)))
 		for _, m := range parseMaps(text).Mappings {
 			if m.End <= m.Start {
 				t.Errorf("mapping %+v", m)

@@ -2,7 +2,6 @@ package proc
 
 import (
 	"io/fs"
-	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -11,39 +10,11 @@ import (
 
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
-// Process is what can be read of a process without a lock that it may hold itself.
-type Process struct {
-	PID    uint32 `json:"pid"`
-	Parent uint32 `json:"parent"`
-	Comm   string `json:"comm"`
-	// Limits is keyed by the kernel's words, such as LimitMemlock.
-	Limits map[string]Limit `json:"limits,omitempty"`
-	// Pinned is the bytes registered with RDMA devices, which count against the memlock limit. Locked is mlock's.
-	Pinned opt.Value[uint64] `json:"pinned_bytes,omitzero"`
-	Locked opt.Value[uint64] `json:"locked_bytes,omitzero"`
-	// Capabilities is the effective set. CAP_IPC_LOCK lifts the memlock limit, but only in the host's user namespace.
-	Capabilities opt.Value[uint64] `json:"capabilities,omitzero"`
-	// Namespaces maps a kind, such as "net", to its identity, such as "net:[4026531840]".
-	Namespaces map[string]string `json:"namespaces,omitempty"`
-	Threads    []Thread          `json:"threads"`
-}
-
-// LimitMemlock is the key of RLIMIT_MEMLOCK.
-const LimitMemlock = "locked memory"
-
-// Unlimited is the value of a limit that is none.
-const Unlimited = math.MaxUint64
-
-// Limit is a resource limit.
-type Limit struct {
-	Soft uint64 `json:"soft"`
-	Hard uint64 `json:"hard"`
-}
-
 // Process reads a process and its threads.
-func (f FS) Process(pid uint32) (Process, error) {
+func (f FS) Process(pid uint32) (snapshot.ProcessState, error) {
 	process, err := f.Credentials(pid)
 	if err != nil {
 		return process, err
@@ -58,14 +29,14 @@ func (f FS) Process(pid uint32) (Process, error) {
 }
 
 // Credentials is Process without the threads.
-func (f FS) Credentials(pid uint32) (Process, error) {
+func (f FS) Credentials(pid uint32) (snapshot.ProcessState, error) {
 	dir := f.dir(pid)
 	text, err := dir.Text("status")
 	if err != nil {
-		return Process{}, err
+		return snapshot.ProcessState{}, err
 	}
 	status := keyedLines(text)
-	process := Process{
+	process := snapshot.ProcessState{
 		PID:          pid,
 		Parent:       uint32(status.number("PPid").V),
 		Comm:         readComm(dir),
@@ -83,21 +54,21 @@ func (f FS) Credentials(pid uint32) (Process, error) {
 	return process, nil
 }
 
-func parseLimits(text string) map[string]Limit {
+func parseLimits(text string) map[string]snapshot.Limit {
 	const nameWidth = 26
-	limits := map[string]Limit{}
+	limits := map[string]snapshot.Limit{}
 	for line := range strings.Lines(text) {
 		if !strings.HasPrefix(line, "Max ") || len(line) < nameWidth {
 			continue
 		}
-		values := strings.Fields(strings.ReplaceAll(line[nameWidth:], "unlimited", strconv.FormatUint(Unlimited, 10)))
+		values := strings.Fields(strings.ReplaceAll(line[nameWidth:], "unlimited", strconv.FormatUint(snapshot.Unlimited, 10)))
 		if len(values) < 2 {
 			continue
 		}
 		soft, softErr := strconv.ParseUint(values[0], 10, 64)
 		hard, hardErr := strconv.ParseUint(values[1], 10, 64)
 		if softErr == nil && hardErr == nil {
-			limits[strings.TrimSpace(line[len("Max "):nameWidth])] = Limit{soft, hard}
+			limits[strings.TrimSpace(line[len("Max "):nameWidth])] = snapshot.Limit{Soft: soft, Hard: hard}
 		}
 	}
 	return limits
@@ -141,22 +112,10 @@ func isRDMAVariable(name string) bool {
 		!slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(strings.ToUpper(name), word) })
 }
 
-// DeviceFile is a file under /dev/infiniband that a process has open.
-type DeviceFile struct {
-	FD uint32 `json:"fd"`
-	// Name is uverbs0, rdma_cm, umad1 and the like.
-	Name string `json:"name"`
-	// Deleted means that the node is gone, as it is from the moment that its device's removal begins.
-	Deleted bool `json:"deleted,omitempty"`
-	// Number is the device number. Inode tells the file's mappings from others.
-	Number uint64 `json:"number"`
-	Inode  uint64 `json:"inode"`
-}
-
 const deviceDir = "/dev/infiniband/"
 
 // DeviceFiles lists the RDMA device files that a process has open.
-func (f FS) DeviceFiles(pid uint32) ([]DeviceFile, error) {
+func (f FS) DeviceFiles(pid uint32) ([]snapshot.DeviceFile, error) {
 	dir := f.dir(pid).Sub("fd")
 	fds, err := dir.Numbers()
 	if len(fds) == 0 && err == nil {
@@ -166,7 +125,7 @@ func (f FS) DeviceFiles(pid uint32) ([]DeviceFile, error) {
 			fds, err = dir.Numbers()
 		}
 	}
-	var files []DeviceFile
+	var files []snapshot.DeviceFile
 	for _, fd := range fds {
 		target, err := dir.Link(pseudofs.Name(fd))
 		if err != nil || !strings.Contains(target, deviceDir) {
@@ -175,7 +134,7 @@ func (f FS) DeviceFiles(pid uint32) ([]DeviceFile, error) {
 		name, deleted := strings.CutSuffix(path.Base(target), " (deleted)")
 		if info, err := dir.Stat(pseudofs.Name(fd)); err == nil && info.Mode()&fs.ModeCharDevice != 0 {
 			stat := info.Sys().(*syscall.Stat_t)
-			files = append(files, DeviceFile{FD: fd, Name: name, Deleted: deleted, Number: stat.Rdev, Inode: stat.Ino})
+			files = append(files, snapshot.DeviceFile{FD: fd, Name: name, Deleted: deleted, Number: stat.Rdev, Inode: stat.Ino})
 		}
 	}
 	return files, err

@@ -8,6 +8,7 @@ import (
 
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // FS is a proc tree.
@@ -24,26 +25,15 @@ func (f FS) dir(pid uint32) pseudofs.Dir { return f.root.Sub(pseudofs.Name(pid))
 // PIDs lists the processes.
 func (f FS) PIDs() ([]uint32, error) { return f.root.Numbers() }
 
-// Task says who a thread is. RDMA netlink names the thread that created an object, which need not be the main one.
-type Task struct {
-	// PID is the process that the thread belongs to.
-	PID  uint32 `json:"pid"`
-	Comm string `json:"comm"`
-	// ProcessComm is the main thread's name.
-	ProcessComm string            `json:"process_comm"`
-	UID         opt.Value[uint64] `json:"uid,omitzero"`
-	Cgroup      string            `json:"cgroup,omitempty"`
-}
-
 // Task identifies a thread. It takes none of the process's locks, so a stuck process cannot block it.
-func (f FS) Task(tid uint32) (Task, error) {
+func (f FS) Task(tid uint32) (snapshot.Task, error) {
 	dir := f.dir(tid)
 	text, err := dir.Text("status")
 	if err != nil {
-		return Task{}, err
+		return snapshot.Task{}, err
 	}
 	status := keyedLines(text)
-	task := Task{
+	task := snapshot.Task{
 		PID:    uint32(status.number("Tgid").V),
 		Comm:   readComm(dir),
 		UID:    status.number("Uid"),

@@ -1,45 +1,21 @@
 package proc
 
 import (
-	"slices"
 	"strings"
 
 	"rdmascope/internal/linux/pseudofs"
-	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
-
-// ThreadState is the kernel's letter for what a thread does.
-type ThreadState string
-
-// The states that matter here.
-const (
-	Running         ThreadState = "R"
-	Sleeping        ThreadState = "S"
-	Uninterruptible ThreadState = "D"
-)
-
-// Thread is a thread and where it is in the kernel.
-type Thread struct {
-	PID   uint32      `json:"pid"`
-	TID   uint32      `json:"tid"`
-	Comm  string      `json:"comm"`
-	State ThreadState `json:"state"`
-	// Switches counts the times it left the CPU. A thread whose count stands still has not run.
-	Switches    opt.Value[uint64] `json:"switches,omitzero"`
-	WaitChannel string            `json:"wchan,omitempty"`
-	// Stack is innermost first, as "function+0x1a/0x40 [module]". It needs CAP_SYS_ADMIN.
-	Stack []string `json:"stack,omitempty"`
-}
 
 // Thread reads one thread.
-func (f FS) Thread(pid, tid uint32) (Thread, error) { return f.threadIf(pid, tid, "") }
+func (f FS) Thread(pid, tid uint32) (snapshot.Thread, error) { return f.threadIf(pid, tid, "") }
 
 // threadIf reads no further than the state of a thread that is not in the wanted one.
-func (f FS) threadIf(pid, tid uint32, wanted ThreadState) (Thread, error) {
+func (f FS) threadIf(pid, tid uint32, wanted snapshot.ThreadState) (snapshot.Thread, error) {
 	dir := f.dir(pid).Sub("task/" + pseudofs.Name(tid))
 	text, err := dir.Text("status")
 	status := keyedLines(text)
-	thread := Thread{PID: pid, TID: tid, State: ThreadState(status.field("State"))}
+	thread := snapshot.Thread{PID: pid, TID: tid, State: snapshot.ThreadState(status.field("State"))}
 	if err != nil || wanted != "" && thread.State != wanted {
 		return thread, err
 	}
@@ -56,34 +32,15 @@ func (f FS) threadIf(pid, tid uint32, wanted ThreadState) (Thread, error) {
 	return thread, nil
 }
 
-var rdmaFunctionPrefixes = []string{
-	"ib_", "rdma_", "cma_", "cm_destroy_id", "cm_work_handler", "cm_remove_one", "ucma_", "uverbs_", "nldev_", "iw_cm_", "iwcm_",
-	"roce_", "ipoib_", "rxe_", "siw_", "mlx4_", "mlx5_", "bnxt_re_", "bnxt_qplib_", "irdma_", "hns_roce_", "hfi1_", "efa_", "erdma_",
-	"c4iw_", "qedr_", "mana_ib_", "rpcrdma_", "xprt_rdma_", "svc_rdma_", "frwr_", "nvme_rdma_", "nvmet_rdma_", "iser_", "isert_",
-	"srp_", "srpt_", "rds_ib_", "smc_ib_", "smbd_", "rtrs_", "kiblnd_",
-}
-
-// InRDMA reports whether the thread is inside the RDMA stack, by its kernel stack or, lacking that, its wait channel.
-func (t Thread) InRDMA() bool {
-	return isRDMAFrame(t.WaitChannel) || slices.ContainsFunc(t.Stack, isRDMAFrame)
-}
-
-func isRDMAFrame(frame string) bool {
-	function, module, _ := strings.Cut(strings.TrimLeft(frame, "_"), " [")
-	return slices.ContainsFunc(rdmaFunctionPrefixes, func(prefix string) bool {
-		return strings.HasPrefix(function, prefix) || strings.HasPrefix(module, prefix)
-	})
-}
-
 // Blocked lists the threads, the kernel's too, that are in uninterruptible sleep inside the RDMA stack.
 // It calls alive after each process.
-func (f FS) Blocked(alive func()) ([]Thread, error) {
+func (f FS) Blocked(alive func()) ([]snapshot.Thread, error) {
 	pids, err := f.PIDs()
-	var blocked []Thread
+	var blocked []snapshot.Thread
 	for _, pid := range pids {
 		tids, _ := f.dir(pid).Sub("task").Numbers()
 		for _, tid := range tids {
-			if thread, err := f.threadIf(pid, tid, Uninterruptible); err == nil && thread.InRDMA() {
+			if thread, err := f.threadIf(pid, tid, snapshot.Uninterruptible); err == nil && thread.InRDMA() {
 				blocked = append(blocked, thread)
 			}
 		}

@@ -2,7 +2,6 @@
 package pseudofs
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/text"
 )
 
 // MaxFileSize is far above any real file; /proc/PID/maps of a large job is the biggest, at a few MiB.
@@ -157,7 +158,7 @@ func (d Dir) Names() ([]string, error) {
 		case err != nil:
 			return nil, &fs.PathError{Op: "list", Path: d.path, Err: err}
 		case n == 0:
-			slices.SortFunc(names, CompareNatural)
+			slices.SortFunc(names, text.CompareNatural)
 			return names, nil
 		}
 		_, _, names = unix.ParseDirent(buf[:n], -1, names)
@@ -218,33 +219,6 @@ func Cause(err error) string {
 		return pathErr.Err.Error()
 	}
 	return err.Error()
-}
-
-// CompareNatural orders names so that mlx5_2 comes before mlx5_10.
-func CompareNatural(a, b string) int {
-	for a != "" && b != "" {
-		digitsA, digitsB := leadingDigits(a), leadingDigits(b)
-		n := 1
-		if digitsA > 0 && digitsB > 0 {
-			if digitsA != digitsB {
-				return cmp.Compare(digitsA, digitsB)
-			}
-			n = digitsA
-		}
-		if order := strings.Compare(a[:n], b[:n]); order != 0 {
-			return order
-		}
-		a, b = a[n:], b[n:]
-	}
-	return cmp.Compare(len(a), len(b))
-}
-
-func leadingDigits(s string) int {
-	n := 0
-	for n < len(s) && '0' <= s[n] && s[n] <= '9' {
-		n++
-	}
-	return n
 }
 
 // Open opens a file of which only parts may be read, such as PCI configuration space or a process's memory.

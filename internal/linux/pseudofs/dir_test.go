@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/property"
+	"rdmascope/internal/text"
 )
 
 func TestNumbersAsPeopleSaveThem(t *testing.T) {
@@ -46,7 +47,7 @@ func TestASavedCopyCannotLeadElsewhereOrHang(t *testing.T) {
 func TestNaturalOrderIsThatOfTheNumbers(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		a, b := rapid.IntRange(0, 2000).Draw(t, "a"), rapid.IntRange(0, 2000).Draw(t, "b")
-		if got := CompareNatural("mlx5_"+strconv.Itoa(a)+"x", "mlx5_"+strconv.Itoa(b)+"x"); got != cmp.Compare(a, b) {
+		if got := text.CompareNatural("mlx5_"+strconv.Itoa(a)+"x", "mlx5_"+strconv.Itoa(b)+"x"); got != cmp.Compare(a, b) {
 			t.Fatalf("got %d", got)
 		}
 	})

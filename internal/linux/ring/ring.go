@@ -12,41 +12,15 @@ import (
 	"slices"
 
 	"rdmascope/internal/linux/proc"
-	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
-
-// Role is what a ring is for.
-type Role string
-
-// The roles.
-const (
-	Send       Role = "send"
-	Receive    Role = "receive"
-	Completion Role = "completion"
-	// Unused is a ring that has never held an entry, and whose role cannot be told.
-	Unused Role = "unused"
-)
-
-// Ring is one ring at one moment.
-type Ring struct {
-	Address uint64 `json:"address"`
-	Size    uint64 `json:"size"`
-	Role    Role   `json:"role"`
-	// Capacity is absent where the mapping's size does not give it away.
-	Capacity opt.Value[uint32] `json:"capacity,omitzero"`
-	// Outstanding counts work not yet completed, or completions not yet polled. siw frees an entry as it starts on it.
-	Outstanding uint32 `json:"outstanding"`
-	// Producer and Consumer are rxe's indexes.
-	Producer opt.Value[uint32] `json:"producer,omitzero"`
-	Consumer opt.Value[uint32] `json:"consumer,omitzero"`
-}
 
 func u32(b []byte, offset int) uint32 { return binary.NativeEndian.Uint32(b[offset:]) }
 
 func isZero(b []byte) bool { return !slices.ContainsFunc(b, func(c byte) bool { return c != 0 }) }
 
-// Bytes copies a ring, which holds keys and inline data.
-func (r Ring) Bytes(memory io.ReaderAt) ([]byte, error) {
+// Copy copies a ring, which holds keys and inline data.
+func Copy(r snapshot.Ring, memory io.ReaderAt) ([]byte, error) {
 	const largest = 256 << 20
 	if r.Size > largest {
 		return nil, fmt.Errorf("the ring at %#x is over %d MiB", r.Address, largest>>20)
@@ -58,4 +32,6 @@ func (r Ring) Bytes(memory io.ReaderAt) ([]byte, error) {
 	return data, nil
 }
 
-func at(m proc.Mapping) Ring { return Ring{Address: m.Start, Size: m.End - m.Start, Role: Unused} }
+func at(m proc.Mapping) snapshot.Ring {
+	return snapshot.Ring{Address: m.Start, Size: m.End - m.Start, Role: snapshot.UnusedRing}
+}

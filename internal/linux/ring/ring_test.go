@@ -9,6 +9,7 @@ import (
 
 	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/property"
+	"rdmascope/internal/snapshot"
 )
 
 func rxeRing(log2Size, mask, producer, consumer uint32) []byte {
@@ -25,7 +26,7 @@ func TestRxeCountsAcrossTheWrap(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		consumer, posted := rapid.Uint32Max(31).Draw(t, "consumer"), rapid.Uint32Max(31).Draw(t, "posted")
 		data := rxeRing(8, 31, (consumer+posted)%32, consumer)
-		if rings, err := ReadRxe(bytes.NewReader(data), whole(data), false); err != nil || rings[0].Outstanding != posted || rings[0].Role != Send {
+		if rings, err := ReadRxe(bytes.NewReader(data), whole(data), false); err != nil || rings[0].Outstanding != posted || rings[0].Role != snapshot.SendRing {
 			t.Fatalf("got %+v, %v", rings, err)
 		}
 	})

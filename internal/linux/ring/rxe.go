@@ -8,6 +8,7 @@ import (
 
 	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // Offsets in struct rxe_queue_buf, and in its entries.
@@ -26,7 +27,7 @@ const (
 
 // ReadRxe reads one process's rings on one rxe device, in the order in which they were created.
 // withSRQ says that some QP may have no receive ring of its own. The error is the last of those that could not be read.
-func ReadRxe(memory io.ReaderAt, mappings []proc.Mapping, withSRQ bool) (rings []Ring, failed error) {
+func ReadRxe(memory io.ReaderAt, mappings []proc.Mapping, withSRQ bool) (rings []snapshot.Ring, failed error) {
 	mappings = slices.SortedFunc(slices.Values(mappings), func(a, b proc.Mapping) int { return cmp.Compare(a.Offset, b.Offset) })
 	for _, m := range mappings {
 		ring, entrySize, err := readRxe(memory, at(m))
@@ -34,8 +35,8 @@ func ReadRxe(memory io.ReaderAt, mappings []proc.Mapping, withSRQ bool) (rings [
 			failed = err
 			continue
 		}
-		if ring.Role == Unused {
-			afterSend := len(rings) > 0 && rings[len(rings)-1].Role == Send
+		if ring.Role == snapshot.UnusedRing {
+			afterSend := len(rings) > 0 && rings[len(rings)-1].Role == snapshot.SendRing
 			ring.Role = rxeRoleByPlace(entrySize, afterSend, withSRQ)
 		}
 		rings = append(rings, ring)
@@ -44,21 +45,21 @@ func ReadRxe(memory io.ReaderAt, mappings []proc.Mapping, withSRQ bool) (rings [
 }
 
 // rxeRoleByPlace knows that a QP gets its send ring first, and its receive ring next.
-func rxeRoleByPlace(entrySize uint64, afterSend, withSRQ bool) Role {
+func rxeRoleByPlace(entrySize uint64, afterSend, withSRQ bool) snapshot.RingRole {
 	switch large := entrySize >= rxeSendEntry; {
 	case withSRQ && large:
-		return Send
+		return snapshot.SendRing
 	case withSRQ:
-		return Unused
+		return snapshot.UnusedRing
 	case afterSend:
-		return Receive
+		return snapshot.ReceiveRing
 	case large:
-		return Send
+		return snapshot.SendRing
 	}
-	return Completion
+	return snapshot.CompletionRing
 }
 
-func readRxe(memory io.ReaderAt, ring Ring) (_ Ring, entrySize uint64, err error) {
+func readRxe(memory io.ReaderAt, ring snapshot.Ring) (_ snapshot.Ring, entrySize uint64, err error) {
 	var head [rxeEntries + 1024]byte
 	if _, err := memory.ReadAt(head[:], int64(ring.Address)); err != nil {
 		return ring, 0, fmt.Errorf("read the ring at %#x: %w", ring.Address, err)
@@ -76,18 +77,18 @@ func readRxe(memory io.ReaderAt, ring Ring) (_ Ring, entrySize uint64, err error
 }
 
 // rxeRoleByEntry looks at the first slot, which is the first to be used and is never cleared.
-func rxeRoleByEntry(entry []byte) Role {
+func rxeRoleByEntry(entry []byte) snapshot.RingRole {
 	switch {
 	case isZero(entry):
-		return Unused
+		return snapshot.UnusedRing
 	case isRxeReceive(entry):
-		return Receive
+		return snapshot.ReceiveRing
 	case len(entry) >= rxeSendEntry:
-		return Send
+		return snapshot.SendRing
 	case isZero(entry[rxeCompletion:]) && u32(entry, rxeWCQPN) != 0:
-		return Completion
+		return snapshot.CompletionRing
 	}
-	return Receive
+	return snapshot.ReceiveRing
 }
 
 // isRxeReceive checks that the entry's length is the sum of its buffers'.

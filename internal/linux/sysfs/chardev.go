@@ -5,24 +5,19 @@ import (
 	"path"
 
 	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/snapshot"
 )
 
-// CharDevice is a character device that the kernel offers for an RDMA device.
-type CharDevice struct {
-	// Name is its node's under /dev/infiniband: uverbs0, umad0, issm0.
-	Name   string `json:"name"`
-	Number uint64 `json:"number"`
-}
-
 // CharDevices lists them by RDMA device, without a call into any driver. A device loses them as its removal begins.
-func (f FS) CharDevices() map[string][]CharDevice {
-	byDevice := map[string][]CharDevice{}
+func (f FS) CharDevices() map[string][]snapshot.CharDevice {
+	byDevice := map[string][]snapshot.CharDevice{}
 	for _, owner := range append(f.root.Glob("class/infiniband_verbs/*/ibdev"), f.root.Glob("class/infiniband_mad/*/ibdev")...) {
 		dir := f.root.Sub(path.Dir(owner))
 		var major, minor uint32
 		if _, err := fmt.Sscanf(dir.TextOrEmpty("dev"), "%d:%d", &major, &minor); err == nil {
 			device := dir.TextOrEmpty("ibdev")
-			byDevice[device] = append(byDevice[device], CharDevice{path.Base(dir.Path()), unix.Mkdev(major, minor)})
+			byDevice[device] = append(byDevice[device], snapshot.CharDevice{Name: path.Base(dir.Path()), Number: unix.Mkdev(major, minor)})
 		}
 	}
 	return byDevice

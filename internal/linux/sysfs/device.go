@@ -11,6 +11,7 @@ import (
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // FS is a sysfs tree.
@@ -21,27 +22,6 @@ func New(root string) FS { return In(pseudofs.At(root)) }
 
 // In returns the tree in a folder.
 func In(root pseudofs.Dir) FS { return FS{root} }
-
-// Device is an RDMA device. A text that could not be read is empty.
-type Device struct {
-	Name string `json:"name"`
-	// Driver is the one bound to the parent device, such as mlx5_core; or rxe or siw.
-	Driver       string             `json:"driver,omitempty"`
-	NodeType     ib.NodeType        `json:"node_type,omitempty"`
-	NodeGUID     opt.Value[ib.GUID] `json:"node_guid,omitzero"`
-	SysImageGUID opt.Value[ib.GUID] `json:"sys_image_guid,omitzero"`
-	Description  string             `json:"node_desc,omitempty" redact:"drop"`
-	Firmware     string             `json:"firmware,omitempty" redact:"keep"`
-	BoardID      string             `json:"board_id,omitempty"`
-	Model        string             `json:"hca_type,omitempty"`
-	Revision     string             `json:"hw_rev,omitempty"`
-}
-
-// IsSoft reports whether a driver's devices are implemented in software, on top of a netdev.
-func IsSoft(driver string) bool { return driver == "rxe" || driver == "siw" }
-
-// Soft is IsSoft for the device's driver.
-func (d Device) Soft() bool { return IsSoft(d.Driver) }
 
 func (f FS) deviceDir(device string) pseudofs.Dir { return f.root.Sub("class/infiniband/" + device) }
 
@@ -55,12 +35,12 @@ func (f FS) DeviceNames() ([]string, error) {
 }
 
 // Device reads one device's own attributes.
-func (f FS) Device(name string) (Device, error) {
+func (f FS) Device(name string) (snapshot.DeviceAttrs, error) {
 	dir := f.deviceDir(name)
 	if _, err := dir.Stat("."); err != nil {
-		return Device{Name: name}, err
+		return snapshot.DeviceAttrs{Name: name}, err
 	}
-	return Device{
+	return snapshot.DeviceAttrs{
 		Name:         name,
 		Driver:       f.Driver(name),
 		NodeType:     numbered[ib.NodeType](dir, "node_type").V,

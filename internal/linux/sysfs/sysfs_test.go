@@ -12,6 +12,7 @@ import (
 
 	"rdmascope/internal/linux/pseudofs/pseudofstest"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 const port1 = "class/infiniband/d/ports/1/"
@@ -20,7 +21,7 @@ func TestCMCountersInEveryLayout(t *testing.T) {
 	for _, layout := range []string{port1, port1 + "counters/", port1 + "hw_counters/", "class/infiniband_cm/d/1/"} {
 		sys := New(pseudofstest.Tree(t, map[string]string{layout + "cm_tx_msgs/req": "7\n"}))
 		counters, root, err := sys.CMCounters("d", 1)
-		if value, _ := counters.Get(CMTxMsgs, "req"); err != nil || value != 7 || !strings.HasSuffix(root+"/", layout) || len(sys.PortCounters("d", 1)) != 1 {
+		if value, _ := counters.Get(snapshot.CMTxMsgs, "req"); err != nil || value != 7 || !strings.HasSuffix(root+"/", layout) || len(sys.PortCounters("d", 1)) != 1 {
 			t.Errorf("%s: %v in %s, %v", layout, sys.PortCounters("d", 1), root, err)
 		}
 	}
@@ -84,7 +85,7 @@ func TestPCITopology(t *testing.T) {
 	}))
 	path := sys.DevicePCI("d")
 	adapter, above := sys.PCIFunction(path), sys.PCIFunction(path.Bridge())
-	if adapter.Link != opt.Of(PCILink{8, 4}) || adapter.MaxLink.OK || adapter.NUMANode.OK || adapter.ACS.OK || adapter.Bridge != "0000:80:02.0" {
+	if adapter.Link != opt.Of(snapshot.PCILink{GigaTransfers: 8, Lanes: 4}) || adapter.MaxLink.OK || adapter.NUMANode.OK || adapter.ACS.OK || adapter.Bridge != "0000:80:02.0" {
 		t.Errorf("adapter: %+v", adapter)
 	}
 	if !above.ACS.V.Redirects() || above.Bridge != "" || readACS(bytes.NewReader(configWithACS(0x01))).V.Redirects() {
@@ -101,7 +102,7 @@ func FuzzPCI(f *testing.F) {
 		if acs := readACS(bytes.NewReader(config)); acs.OK && len(config) < 0x44 {
 			t.Error("ACS is known from the header alone")
 		}
-		for path := pciPathIn(target); path != ""; path = path.Bridge() {
+		for path := snapshot.PCIPathIn(target); path != ""; path = path.Bridge() {
 			if len(path.Bridge()) >= len(path) {
 				t.Fatalf("%q does not lead up", path)
 			}

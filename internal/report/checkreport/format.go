@@ -11,6 +11,7 @@ import (
 
 	"rdmascope/internal/check"
 	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // Format is a form of output.
@@ -69,8 +70,8 @@ func Save(r *check.Report) (err error) {
 
 // body is all that there is to say of a result beyond its summary, in printable lines.
 func body(r check.Result) (lines []string) {
-	add := func(label, text string) {
-		for i, line := range strings.Split(report.PrintableLines(text), "\n") {
+	add := func(label, content string) {
+		for i, line := range strings.Split(text.PrintableLines(content), "\n") {
 			if i > 0 {
 				label = strings.Repeat(" ", len(label))
 			}
@@ -100,7 +101,7 @@ func notWatched(r *check.Report) (lines []string) {
 		for ; i < len(r.NotWatched) && r.NotWatched[i].Reason == reason; i++ {
 			detectors = append(detectors, string(r.NotWatched[i].Detector))
 		}
-		lines = append(lines, report.Printable("not watched: "+strings.Join(detectors, ", ")+": "+reason))
+		lines = append(lines, text.Printable("not watched: "+strings.Join(detectors, ", ")+": "+reason))
 	}
 	return lines
 }

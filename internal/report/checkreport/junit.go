@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"rdmascope/internal/check"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 type junitSuite struct {
@@ -55,24 +55,24 @@ func writeJUnit(w io.Writer, r *check.Report) error {
 	}
 	for _, t := range r.Checks {
 		c := junitCase{Name: string(t.Name), Class: name, Time: fmt.Sprintf("%.3f", t.Seconds)}
-		summary := report.Printable(t.Summary)
-		text := strings.Join(slices.Concat([]string{summary}, overRounds(t), body(t.Result)), "\n")
+		summary := text.Printable(t.Summary)
+		content := strings.Join(slices.Concat([]string{summary}, overRounds(t), body(t.Result)), "\n")
 		switch t.Status {
 		case check.Fail:
-			c.Failure = &junitMessage{Message: summary, Text: text}
+			c.Failure = &junitMessage{Message: summary, Text: content}
 		case check.Skip:
 			c.Skipped = &junitMessage{Message: summary}
 		case check.Pass:
-			c.Output = text
+			c.Output = content
 		}
 		suite.Cases = append(suite.Cases, c)
 	}
-	text, err := xml.MarshalIndent(struct {
+	content, err := xml.MarshalIndent(struct {
 		XMLName xml.Name   `xml:"testsuites"`
 		Suite   junitSuite `xml:"testsuite"`
 	}{Suite: suite}, "", "  ")
 	if err == nil {
-		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, text)
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, content)
 	}
 	return err
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"rdmascope/internal/check"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // ktap writes Documentation/dev-tools/ktap.rst, one test for each check. A single round streams, so that a kernel that
@@ -58,7 +58,7 @@ func (k *ktap) End(r *check.Report) error {
 
 func (k *ktap) write(r check.Result, more []string) error {
 	k.written = append(k.written, r.Name)
-	summary := report.Printable(r.Summary)
+	summary := text.Printable(r.Summary)
 	// With the name in front, no line of a workload's output can pass for a directive such as "# Subtest:".
 	for _, line := range slices.Concat([]string{summary}, more, body(r)) {
 		fmt.Fprintf(k.out, "# %s: %s\n", r.Name, line)

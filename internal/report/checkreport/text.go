@@ -9,16 +9,16 @@ import (
 	"time"
 
 	"rdmascope/internal/check"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 const flaky = "FLAKY"
 
-var colours = map[string]report.Colour{"PASS": report.Green, "FAIL": report.Red, "SKIP": report.Yellow, flaky: report.Red}
+var colours = map[string]text.Colour{"PASS": text.Green, "FAIL": text.Red, "SKIP": text.Yellow, flaky: text.Red}
 
-type text struct {
+type textFormat struct {
 	out     io.Writer
-	style   report.Style
+	style   text.Style
 	repeats bool
 	// brief keeps to one line for each result.
 	brief     bool
@@ -26,22 +26,22 @@ type text struct {
 	round     int
 }
 
-func newText(out io.Writer, repeats, brief bool) *text {
-	return &text{out: out, style: report.StyleFor(out), repeats: repeats, brief: brief}
+func newText(out io.Writer, repeats, brief bool) *textFormat {
+	return &textFormat{out: out, style: text.StyleFor(out), repeats: repeats, brief: brief}
 }
 
-func (t *text) Begin(r *check.Report) {
+func (t *textFormat) Begin(r *check.Report) {
 	for _, name := range r.Planned {
 		t.nameWidth = max(t.nameWidth, len(name))
 	}
 	if !t.brief {
-		fmt.Fprintln(t.out, report.Printable(fmt.Sprintf("Linux %s, %s", r.Kernel, cmp.Or(strings.Join(r.Ports, ", "), "no RDMA device"))))
+		fmt.Fprintln(t.out, text.Printable(fmt.Sprintf("Linux %s, %s", r.Kernel, cmp.Or(strings.Join(r.Ports, ", "), "no RDMA device"))))
 	}
 }
 
-func (t *text) Result(r check.Result) {
+func (t *textFormat) Result(r check.Result) {
 	if t.repeats && r.Round != t.round {
-		fmt.Fprintln(t.out, t.style.Paint(report.Bold, "round "+strconv.Itoa(r.Round)))
+		fmt.Fprintln(t.out, t.style.Paint(text.Bold, "round "+strconv.Itoa(r.Round)))
 	}
 	t.round = r.Round
 	word := strings.ToUpper(string(r.Status))
@@ -49,7 +49,7 @@ func (t *text) Result(r check.Result) {
 	if r.Status == check.Fail && !t.brief {
 		summary = "" // the first problem follows in full
 	}
-	line := fmt.Sprintf("%s  %-*s  %7s  %s", t.style.Paint(colours[word], word), t.nameWidth, r.Name, report.Duration(r.Duration()), report.Printable(summary))
+	line := fmt.Sprintf("%s  %-*s  %7s  %s", t.style.Paint(colours[word], word), t.nameWidth, r.Name, text.Duration(r.Duration()), text.Printable(summary))
 	fmt.Fprintln(t.out, strings.TrimRight(line, " "))
 	if t.brief || r.Round > 1 && r.Status != check.Fail {
 		return
@@ -59,7 +59,7 @@ func (t *text) Result(r check.Result) {
 	}
 }
 
-func (t *text) End(r *check.Report) error {
+func (t *textFormat) End(r *check.Report) error {
 	fmt.Fprintln(t.out)
 	if t.repeats {
 		if err := t.writeTable(r); err != nil {
@@ -67,24 +67,24 @@ func (t *text) End(r *check.Report) error {
 		}
 	}
 	for _, line := range notWatched(r) {
-		fmt.Fprintln(t.out, t.style.Paint(report.Dim, line))
+		fmt.Fprintln(t.out, t.style.Paint(text.Dim, line))
 	}
 	line := fmt.Sprintf("%d passed, %d failed, %d skipped", r.Count(check.Pass), r.Count(check.Fail), r.Count(check.Skip))
 	if t.repeats {
-		line += " over " + report.Count(r.Rounds, "round")
+		line += " over " + text.Count(r.Rounds, "round")
 	}
-	line += " in " + report.Duration(time.Duration(r.Seconds*float64(time.Second)))
+	line += " in " + text.Duration(time.Duration(r.Seconds*float64(time.Second)))
 	if r.Interrupted {
 		line = "interrupted after " + line
 	}
-	_, err := fmt.Fprintf(t.out, "%s; results are in %s\n", t.style.Paint(colours[strings.ToUpper(string(r.Status))], line), report.Printable(r.Out))
+	_, err := fmt.Fprintf(t.out, "%s; results are in %s\n", t.style.Paint(colours[strings.ToUpper(string(r.Status))], line), text.Printable(r.Out))
 	return err
 }
 
-func (t *text) writeTable(r *check.Report) error {
-	table := report.Table{
+func (t *textFormat) writeTable(r *check.Report) error {
+	table := text.Table{
 		Header: []string{"CHECK", "RESULT", "PASS", "FAIL", "SKIP", "FAILED IN ROUND"}, RightAligned: map[int]bool{2: true, 3: true, 4: true},
-		ColourOf: func(_ int, cell string) report.Colour { return colours[cell] },
+		ColourOf: func(_ int, cell string) text.Colour { return colours[cell] },
 	}
 	for _, c := range r.Checks {
 		word := strings.ToUpper(string(c.Status))

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"rdmascope/internal/opt"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
 )
 
 var (
@@ -36,7 +36,7 @@ type pageData struct {
 type pageConnection struct {
 	ID       int                  `json:"id"`
 	Group    int                  `json:"group"`
-	Severity timeline.Severity    `json:"severity"`
+	Severity conn.Severity        `json:"severity"`
 	Client   string               `json:"client"`
 	Server   int                  `json:"server"`
 	Outcome  int                  `json:"outcome"`
@@ -82,14 +82,14 @@ func optionalMicros(d opt.Value[time.Duration]) opt.Value[float64] {
 	return opt.Value[float64]{V: micros(d.V), OK: d.OK}
 }
 
-func (d *pageData) add(c *timeline.Connection, group int) {
+func (d *pageData) add(c *conn.Connection, group int) {
 	row := pageConnection{
-		ID: c.ID, Group: group, Severity: c.Severity(), Client: c.Name(timeline.Client), Server: d.text(c.Name(timeline.Server)),
+		ID: c.ID, Group: group, Severity: c.Severity(), Client: c.Name(conn.Client), Server: d.text(c.Name(conn.Server)),
 		Outcome: d.text(c.Outcome.String()), Cause: d.text(c.Cause.Summary), Ended: d.text(endingText(c)), Programs: d.text(programs(c)),
 		Evidence: d.texts(c.Cause.Evidence), Try: d.texts(c.Cause.Try), Retries: c.Retries, Inferred: c.Inferred(),
 		Start: optionalMicros(sinceSourceBegan(c)), Facts: [][2]int{}, Ladder: [][3]int64{},
 	}
-	for phase := range timeline.Phases {
+	for phase := range conn.Phases {
 		row.Phases = append(row.Phases, optionalMicros(c.Duration(phase)))
 	}
 	for _, fact := range facts(c) {
@@ -100,7 +100,7 @@ func (d *pageData) add(c *timeline.Connection, group int) {
 		if r.At.OK {
 			at = r.At.V.Microseconds()
 		}
-		for i, set := range [...]bool{r.Side == timeline.Server, r.IsMessage, r.Fate == timeline.Dropped, r.Bad, r.Inferred} {
+		for i, set := range [...]bool{r.Side == conn.Server, r.IsMessage, r.Fate == conn.Dropped, r.Bad, r.Inferred} {
 			if set {
 				flags |= [...]int64{flagServer, flagMessage, flagLost, flagBad, flagInferred}[i]
 			}
@@ -111,12 +111,12 @@ func (d *pageData) add(c *timeline.Connection, group int) {
 }
 
 // WriteHTML writes one page that needs nothing else. Its content security policy forbids every request.
-func WriteHTML(w io.Writer, files []File, connections []*timeline.Connection, warnings []string) error {
+func WriteHTML(w io.Writer, files []File, connections []*conn.Connection, warnings []string) error {
 	d := pageData{Files: files, Warnings: append([]string{}, warnings...), Connections: []pageConnection{}, index: map[string]int{}}
-	for phase := range timeline.Phases {
+	for phase := range conn.Phases {
 		d.Phases = append(d.Phases, [2]string{phase.String(), phase.Meaning()})
 	}
-	for i, group := range timeline.Groups(connections) {
+	for i, group := range conn.Groups(connections) {
 		for _, c := range group.Connections {
 			d.add(c, i)
 		}

@@ -13,7 +13,7 @@ import (
 	"rdmascope/internal/report"
 	"rdmascope/internal/report/logreport"
 	"rdmascope/internal/report/timerreport"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
 )
 
 // Document is what "explain --json" prints.
@@ -38,7 +38,7 @@ type File struct {
 	Unreadable int    `json:"unreadable"`
 }
 
-// Spread is a timeline.Spread in seconds.
+// Spread is a event.Spread in seconds.
 type Spread struct {
 	Count int     `json:"count"`
 	Min   float64 `json:"min"`
@@ -49,7 +49,7 @@ type Spread struct {
 }
 
 // SpreadOf converts to seconds.
-func SpreadOf(s timeline.Spread) Spread {
+func SpreadOf(s event.Spread) Spread {
 	return Spread{s.Count, s.Min.Seconds(), s.P50.Seconds(), s.P90.Seconds(), s.P99.Seconds(), s.Max.Seconds()}
 }
 
@@ -62,7 +62,7 @@ type Connection struct {
 	RejectReason opt.Value[ib.RejectReason] `json:"reject_reason"`
 	Retries      opt.Value[int]             `json:"retries"`
 	Cause        string                     `json:"cause"`
-	CauseID      timeline.CauseID           `json:"cause_id"`
+	CauseID      conn.CauseID               `json:"cause_id"`
 	Evidence     []string                   `json:"evidence,omitempty"`
 	Try          []string                   `json:"try,omitempty"`
 	RejectedBy   string                     `json:"rejected_by,omitempty"`
@@ -120,22 +120,22 @@ type rung struct {
 }
 
 // NewDocument converts connections, with their ladders if asked.
-func NewDocument(files []File, connections []*timeline.Connection, lost timeline.Loss, warnings []string, ladders bool) Document {
+func NewDocument(files []File, connections []*conn.Connection, lost event.Loss, warnings []string, ladders bool) Document {
 	d := Document{
 		Schema: report.Schema, Files: files, Connections: make([]Connection, 0, len(connections)), Steps: map[string]Spread{},
-		Totals: TotalsOf(timeline.TallyOf(connections)), LostEvents: lost.Events, Warnings: append([]string{}, warnings...),
+		Totals: TotalsOf(conn.TallyOf(connections)), LostEvents: lost.Events, Warnings: append([]string{}, warnings...),
 	}
 	for _, c := range connections {
 		row := ConnectionOf(c)
 		if ladders {
 			for _, r := range c.Ladder() {
-				row.Ladder = append(row.Ladder, rung{Seconds(r.At), r.Side.String(), r.Text, r.IsMessage, r.Fate == timeline.Dropped, r.Inferred})
+				row.Ladder = append(row.Ladder, rung{Seconds(r.At), r.Side.String(), r.Text, r.IsMessage, r.Fate == conn.Dropped, r.Inferred})
 			}
 		}
 		d.Connections = append(d.Connections, row)
 	}
-	for phase := range timeline.Phases {
-		if s := timeline.PhaseSpread(connections, phase); s.Count > 0 {
+	for phase := range conn.Phases {
+		if s := conn.PhaseSpread(connections, phase); s.Count > 0 {
 			d.Steps[phase.String()] = SpreadOf(s)
 		}
 	}
@@ -143,28 +143,28 @@ func NewDocument(files []File, connections []*timeline.Connection, lost timeline
 }
 
 // TotalsOf has a key for every outcome.
-func TotalsOf(tally timeline.Tally) map[string]int {
+func TotalsOf(tally conn.Tally) map[string]int {
 	totals := map[string]int{}
-	for _, outcome := range timeline.Outcomes() {
+	for _, outcome := range conn.Outcomes() {
 		totals[outcome.String()] = tally[outcome]
 	}
 	return totals
 }
 
 // ConnectionOf converts one connection.
-func ConnectionOf(c *timeline.Connection) Connection {
+func ConnectionOf(c *conn.Connection) Connection {
 	start, _ := c.Start()
 	row := Connection{
 		ID: c.ID, Client: addressOf(c.Client), Server: addressOf(c.Server), Outcome: c.Outcome.String(), RejectReason: c.RejectReason,
 		Retries: c.Retries, Cause: c.Cause.Summary, CauseID: c.Cause.ID, Evidence: c.Cause.Evidence, Try: c.Cause.Try,
 		RejectedBy: roleText(c.RejectedBy), Status: c.Status, Ended: c.Ending.String(), EndedBy: roleText(c.EndedBy),
 		Inferred: c.Inferred(), IWARP: c.IsIWARP(), Lookup: c.IsLookup(), Start: Instant(start), Steps: map[string]float64{},
-		ClientSide: sideOf(c, timeline.Client), ServerSide: sideOf(c, timeline.Server), Messages: map[string]Fields{},
+		ClientSide: sideOf(c, conn.Client), ServerSide: sideOf(c, conn.Server), Messages: map[string]Fields{},
 	}
 	if status, ok := c.NVMeStatus(); ok {
 		row.NVMeStatus = status
 	}
-	for phase := range timeline.Phases {
+	for phase := range conn.Phases {
 		if d, ok := c.Duration(phase).Get(); ok {
 			row.Steps[phase.String()] = d.Seconds()
 		}
@@ -180,7 +180,7 @@ func ConnectionOf(c *timeline.Connection) Connection {
 	return row
 }
 
-func sideOf(c *timeline.Connection, role timeline.Role) *side {
+func sideOf(c *conn.Connection, role conn.Role) *side {
 	s := side{CommID: c.CommunicationID(role)}
 	if len(c.Wires) > 0 {
 		t := c.Traffic(role)
@@ -211,8 +211,8 @@ func addressOf(a netip.AddrPort) *netip.AddrPort {
 	return &a
 }
 
-func roleText(r timeline.Role) string {
-	if r == timeline.RoleUnknown {
+func roleText(r conn.Role) string {
+	if r == conn.RoleUnknown {
 		return ""
 	}
 	return r.String()

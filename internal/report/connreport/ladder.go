@@ -9,28 +9,28 @@ import (
 	"unicode/utf8"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/report"
 	"rdmascope/internal/report/timerreport"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 )
 
-var sides = [...]timeline.Role{timeline.Client, timeline.Server}
+var sides = [...]conn.Role{conn.Client, conn.Server}
 
 // WriteLadder draws one connection's messages between its two sides.
-func WriteLadder(w io.Writer, c *timeline.Connection) error {
-	style, out := report.StyleFor(w), bufio.NewWriter(w)
-	fmt.Fprintf(out, "connection %d, %s: %s\n", c.ID, style.Paint(severityColours[c.Severity()], c.Outcome.String()), report.Printable(c.Cause.Summary))
+func WriteLadder(w io.Writer, c *conn.Connection) error {
+	style, out := text.StyleFor(w), bufio.NewWriter(w)
+	fmt.Fprintf(out, "connection %d, %s: %s\n", c.ID, style.Paint(severityColours[c.Severity()], c.Outcome.String()), text.Printable(c.Cause.Summary))
 	writeAdvice(out, style, "evidence", c.Cause)
 	out.WriteByte('\n')
 	drawLadder(out, style, c)
 	out.WriteByte('\n')
-	table := report.Table{Indent: "  "}
+	table := text.Table{Indent: "  "}
 	for _, fact := range facts(c) {
 		table.Add(fact[0], fact[1])
 	}
-	for phase := range timeline.Phases {
+	for phase := range conn.Phases {
 		if d, ok := c.Duration(phase).Get(); ok {
-			table.Add(phase.String(), report.Duration(d)+", "+phase.Meaning())
+			table.Add(phase.String(), text.Duration(d)+", "+phase.Meaning())
 		}
 	}
 	if err := table.Write(out, style); err != nil {
@@ -39,9 +39,9 @@ func WriteLadder(w io.Writer, c *timeline.Connection) error {
 	return out.Flush()
 }
 
-func rungText(r timeline.Rung) string {
+func rungText(r conn.Rung) string {
 	text := r.Text
-	if r.Fate == timeline.Dropped {
+	if r.Fate == conn.Dropped {
 		text += ", lost"
 	}
 	if r.Inferred {
@@ -50,50 +50,50 @@ func rungText(r timeline.Rung) string {
 	return text
 }
 
-func drawLadder(out io.Writer, style report.Style, c *timeline.Connection) {
+func drawLadder(out io.Writer, style text.Style, c *conn.Connection) {
 	const timeWidth = 12
 	rungs := c.Ladder()
-	client := "client " + c.Name(timeline.Client)
+	client := "client " + c.Name(conn.Client)
 	left, middle := len(client), 28
 	for _, r := range rungs {
 		if width := len(rungText(r)); r.IsMessage {
 			middle = max(middle, width+10)
-		} else if r.Side == timeline.Client {
+		} else if r.Side == conn.Client {
 			left = max(left, width)
 		}
 	}
-	fmt.Fprintf(out, "%*s  %s%*s%s\n", timeWidth, "seconds", style.Paint(report.Bold, fmt.Sprintf("%*s", left, client)), middle+4, "",
-		style.Paint(report.Bold, "server "+c.Name(timeline.Server)))
+	fmt.Fprintf(out, "%*s  %s%*s%s\n", timeWidth, "seconds", style.Paint(text.Bold, fmt.Sprintf("%*s", left, client)), middle+4, "",
+		style.Paint(text.Bold, "server "+c.Name(conn.Server)))
 	for _, r := range rungs {
-		at, colour, text := "", report.Plain, rungText(r)
+		at, colour, label := "", text.Plain, rungText(r)
 		if r.At.OK {
 			at = fmt.Sprintf("%.6f", r.At.V.Seconds())
 		}
 		if r.Bad {
-			colour = report.Red
+			colour = text.Red
 		}
 		before, between, after := strings.Repeat(" ", left), strings.Repeat(" ", middle), ""
 		switch {
 		case r.IsMessage:
-			between = style.Paint(colour, arrow(r, text, middle))
-		case r.Side == timeline.Client:
-			before = before[len(text):] + style.Paint(colour, text)
+			between = style.Paint(colour, arrow(r, label, middle))
+		case r.Side == conn.Client:
+			before = before[len(label):] + style.Paint(colour, label)
 		default:
-			after = " " + style.Paint(colour, text)
+			after = " " + style.Paint(colour, label)
 		}
 		fmt.Fprintf(out, "%*s  %s |%s|%s\n", timeWidth, at, before, between, after)
 	}
 }
 
 // arrow stops short, at an X, if the message was lost.
-func arrow(r timeline.Rung, text string, width int) string {
+func arrow(r conn.Rung, text string, width int) string {
 	text = " " + text + " "
 	spare := width - utf8.RuneCountInString(text)
 	tail, shaft := strings.Repeat("-", spare/2), spare-spare/2
-	switch dropped := r.Fate == timeline.Dropped; {
-	case r.Side == timeline.Client && dropped:
+	switch dropped := r.Fate == conn.Dropped; {
+	case r.Side == conn.Client && dropped:
 		return tail + text + "-X" + strings.Repeat(" ", shaft-2)
-	case r.Side == timeline.Client:
+	case r.Side == conn.Client:
 		return tail + text + strings.Repeat("-", shaft-1) + ">"
 	case dropped:
 		return strings.Repeat(" ", shaft-2) + "X-" + text + tail
@@ -102,7 +102,7 @@ func arrow(r timeline.Rung, text string, width int) string {
 }
 
 // facts are labelled lines about a connection's sides and settings.
-func facts(c *timeline.Connection) (facts [][2]string) {
+func facts(c *conn.Connection) (facts [][2]string) {
 	add := func(label, format string, args ...any) {
 		facts = append(facts, [2]string{label, fmt.Sprintf(format, args...)})
 	}
@@ -118,7 +118,7 @@ func facts(c *timeline.Connection) (facts [][2]string) {
 		add("capture", "%s, frames %d to %d", filepath.Base(w.Source.Name), w.Packets[0].Frame, w.Packets[len(w.Packets)-1].Frame)
 	}
 	if offset, ok := c.ClockOffset().Get(); ok && offset != 0 {
-		add("clocks", "the server's is ahead by %s (inferred from the messages)", report.Duration(offset))
+		add("clocks", "the server's is ahead by %s (inferred from the messages)", text.Duration(offset))
 	}
 	if r := c.Body(ib.MsgREQ); r != nil && !r.Clipped {
 		add("REQ", "QP %d, MTU %d, ACK timeout %s, retry count %d, RNR retry count %d", r.QPN, r.MTU, timerText(r.AckTimeout), r.RetryCount, r.RNRRetryCount)
@@ -138,8 +138,8 @@ func facts(c *timeline.Connection) (facts [][2]string) {
 	}
 	for _, side := range sides {
 		if t := c.Traffic(side); t.Packets > 0 {
-			add(side.String()+"'s QP", "%s, %s, %s, %s", report.Count(t.Packets, "packet"), report.Count(t.Retransmissions, "retransmission"),
-				report.Count(t.RNRNAKs, "RNR NAK"), report.Count(t.SequenceNAKs, "sequence NAK"))
+			add(side.String()+"'s QP", "%s, %s, %s, %s", text.Count(t.Packets, "packet"), text.Count(t.Retransmissions, "retransmission"),
+				text.Count(t.RNRNAKs, "RNR NAK"), text.Count(t.SequenceNAKs, "sequence NAK"))
 		}
 	}
 	return facts
@@ -150,10 +150,10 @@ func timerText(exponent uint8) string {
 	if !finite {
 		return "0 (infinite)"
 	}
-	return fmt.Sprintf("%d (%s)", exponent, report.Duration(d))
+	return fmt.Sprintf("%d (%s)", exponent, text.Duration(d))
 }
 
-func describeEnd(e *timeline.End) string {
+func describeEnd(e *conn.End) string {
 	parts := []string{"from " + filepath.Base(e.Source.Name)}
 	if e.Device != "" {
 		parts = append(parts, e.Device)

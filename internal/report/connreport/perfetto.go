@@ -9,7 +9,7 @@ import (
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
 )
 
 // traceEvent is a record of the Trace Event Format, Perfetto's JSON input. Times are in microseconds.
@@ -30,7 +30,7 @@ func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsec
 // WritePerfetto writes a process for each server and a track for each connection: a slice for its whole life, inside
 // that one for the time from each message to the next, and instants for all else. It counts the connections that it
 // had to leave out for want of times.
-func WritePerfetto(w io.Writer, connections []*timeline.Connection) (untimed int, err error) {
+func WritePerfetto(w io.Writer, connections []*conn.Connection) (untimed int, err error) {
 	out := bufio.NewWriter(w)
 	encoder, separator := json.NewEncoder(out), ""
 	emit := func(e traceEvent) {
@@ -47,7 +47,7 @@ func WritePerfetto(w io.Writer, connections []*timeline.Connection) (untimed int
 			untimed++
 			continue
 		}
-		server := c.Name(timeline.Server)
+		server := c.Name(conn.Server)
 		if servers[server] == 0 {
 			servers[server] = len(servers) + 1
 			emit(traceEvent{Name: "process_name", Phase: "M", Process: servers[server], Args: map[string]string{"name": "server " + server}})
@@ -63,12 +63,12 @@ func WritePerfetto(w io.Writer, connections []*timeline.Connection) (untimed int
 	return untimed, out.Flush()
 }
 
-func trackOf(c *timeline.Connection, rungs []timeline.Rung, start time.Duration) []traceEvent {
+func trackOf(c *conn.Connection, rungs []conn.Rung, start time.Duration) []traceEvent {
 	end := rungs[len(rungs)-1].At.V
 	events := []traceEvent{
-		{Name: "thread_name", Phase: "M", Args: map[string]string{"name": fmt.Sprintf("#%d %s", c.ID, c.Name(timeline.Client))}},
+		{Name: "thread_name", Phase: "M", Args: map[string]string{"name": fmt.Sprintf("#%d %s", c.ID, c.Name(conn.Client))}},
 		{Name: c.Outcome.String(), Phase: "X", Category: "connection", Time: micros(start), Duration: opt.Of(micros(end)), Args: map[string]string{
-			"client": c.Name(timeline.Client), "server": c.Name(timeline.Server), "cause": c.Cause.Summary, "retries": retriesText(c),
+			"client": c.Name(conn.Client), "server": c.Name(conn.Server), "cause": c.Cause.Summary, "retries": retriesText(c),
 		}},
 	}
 	open, openedAt := -1, time.Duration(0)
@@ -87,7 +87,7 @@ func trackOf(c *timeline.Connection, rungs []timeline.Rung, start time.Duration)
 }
 
 // sinceSourceBegan puts sources with different clocks side by side.
-func sinceSourceBegan(c *timeline.Connection) opt.Value[time.Duration] {
+func sinceSourceBegan(c *conn.Connection) opt.Value[time.Duration] {
 	start, source := c.Start()
 	if start == event.NoTime {
 		return opt.Value[time.Duration]{}

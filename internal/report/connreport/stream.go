@@ -10,20 +10,21 @@ import (
 	"rdmascope/internal/event"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 )
 
 // Stream prints things as they happen, as lines of text or JSON Lines. An error waits for Flush.
 type Stream struct {
 	out     *bufio.Writer
-	style   report.Style
+	style   text.Style
 	encoder *json.Encoder // nil for text
 	advised map[string]bool
 }
 
 // NewStream starts a stream on w.
 func NewStream(w io.Writer, asJSON bool) *Stream {
-	s := &Stream{out: bufio.NewWriter(w), style: report.StyleFor(w), advised: map[string]bool{}}
+	s := &Stream{out: bufio.NewWriter(w), style: text.StyleFor(w), advised: map[string]bool{}}
 	if asJSON {
 		s.encoder = json.NewEncoder(s.out)
 		s.encoder.SetEscapeHTML(false)
@@ -40,16 +41,16 @@ type lineHeader struct {
 func header(lineType string) lineHeader { return lineHeader{report.Schema, lineType} }
 
 // emit prints the line's JSON or its text, whichever the stream is of.
-func emit[T any](s *Stream, line func() T, text func(report.Style) string) {
+func emit[T any](s *Stream, line func() T, render func(text.Style) string) {
 	if s.encoder == nil {
-		s.out.WriteString(text(s.style))
+		s.out.WriteString(render(s.style))
 		return
 	}
 	_ = s.encoder.Encode(line()) // only writing can fail, and Flush reports that
 }
 
 // Connection prints one that has turned out. The advice for a cause comes only the first time.
-func (s *Stream) Connection(c *timeline.Connection) {
+func (s *Stream) Connection(c *conn.Connection) {
 	type line struct {
 		lineHeader
 		Connection
@@ -58,16 +59,16 @@ func (s *Stream) Connection(c *timeline.Connection) {
 }
 
 // Broke prints the abnormal end of a connection that was printed before.
-func (s *Stream) Broke(c *timeline.Connection) {
+func (s *Stream) Broke(c *conn.Connection) {
 	type line struct {
 		lineHeader
-		ID       int              `json:"id"`
-		Client   *netip.AddrPort  `json:"client"`
-		Server   *netip.AddrPort  `json:"server"`
-		Ended    string           `json:"ended"`
-		Cause    string           `json:"cause"`
-		CauseID  timeline.CauseID `json:"cause_id"`
-		Evidence []string         `json:"evidence"`
+		ID       int             `json:"id"`
+		Client   *netip.AddrPort `json:"client"`
+		Server   *netip.AddrPort `json:"server"`
+		Ended    string          `json:"ended"`
+		Cause    string          `json:"cause"`
+		CauseID  conn.CauseID    `json:"cause_id"`
+		Evidence []string        `json:"evidence"`
 	}
 	ended := c.Ending.String()
 	if c.Outcome.Failed() {
@@ -78,8 +79,8 @@ func (s *Stream) Broke(c *timeline.Connection) {
 	}, s.text(c))
 }
 
-func (s *Stream) text(c *timeline.Connection) func(report.Style) string {
-	return func(style report.Style) string {
+func (s *Stream) text(c *conn.Connection) func(text.Style) string {
+	return func(style text.Style) string {
 		first := !s.advised[c.Cause.Summary]
 		s.advised[c.Cause.Summary] = true
 		return Line(style, c, first)
@@ -100,7 +101,7 @@ func (s *Stream) Event(e *event.Event) {
 	known := func(n int32) opt.Value[int32] { return opt.Value[int32]{V: n, OK: n != event.Unknown} }
 	emit(s, func() line {
 		return line{header("event"), e.Label(), Instant(e.Time), known(e.CPU), known(e.Task.PID), e.Task.Name, e.Values()}
-	}, func(report.Style) string { return report.Printable(e.String()) + "\n" })
+	}, func(text.Style) string { return text.Printable(e.String()) + "\n" })
 }
 
 // Lost prints a gap in the trace.
@@ -110,14 +111,14 @@ func (s *Stream) Lost(e *event.Event) {
 		Time  opt.Value[float64] `json:"time,omitzero"`
 		Count int64              `json:"count"`
 	}
-	lost := timeline.LossOf(e)
-	emit(s, func() line { return line{header("lost"), Instant(e.Time), lost.Events} }, func(style report.Style) string {
-		return fmt.Sprintf("%12s  %s\n", event.Seconds(e.Time), style.Paint(report.Yellow, LossText(lost)))
+	lost := event.LossOf(e)
+	emit(s, func() line { return line{header("lost"), Instant(e.Time), lost.Events} }, func(style text.Style) string {
+		return fmt.Sprintf("%12s  %s\n", event.Seconds(e.Time), style.Paint(text.Yellow, LossText(lost)))
 	})
 }
 
 // Text prints a line that has no JSON form.
-func (s *Stream) Text(text func(report.Style) string) { s.out.WriteString(text(s.style)) }
+func (s *Stream) Text(render func(text.Style) string) { s.out.WriteString(render(s.style)) }
 
 // Flush writes what is waiting.
 func (s *Stream) Flush() error { return s.out.Flush() }

@@ -12,8 +12,8 @@ import (
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 )
 
 // rowsPerGroup is how many connections of a group are listed unless all are asked for.
@@ -22,18 +22,18 @@ const rowsPerGroup = 10
 // inferredMark follows whatever timing, order or a guess went into.
 const inferredMark = "~"
 
-var severityColours = [...]report.Colour{timeline.Failure: report.Red, timeline.Trouble: report.Yellow, timeline.Fine: report.Green}
+var severityColours = [...]text.Colour{conn.Failure: text.Red, conn.Trouble: text.Yellow, conn.Fine: text.Green}
 
 // WriteText prints the connections in groups, the worst first, and then the totals.
-func WriteText(w io.Writer, connections []*timeline.Connection, lost timeline.Loss, all bool) error {
-	style, out := report.StyleFor(w), bufio.NewWriter(w)
+func WriteText(w io.Writer, connections []*conn.Connection, lost event.Loss, all bool) error {
+	style, out := text.StyleFor(w), bufio.NewWriter(w)
 	inferred := false
-	for _, group := range timeline.Groups(connections) {
+	for _, group := range conn.Groups(connections) {
 		shown := group.Connections
 		if !all && len(shown) > rowsPerGroup+1 {
 			shown = shown[:rowsPerGroup]
 		}
-		inferred = inferred || slices.ContainsFunc(shown, (*timeline.Connection).Inferred)
+		inferred = inferred || slices.ContainsFunc(shown, (*conn.Connection).Inferred)
 		if err := writeGroup(out, style, group, shown); err != nil {
 			return err
 		}
@@ -41,22 +41,22 @@ func WriteText(w io.Writer, connections []*timeline.Connection, lost timeline.Lo
 	if inferred {
 		fmt.Fprintf(out, "%s partly inferred: tied together by timing or order, or with the roles guessed from the ports\n\n", inferredMark)
 	}
-	fmt.Fprintln(out, style.Paint(report.Bold, Totals(timeline.TallyOf(connections), lost)))
+	fmt.Fprintln(out, style.Paint(text.Bold, Totals(conn.TallyOf(connections), lost)))
 	if err := writePhases(out, style, connections); err != nil {
 		return err
 	}
 	return out.Flush()
 }
 
-func writeGroup(out *bufio.Writer, style report.Style, group timeline.Group, shown []*timeline.Connection) error {
+func writeGroup(out *bufio.Writer, style text.Style, group conn.Group, shown []*conn.Connection) error {
 	first := group.First()
 	heading := fmt.Sprintf("%d %s", len(group.Connections), first.Outcome)
-	fmt.Fprintf(out, "%s: %s\n", style.Paint(severityColours[first.Severity()], heading), report.Printable(first.Cause.Summary))
-	table := report.Table{
+	fmt.Fprintf(out, "%s: %s\n", style.Paint(severityColours[first.Severity()], heading), text.Printable(first.Cause.Summary))
+	table := text.Table{
 		Header: []string{"ID", "START", "CLIENT", "SERVER", "TOOK", "RETRIES", "PROGRAM"}, Indent: "  ",
 		RightAligned: map[int]bool{0: true, 1: true, 4: true, 5: true},
 	}
-	if first.Ending != timeline.NeverEstablished {
+	if first.Ending != conn.NeverEstablished {
 		table.Header = append(table.Header, "ENDED")
 	}
 	for _, c := range shown {
@@ -64,13 +64,13 @@ func writeGroup(out *bufio.Writer, style report.Style, group timeline.Group, sho
 		if c.Inferred() {
 			id = inferredMark + id
 		}
-		table.Add(id, startText(c), c.Name(timeline.Client), c.Name(timeline.Server), durationText(took(c)), retriesText(c), programs(c), endingText(c))
+		table.Add(id, startText(c), c.Name(conn.Client), c.Name(conn.Server), durationText(took(c)), retriesText(c), programs(c), endingText(c))
 	}
 	if err := table.Write(out, style); err != nil {
 		return err
 	}
 	if hidden := len(group.Connections) - len(shown); hidden > 0 {
-		fmt.Fprintln(out, style.Paint(report.Dim, fmt.Sprintf("  and %d more like these; --all lists them", hidden)))
+		fmt.Fprintln(out, style.Paint(text.Dim, fmt.Sprintf("  and %d more like these; --all lists them", hidden)))
 	}
 	label := "evidence"
 	if len(group.Connections) > 1 {
@@ -80,10 +80,10 @@ func writeGroup(out *bufio.Writer, style report.Style, group timeline.Group, sho
 	return out.WriteByte('\n')
 }
 
-func writeAdvice(out io.Writer, style report.Style, evidenceLabel string, cause timeline.Cause) {
+func writeAdvice(out io.Writer, style text.Style, evidenceLabel string, cause conn.Cause) {
 	list := func(label string, lines []string) {
 		for _, line := range lines {
-			fmt.Fprintf(out, "  %s %s\n", style.Paint(report.Dim, label), report.Printable(line))
+			fmt.Fprintf(out, "  %s %s\n", style.Paint(text.Dim, label), text.Printable(line))
 			label = strings.Repeat(" ", len(label))
 		}
 	}
@@ -92,39 +92,39 @@ func writeAdvice(out io.Writer, style report.Style, evidenceLabel string, cause 
 }
 
 // Totals is one line such as "3 connections: 2 established, 1 rejected".
-func Totals(tally timeline.Tally, lost timeline.Loss) string {
-	text, separator := report.Count(tally.Total(), "connection"), ": "
-	for _, outcome := range timeline.Outcomes() {
+func Totals(tally conn.Tally, lost event.Loss) string {
+	sentence, separator := text.Count(tally.Total(), "connection"), ": "
+	for _, outcome := range conn.Outcomes() {
 		if n := tally[outcome]; n > 0 {
-			text, separator = fmt.Sprintf("%s%s%d %s", text, separator, n, outcome), ", "
+			sentence, separator = fmt.Sprintf("%s%s%d %s", sentence, separator, n, outcome), ", "
 		}
 	}
 	if lost.Events > 0 {
-		text += "; " + LossText(lost)
+		sentence += "; " + LossText(lost)
 	}
-	return text
+	return sentence
 }
 
 // LossText says how many events were lost.
-func LossText(lost timeline.Loss) string {
-	text := report.Count(int(lost.Events), "event") + " lost"
+func LossText(lost event.Loss) string {
+	sentence := text.Count(int(lost.Events), "event") + " lost"
 	if lost.AtLeast {
-		return "at least " + text
+		return "at least " + sentence
 	}
-	return text
+	return sentence
 }
 
-func writePhases(out io.Writer, style report.Style, connections []*timeline.Connection) error {
-	table := report.Table{
+func writePhases(out io.Writer, style text.Style, connections []*conn.Connection) error {
+	table := text.Table{
 		Header: []string{"STEP", "COUNT", "MIN", "P50", "P90", "P99", "MAX", ""}, Indent: "  ",
 		RightAligned: map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true, 6: true},
 	}
 	measured := false
-	for phase := range timeline.Phases {
-		if s := timeline.PhaseSpread(connections, phase); s.Count > 0 {
+	for phase := range conn.Phases {
+		if s := conn.PhaseSpread(connections, phase); s.Count > 0 {
 			measured = true
-			table.Add(phase.String(), strconv.Itoa(s.Count), report.Duration(s.Min), report.Duration(s.P50), report.Duration(s.P90),
-				report.Duration(s.P99), report.Duration(s.Max), phase.Meaning())
+			table.Add(phase.String(), strconv.Itoa(s.Count), text.Duration(s.Min), text.Duration(s.P50), text.Duration(s.P90),
+				text.Duration(s.P99), text.Duration(s.Max), phase.Meaning())
 		}
 	}
 	if !measured {
@@ -134,24 +134,24 @@ func writePhases(out io.Writer, style report.Style, connections []*timeline.Conn
 }
 
 // Line is one connection as a live trace prints it, with the evidence and advice of one that failed.
-func Line(style report.Style, c *timeline.Connection, withAdvice bool) string {
+func Line(style text.Style, c *conn.Connection, withAdvice bool) string {
 	var b strings.Builder
 	verdict := c.Outcome.String()
 	if c.Ending.Abnormal() {
 		verdict = c.Ending.String()
 	}
-	fmt.Fprintf(&b, "%12s  %s -> %s  %s", startText(c), c.Name(timeline.Client), c.Name(timeline.Server), style.Paint(severityColours[c.Severity()], verdict))
+	fmt.Fprintf(&b, "%12s  %s -> %s  %s", startText(c), c.Name(conn.Client), c.Name(conn.Server), style.Paint(severityColours[c.Severity()], verdict))
 	if d, ok := took(c).Get(); ok && !c.Ending.Abnormal() {
-		b.WriteString(" in " + report.Duration(d))
+		b.WriteString(" in " + text.Duration(d))
 	}
 	if c.Inferred() {
 		b.WriteString(" (partly inferred)")
 	}
 	if names := programs(c); names != "-" {
-		b.WriteString("  [" + report.Printable(names) + "]")
+		b.WriteString("  [" + text.Printable(names) + "]")
 	}
-	if c.Severity() != timeline.Fine {
-		b.WriteString(": " + report.Printable(c.Cause.Summary))
+	if c.Severity() != conn.Fine {
+		b.WriteString(": " + text.Printable(c.Cause.Summary))
 	}
 	b.WriteByte('\n')
 	if withAdvice {
@@ -160,38 +160,38 @@ func Line(style report.Style, c *timeline.Connection, withAdvice bool) string {
 	return b.String()
 }
 
-func took(c *timeline.Connection) opt.Value[time.Duration] {
-	return c.Duration(timeline.PhaseHandshake).Or(c.Duration(timeline.PhaseFailure))
+func took(c *conn.Connection) opt.Value[time.Duration] {
+	return c.Duration(conn.PhaseHandshake).Or(c.Duration(conn.PhaseFailure))
 }
 
 func durationText(d opt.Value[time.Duration]) string {
 	if !d.OK {
 		return "-"
 	}
-	return report.Duration(d.V)
+	return text.Duration(d.V)
 }
 
-func startText(c *timeline.Connection) string {
+func startText(c *conn.Connection) string {
 	start, _ := c.Start()
 	return event.Clock(start)
 }
 
-func retriesText(c *timeline.Connection) string {
+func retriesText(c *conn.Connection) string {
 	if !c.Retries.OK {
 		return "?"
 	}
 	return strconv.Itoa(c.Retries.V)
 }
 
-func endingText(c *timeline.Connection) string {
-	if c.Ending == timeline.Disconnected && c.EndedBy != timeline.RoleUnknown {
+func endingText(c *conn.Connection) string {
+	if c.Ending == conn.Disconnected && c.EndedBy != conn.RoleUnknown {
 		return "by " + c.EndedBy.String()
 	}
 	return c.Ending.String()
 }
 
 // programs names the first task of each traced side.
-func programs(c *timeline.Connection) string {
+func programs(c *conn.Connection) string {
 	var names []string
 	for _, e := range c.Ends() {
 		if len(e.Tasks) > 0 {

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"rdmascope/internal/doctor"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 //go:embed page.html
@@ -15,7 +15,7 @@ var page string
 // WriteHTML writes one page that loads nothing and runs no script.
 func WriteHTML(w io.Writer, r *doctor.Report) error {
 	parsed, err := template.New("page").Funcs(template.FuncMap{
-		"text": report.Printable, "few": few, "host": describeHost, "verdict": verdict, "connection": describeConnection,
+		"text": text.Printable, "few": few, "host": describeHost, "verdict": verdict, "connection": describeConnection,
 		"gap": func(g doctor.Gap) string { return describeGap(g, len(r.Hosts)) },
 	}).Parse(page)
 	if err != nil {

@@ -9,44 +9,44 @@ import (
 	"time"
 
 	"rdmascope/internal/doctor"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // shown is how many commands, and how many connections, text has room for without details.
 const shown = 10
 
-var colours = [...]report.Colour{doctor.Info: report.Cyan, doctor.Warning: report.Yellow, doctor.Error: report.Red}
+var colours = [...]text.Colour{doctor.Info: text.Cyan, doctor.Warning: text.Yellow, doctor.Error: text.Red}
 
 type printer struct {
 	out     *bufio.Writer
-	style   report.Style
+	style   text.Style
 	hosts   int
 	details bool
 }
 
 // WriteText folds each consequence into one line, unless details are wanted.
 func WriteText(w io.Writer, r *doctor.Report, details bool) error {
-	p := printer{bufio.NewWriter(w), report.StyleFor(w), len(r.Hosts), details}
+	p := printer{bufio.NewWriter(w), text.StyleFor(w), len(r.Hosts), details}
 	for _, h := range r.Hosts {
-		p.line("", report.Bold, describeHost(h))
+		p.line("", text.Bold, describeHost(h))
 	}
 	for _, f := range r.Findings {
 		p.finding(f)
 	}
 	p.connections(r.Connections)
 	p.out.WriteString("\n")
-	p.line("", report.Bold, verdict(r))
+	p.line("", text.Bold, verdict(r))
 	if len(r.NotExamined) > 0 {
 		p.out.WriteString("\nNot examined:\n")
 	}
 	for _, gap := range r.NotExamined {
-		p.line("  ", report.Dim, describeGap(gap, len(r.Hosts)))
+		p.line("  ", text.Dim, describeGap(gap, len(r.Hosts)))
 	}
 	return p.out.Flush()
 }
 
-func (p printer) line(indent string, colour report.Colour, text string) {
-	p.out.WriteString(indent + p.style.Paint(colour, report.Printable(text)) + "\n")
+func (p printer) line(indent string, colour text.Colour, sentence string) {
+	p.out.WriteString(indent + p.style.Paint(colour, text.Printable(sentence)) + "\n")
 }
 
 func (p printer) finding(f *doctor.Finding) {
@@ -58,33 +58,33 @@ func (p printer) finding(f *doctor.Finding) {
 	if p.hosts > 1 && len(f.Hosts) > 0 {
 		where = " on " + few(f.Hosts)
 	}
-	p.line(lead+p.style.Paint(colours[f.Severity], f.Severity.String())+" ", report.Plain, fmt.Sprintf("[%s]%s: %s", f.ID, where, f.Summary))
+	p.line(lead+p.style.Paint(colours[f.Severity], f.Severity.String())+" ", text.Plain, fmt.Sprintf("[%s]%s: %s", f.ID, where, f.Summary))
 	if f.Cause != nil && !p.details {
 		return
 	}
 	for _, evidence := range f.Evidence {
-		p.line(indent+"  ", report.Plain, evidence)
+		p.line(indent+"  ", text.Plain, evidence)
 	}
-	p.line(indent+p.style.Paint(report.Green, "fix:")+" ", report.Plain, f.Fix.Advice)
+	p.line(indent+p.style.Paint(text.Green, "fix:")+" ", text.Plain, f.Fix.Advice)
 	for i, command := range f.Fix.Commands {
 		if i == shown && !p.details {
-			p.line(indent+"  ", report.Dim, fmt.Sprintf("and %d more: see --details", len(f.Fix.Commands)-i))
+			p.line(indent+"  ", text.Dim, fmt.Sprintf("and %d more: see --details", len(f.Fix.Commands)-i))
 			break
 		}
-		p.line(indent+"  $ ", report.Bold, command)
+		p.line(indent+"  $ ", text.Bold, command)
 	}
 }
 
 func (p printer) connections(all []doctor.Connection) {
 	if len(all) > 0 {
-		fmt.Fprintf(p.out, "\n%s between these hosts:\n", report.Count(len(all), "connection"))
+		fmt.Fprintf(p.out, "\n%s between these hosts:\n", text.Count(len(all), "connection"))
 	}
 	for i, c := range all {
 		if i == shown && !p.details {
-			p.line("  ", report.Dim, fmt.Sprintf("and %d more: see --details", len(all)-i))
+			p.line("  ", text.Dim, fmt.Sprintf("and %d more: see --details", len(all)-i))
 			break
 		}
-		p.line("  ", report.Plain, describeConnection(c))
+		p.line("  ", text.Plain, describeConnection(c))
 	}
 }
 
@@ -97,11 +97,11 @@ func describeConnection(c doctor.Connection) string {
 
 func few(names []string) string {
 	const most = 4
-	return report.Some(names, ", ", most)
+	return text.Some(names, ", ", most)
 }
 
 func describeHost(h doctor.HostSummary) string {
-	facts := []string{report.Count(h.Devices, "device"), report.Count(h.Ports, "port")}
+	facts := []string{text.Count(h.Devices, "device"), text.Count(h.Ports, "port")}
 	if h.Kernel != "" {
 		facts = append(facts, "Linux "+h.Kernel)
 	}
@@ -109,7 +109,7 @@ func describeHost(h doctor.HostSummary) string {
 		facts = append(facts, h.Time.UTC().Format(time.DateTime)+" UTC")
 	}
 	if h.Window > 0 {
-		facts = append(facts, "watched for "+report.Duration(h.Window))
+		facts = append(facts, "watched for "+text.Duration(h.Window))
 	}
 	return h.Name + ": " + strings.Join(facts, ", ")
 }
@@ -127,26 +127,26 @@ func describeGap(gap doctor.Gap, hosts int) string {
 
 func verdict(r *doctor.Report) string {
 	errors, warnings := r.Count(doctor.Error), r.Count(doctor.Warning)
-	text := report.Count(errors, "error") + ", " + report.Count(warnings, "warning")
+	sentence := text.Count(errors, "error") + ", " + text.Count(warnings, "warning")
 	if errors+warnings == 0 {
-		text = "Nothing wrong was found"
+		sentence = "Nothing wrong was found"
 	}
 	if notes := r.Count(doctor.Info); notes > 0 {
-		text += ", " + report.Count(notes, "note")
+		sentence += ", " + text.Count(notes, "note")
 	}
 	if r.Ignored > 0 {
-		text += fmt.Sprintf(" (%d ignored)", r.Ignored)
+		sentence += fmt.Sprintf(" (%d ignored)", r.Ignored)
 	}
-	return text + "."
+	return sentence + "."
 }
 
 // WriteList prints every kind of finding.
 func WriteList(w io.Writer) error {
-	table := report.Table{Header: []string{"RULE", "ID", "MEANING"}}
+	table := text.Table{Header: []string{"RULE", "ID", "MEANING"}}
 	for _, rule := range doctor.Rules() {
 		for _, kind := range rule.Kinds {
 			table.Add(fmt.Sprintf("%2d %s", rule.Number, rule.Name), string(kind.ID), kind.Meaning)
 		}
 	}
-	return table.Write(w, report.StyleFor(w))
+	return table.Write(w, text.StyleFor(w))
 }

@@ -9,7 +9,7 @@ import (
 
 	"rdmascope/internal/logs"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // Code is a logs.Code in JSON.
@@ -69,12 +69,12 @@ func LogOf(s *logs.Summary) *Log {
 
 // WriteCodes explains codes that were looked up.
 func WriteCodes(w io.Writer, codes []logs.Code) error {
-	style, out := report.StyleFor(w), bufio.NewWriter(w)
+	style, out := text.StyleFor(w), bufio.NewWriter(w)
 	for i, c := range codes {
 		if i > 0 {
 			out.WriteByte('\n')
 		}
-		fmt.Fprintf(out, "%s: %s\n", style.Paint(report.Bold, c.String()), c.Meaning())
+		fmt.Fprintf(out, "%s: %s\n", style.Paint(text.Bold, c.String()), c.Meaning())
 		writeCauses(out, style, c.Causes())
 	}
 	return out.Flush()
@@ -82,18 +82,18 @@ func WriteCodes(w io.Writer, codes []logs.Code) error {
 
 // Write prints the first error, the later ones, and then what only followed.
 func Write(w io.Writer, s *logs.Summary) error {
-	style, out := report.StyleFor(w), bufio.NewWriter(w)
+	style, out := text.StyleFor(w), bufio.NewWriter(w)
 	for i, g := range s.Errors {
-		label := style.Paint(report.Yellow, "later error")
+		label := style.Paint(text.Yellow, "later error")
 		if i == 0 {
-			label = style.Paint(report.Red, "first error")
+			label = style.Paint(text.Red, "first error")
 		}
 		writeGroup(out, style, label, g)
 		writeCauses(out, style, g.Causes)
 		out.WriteByte('\n')
 	}
 	for _, g := range s.Aftermath {
-		writeGroup(out, style, style.Paint(report.Bold, "aftermath"), g)
+		writeGroup(out, style, style.Paint(text.Bold, "aftermath"), g)
 		out.WriteByte('\n')
 	}
 	switch {
@@ -107,11 +107,11 @@ func Write(w io.Writer, s *logs.Summary) error {
 	return out.Flush()
 }
 
-func writeGroup(out io.Writer, style report.Style, label string, g *logs.Group) {
+func writeGroup(out io.Writer, style text.Style, label string, g *logs.Group) {
 	e := g.First
-	fmt.Fprintf(out, "%s: %s: %s\n", label, report.Printable(e.Code.String()), e.Code.Meaning())
-	fmt.Fprintf(out, "  %s %s\n", style.Paint(report.Dim, report.Printable(fmt.Sprintf("%s:%d:", e.File, e.Line))), report.Printable(e.Text))
-	facts := []string{report.Count(g.Count, "time")}
+	fmt.Fprintf(out, "%s: %s: %s\n", label, text.Printable(e.Code.String()), e.Code.Meaning())
+	fmt.Fprintf(out, "  %s %s\n", style.Paint(text.Dim, text.Printable(fmt.Sprintf("%s:%d:", e.File, e.Line))), text.Printable(e.Text))
+	facts := []string{text.Count(g.Count, "time")}
 	if e.Program != "" {
 		facts[0] += ", first from " + e.Program
 	}
@@ -133,13 +133,13 @@ func writeGroup(out io.Writer, style report.Style, label string, g *logs.Group) 
 			facts = append(facts, list.noun+"s "+strings.Join(list.values, ", "))
 		}
 	}
-	fmt.Fprintf(out, "  %s\n", report.Printable(strings.Join(facts, "; ")))
+	fmt.Fprintf(out, "  %s\n", text.Printable(strings.Join(facts, "; ")))
 	if strings.Contains(e.Text, "opcode") && e.Code.Family == logs.Completion && g.Causes != nil {
-		fmt.Fprintln(out, style.Paint(report.Dim, "  the opcode and length of a failed completion mean nothing"))
+		fmt.Fprintln(out, style.Paint(text.Dim, "  the opcode and length of a failed completion mean nothing"))
 	}
 }
 
-func writeCauses(out io.Writer, style report.Style, causes []logs.Cause) {
+func writeCauses(out io.Writer, style text.Style, causes []logs.Cause) {
 	switch len(causes) {
 	case 0:
 	case 1:
@@ -150,8 +150,8 @@ func writeCauses(out io.Writer, style report.Style, causes []logs.Cause) {
 	for _, c := range causes {
 		fmt.Fprintf(out, "  - %s\n", c.Summary)
 		for _, evidence := range c.Evidence {
-			fmt.Fprintf(out, "      %s %s\n", style.Paint(report.Yellow, "evidence:"), report.Printable(evidence))
+			fmt.Fprintf(out, "      %s %s\n", style.Paint(text.Yellow, "evidence:"), text.Printable(evidence))
 		}
-		fmt.Fprintf(out, "      %s\n", style.Paint(report.Cyan, report.Printable(c.Command)))
+		fmt.Fprintf(out, "      %s\n", style.Paint(text.Cyan, text.Printable(c.Command)))
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
 	"rdmascope/internal/report/connreport"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/mad"
 )
 
 // Document is what "mad --json" prints.
@@ -53,7 +53,7 @@ type total struct {
 }
 
 // NewDocument converts transactions and their totals.
-func NewDocument(files []connreport.File, transactions []*timeline.Transaction, totals *timeline.MADTotals, lost timeline.Loss, warnings []string) Document {
+func NewDocument(files []connreport.File, transactions []*mad.Transaction, totals *mad.Totals, lost event.Loss, warnings []string) Document {
 	d := Document{
 		Schema: report.Schema, Files: append([]connreport.File{}, files...), Transactions: make([]transaction, 0, len(transactions)),
 		Totals: map[string][]total{}, LostEvents: lost.Events, Warnings: append([]string{}, warnings...),
@@ -61,7 +61,7 @@ func NewDocument(files []connreport.File, transactions []*timeline.Transaction, 
 	for _, t := range transactions {
 		d.Transactions = append(d.Transactions, transactionOf(t))
 	}
-	for grouping := range timeline.MADGroupings {
+	for grouping := range mad.Groupings {
 		rows := []total{}
 		for _, t := range totals.By(grouping) {
 			rows = append(rows, total{t.Name, t.Requests, t.Retries, t.Timeouts, t.Silent, t.Errors, connreport.SpreadOf(t.Latency())})
@@ -71,7 +71,7 @@ func NewDocument(files []connreport.File, transactions []*timeline.Transaction, 
 	return d
 }
 
-func transactionOf(t *timeline.Transaction) transaction {
+func transactionOf(t *mad.Transaction) transaction {
 	row := transaction{
 		Class: t.Class.String(), Method: t.Class.MethodName(t.Method), Attribute: t.Class.AttributeName(t.Attribute), TID: tidText(t),
 		Retries: t.Retries, Outcome: t.Outcome.String(), Replies: t.Replies, Reply: t.Reply, Status: t.Status,

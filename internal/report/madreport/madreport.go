@@ -10,8 +10,8 @@ import (
 	"strconv"
 
 	"rdmascope/internal/event"
-	"rdmascope/internal/report"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/mad"
 )
 
 // Unless all are asked for, so many transactions and so many totals of each kind are listed.
@@ -21,12 +21,12 @@ const (
 )
 
 // WriteTransactions lists transactions in order. If there are too many, failures have the first claim to a row.
-func WriteTransactions(w io.Writer, transactions []*timeline.Transaction, all bool) error {
+func WriteTransactions(w io.Writer, transactions []*mad.Transaction, all bool) error {
 	shown := transactions
 	if !all && len(shown) > mostTransactions {
 		shown = choose(transactions)
 	}
-	table := report.Table{
+	table := text.Table{
 		Header:       []string{"START", "PORT", "DIR", "FROM", "PEER", "CLASS", "METHOD", "ATTRIBUTE", "TID", "RETRIES", "LATENCY", "OUTCOME"},
 		RightAligned: map[int]bool{0: true, 9: true, 10: true},
 	}
@@ -38,7 +38,7 @@ func WriteTransactions(w io.Writer, transactions []*timeline.Transaction, all bo
 	if len(shown) == 0 {
 		return nil
 	}
-	if err := table.Write(w, report.StyleFor(w)); err != nil {
+	if err := table.Write(w, text.StyleFor(w)); err != nil {
 		return err
 	}
 	if hidden := len(transactions) - len(shown); hidden > 0 {
@@ -48,8 +48,8 @@ func WriteTransactions(w io.Writer, transactions []*timeline.Transaction, all bo
 	return nil
 }
 
-func choose(transactions []*timeline.Transaction) []*timeline.Transaction {
-	chosen := map[*timeline.Transaction]bool{}
+func choose(transactions []*mad.Transaction) []*mad.Transaction {
+	chosen := map[*mad.Transaction]bool{}
 	for _, failed := range []bool{true, false} {
 		for _, t := range transactions {
 			if t.Failed() == failed && len(chosen) < mostTransactions {
@@ -57,47 +57,47 @@ func choose(transactions []*timeline.Transaction) []*timeline.Transaction {
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(transactions), func(t *timeline.Transaction) bool { return !chosen[t] })
+	return slices.DeleteFunc(slices.Clone(transactions), func(t *mad.Transaction) bool { return !chosen[t] })
 }
 
 // Line is one transaction as a live trace prints it.
-func Line(style report.Style, t *timeline.Transaction) string {
-	colour := report.Plain
+func Line(style text.Style, t *mad.Transaction) string {
+	colour := text.Plain
 	if t.Failed() {
-		colour = report.Red
+		colour = text.Red
 	}
 	who := fmt.Sprintf("%s -> %s", t.Task, cmp.Or(t.Peer, "?"))
-	if t.Direction == timeline.Incoming {
+	if t.Direction == mad.Incoming {
 		who = "from " + cmp.Or(t.Peer, "?")
 	}
-	return fmt.Sprintf("%12s  %s  %s  %s %s %s  tid %s  retries %d  %s  %s\n", event.Clock(t.Start), portText(t), report.Printable(who), t.Class,
+	return fmt.Sprintf("%12s  %s  %s  %s %s %s  tid %s  retries %d  %s  %s\n", event.Clock(t.Start), portText(t), text.Printable(who), t.Class,
 		t.Class.MethodName(t.Method), t.Class.AttributeName(t.Attribute), tidText(t), t.Retries, latencyText(t), style.Paint(colour, outcomeText(t)))
 }
 
-func tidText(t *timeline.Transaction) string { return "0x" + strconv.FormatUint(t.TID, 16) }
+func tidText(t *mad.Transaction) string { return "0x" + strconv.FormatUint(t.TID, 16) }
 
-func portText(t *timeline.Transaction) string {
+func portText(t *mad.Transaction) string {
 	if !t.Port.OK {
 		return "-"
 	}
 	return fmt.Sprintf("%d:%d", t.DeviceIndex.V, t.Port.V)
 }
 
-func latencyText(t *timeline.Transaction) string {
+func latencyText(t *mad.Transaction) string {
 	if !t.Latency.OK {
 		return "-"
 	}
-	return report.Duration(t.Latency.V)
+	return text.Duration(t.Latency.V)
 }
 
-func outcomeText(t *timeline.Transaction) string {
+func outcomeText(t *mad.Transaction) string {
 	text := t.Outcome.String()
 	switch {
-	case t.Outcome == timeline.MADTimeout && t.Replies == 1:
+	case t.Outcome == mad.TimedOut && t.Replies == 1:
 		text += " despite a reply"
-	case t.Outcome == timeline.MADTimeout && t.Replies > 1:
+	case t.Outcome == mad.TimedOut && t.Replies > 1:
 		text += fmt.Sprintf(" despite %d replies", t.Replies)
-	case t.Outcome == timeline.MADAnswered:
+	case t.Outcome == mad.Answered:
 		text += " by " + t.Reply
 	}
 	if t.Class.ErrorBits(t.Status.V) != 0 {
@@ -107,15 +107,15 @@ func outcomeText(t *timeline.Transaction) string {
 }
 
 // WriteTotals prints a table for each grouping.
-func WriteTotals(w io.Writer, totals *timeline.MADTotals, all bool) error {
-	style, out := report.StyleFor(w), bufio.NewWriter(w)
-	for grouping := range timeline.MADGroupings {
+func WriteTotals(w io.Writer, totals *mad.Totals, all bool) error {
+	style, out := text.StyleFor(w), bufio.NewWriter(w)
+	for grouping := range mad.Groupings {
 		rows := totals.By(grouping)
 		if len(rows) == 0 {
 			fmt.Fprintln(out, "0 transactions")
 			break
 		}
-		table := report.Table{
+		table := text.Table{
 			Header:       []string{"BY " + [...]string{"CLASS", "ATTRIBUTE", "PEER", "PROCESS"}[grouping], "REQUESTS", "RETRIES", "TIMEOUTS", "NO REPLY", "ERRORS", "P50", "P99", "MAX"},
 			RightAligned: map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true, 6: true, 7: true, 8: true},
 		}
@@ -139,7 +139,7 @@ func WriteTotals(w io.Writer, totals *timeline.MADTotals, all bool) error {
 	return out.Flush()
 }
 
-func totalCells(t *timeline.MADTotal) []string {
+func totalCells(t *mad.Total) []string {
 	cells := []string{t.Name}
 	for _, n := range []int{t.Requests, t.Retries, t.Timeouts, t.Silent, t.Errors} {
 		cells = append(cells, strconv.Itoa(n))
@@ -148,5 +148,5 @@ func totalCells(t *timeline.MADTotal) []string {
 	if s.Count == 0 {
 		return append(cells, "-", "-", "-")
 	}
-	return append(cells, report.Duration(s.P50), report.Duration(s.P99), report.Duration(s.Max))
+	return append(cells, text.Duration(s.P50), text.Duration(s.P99), text.Duration(s.Max))
 }

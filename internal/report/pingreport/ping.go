@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 	"rdmascope/internal/workload"
 )
 
@@ -54,47 +55,47 @@ func (s *Summary) Add(c workload.Connection) {
 		s.Steps.Add(timing)
 	}
 	if s.Lines != nil && (c.Failure != nil || !s.OnlyFailures) {
-		fmt.Fprintln(s.Lines, Line(c, report.StyleFor(s.Lines)))
+		fmt.Fprintln(s.Lines, Line(c, text.StyleFor(s.Lines)))
 	}
 }
 
 // Line tells one connection's story.
-func Line(c workload.Connection, style report.Style) string {
+func Line(c workload.Connection, style text.Style) string {
 	var line strings.Builder
 	if c.Client.IsValid() {
 		fmt.Fprintf(&line, "%s -> ", c.Client)
 	}
 	line.WriteString(c.Server.String())
 	if c.Device != "" {
-		fmt.Fprintf(&line, " on %s/%d", report.Printable(c.Device), c.Port)
+		fmt.Fprintf(&line, " on %s/%d", text.Printable(c.Device), c.Port)
 	}
 	if c.Failure == nil {
-		return fmt.Sprintf("%s: %s, %s", &line, style.Paint(report.Green, "ok"), report.Count(c.Exchanges, "exchange"))
+		return fmt.Sprintf("%s: %s, %s", &line, style.Paint(text.Green, "ok"), text.Count(c.Exchanges, "exchange"))
 	}
-	fmt.Fprintf(&line, ": %s %s", c.Failure.Step, style.Paint(report.Red, "failed"))
+	fmt.Fprintf(&line, ": %s %s", c.Failure.Step, style.Paint(text.Red, "failed"))
 	if c.FailedAfter > 0 {
-		line.WriteString(" after " + report.Duration(c.FailedAfter))
+		line.WriteString(" after " + text.Duration(c.FailedAfter))
 	}
-	return line.String() + ": " + report.Printable(c.Failure.Text)
+	return line.String() + ": " + text.Printable(c.Failure.Text)
 }
 
 // WriteText prints the time of each step, and the totals.
 func (s *Summary) WriteText(w io.Writer, size int) error {
 	if s.Succeeded > 0 || s.Exchanges > 0 {
-		table := report.Table{Header: []string{"STEP", "TIME"}, RightAligned: map[int]bool{1: true, 2: true, 3: true, 4: true}, Indent: "  "}
+		table := text.Table{Header: []string{"STEP", "TIME"}, RightAligned: map[int]bool{1: true, 2: true, 3: true, 4: true}, Indent: "  "}
 		repeated := s.Exchanges > 1 || s.Succeeded+s.Failed > 1
 		if repeated {
 			table.Header = []string{"STEP", "MEAN", "MIN", "MAX", "COUNT"}
 		}
 		for _, t := range s.Steps {
-			row := []string{string(t.Step), report.Duration(t.Total / time.Duration(t.Count)), report.Duration(t.Min), report.Duration(t.Max), strconv.Itoa(t.Count)}
+			row := []string{string(t.Step), text.Duration(t.Total / time.Duration(t.Count)), text.Duration(t.Min), text.Duration(t.Max), strconv.Itoa(t.Count)}
 			table.Add(row[:len(table.Header)]...)
 		}
-		if err := table.Write(w, report.StyleFor(w)); err != nil {
+		if err := table.Write(w, text.StyleFor(w)); err != nil {
 			return err
 		}
 	}
 	_, err := fmt.Fprintf(w, "%s, %d failed; %s of %s verified by RDMA write, send and RDMA read\n",
-		report.Count(s.Succeeded+s.Failed, "connection"), s.Failed, report.Count(s.Exchanges, "exchange"), report.Count(size, "byte"))
+		text.Count(s.Succeeded+s.Failed, "connection"), s.Failed, text.Count(s.Exchanges, "exchange"), text.Count(size, "byte"))
 	return err
 }

@@ -10,19 +10,19 @@ import (
 	"strings"
 	"time"
 
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/diff"
 	"rdmascope/internal/snapshot/query"
+	"rdmascope/internal/text"
 )
 
 type counterSet struct {
 	device *snapshot.Device
 	// port is 0 for the device's own counters.
 	port     uint32
-	counters sysfs.Counters
+	counters snapshot.Counters
 }
 
 // Counters prints every counter of the selected ports. Data counters are in bytes.
@@ -45,7 +45,7 @@ func Counters(w io.Writer, format Format, s *snapshot.Snapshot, link query.Link)
 			title = query.LinkName(title, set.port)
 		}
 		gap := strings.Repeat("\n", min(i, 1))
-		_, err := fmt.Fprintf(w, "%s%s\n", gap, report.StyleFor(w).Paint(report.Bold, report.Printable(title)))
+		_, err := fmt.Fprintf(w, "%s%s\n", gap, text.StyleFor(w).Paint(text.Bold, text.Printable(title)))
 		if err = cmp.Or(err, writeCounters(w, set.counters), writeCMCounters(w, set.counters)); err != nil {
 			return err
 		}
@@ -53,13 +53,13 @@ func Counters(w io.Writer, format Format, s *snapshot.Snapshot, link query.Link)
 	return nil
 }
 
-func scaled(c sysfs.Counter) uint64 { return c.Value.V * max(1, c.BytesPerUnit()) }
+func scaled(c snapshot.Counter) uint64 { return c.Value.V * max(1, c.BytesPerUnit()) }
 
-func writeCounters(w io.Writer, counters sysfs.Counters) error {
-	table := report.Table{Indent: "  ", RightAligned: map[int]bool{2: true}, ColourOf: dimZero}
+func writeCounters(w io.Writer, counters snapshot.Counters) error {
+	table := text.Table{Indent: "  ", RightAligned: map[int]bool{2: true}, ColourOf: dimZero}
 	for _, c := range counters {
 		switch {
-		case slices.Contains(sysfs.CMGroups, c.Group):
+		case slices.Contains(snapshot.CMGroups, c.Group):
 		case !c.Value.OK:
 			table.Add(c.Group, c.Name, none, c.Reason)
 		case c.BytesPerUnit() > 0:
@@ -68,22 +68,22 @@ func writeCounters(w io.Writer, counters sysfs.Counters) error {
 			table.Add(c.Group, c.Name, fmt.Sprint(c.Value.V))
 		}
 	}
-	return table.Write(w, report.StyleFor(w))
+	return table.Write(w, text.StyleFor(w))
 }
 
-func dimZero(_ int, cell string) report.Colour {
+func dimZero(_ int, cell string) text.Colour {
 	if cell == "0" || cell == none {
-		return report.Dim
+		return text.Dim
 	}
-	return report.Plain
+	return text.Plain
 }
 
-func writeCMCounters(w io.Writer, counters sysfs.Counters) error {
-	table := report.Table{Header: append([]string{"CM"}, sysfs.CMMessages...), Indent: "  ", RightAligned: map[int]bool{}, ColourOf: dimZero}
+func writeCMCounters(w io.Writer, counters snapshot.Counters) error {
+	table := text.Table{Header: append([]string{"CM"}, snapshot.CMMessages...), Indent: "  ", RightAligned: map[int]bool{}, ColourOf: dimZero}
 	found := false
-	for _, group := range sysfs.CMGroups {
+	for _, group := range snapshot.CMGroups {
 		cells := []string{group}
-		for i, message := range sysfs.CMMessages {
+		for i, message := range snapshot.CMMessages {
 			value, ok := counters.Get(group, message)
 			cells, found, table.RightAligned[i+1] = append(cells, show(opt.Value[uint64]{V: value, OK: ok})), found || ok, true
 		}
@@ -92,7 +92,7 @@ func writeCMCounters(w io.Writer, counters sysfs.Counters) error {
 	if !found {
 		return nil
 	}
-	return table.Write(w, report.StyleFor(w))
+	return table.Write(w, text.StyleFor(w))
 }
 
 // counters puts the driver's counters at the top, where "rdma -j stat" has them, and each other group in an object.
@@ -130,15 +130,15 @@ func Rates(w io.Writer, format Format, at time.Time, elapsed time.Duration, delt
 		return err
 	}
 	if len(deltas) == 0 {
-		_, err := fmt.Fprintf(w, "%s  no counter moved in %s\n", at.Format(time.TimeOnly), report.Duration(elapsed))
+		_, err := fmt.Fprintf(w, "%s  no counter moved in %s\n", at.Format(time.TimeOnly), text.Duration(elapsed))
 		return err
 	}
-	_, err := fmt.Fprintf(w, "%s  in %s\n", at.Format(time.TimeOnly), report.Duration(elapsed))
+	_, err := fmt.Fprintf(w, "%s  in %s\n", at.Format(time.TimeOnly), text.Duration(elapsed))
 	return cmp.Or(err, writeDeltas(w, deltas))
 }
 
 func writeDeltas(w io.Writer, deltas []diff.Delta) error {
-	table := report.Table{Header: []string{"WHERE", "COUNTER", "RISE", "RATE", "TOTAL"}, RightAligned: map[int]bool{2: true, 3: true, 4: true}, Indent: "  "}
+	table := text.Table{Header: []string{"WHERE", "COUNTER", "RISE", "RATE", "TOTAL"}, RightAligned: map[int]bool{2: true, 3: true, 4: true}, Indent: "  "}
 	for _, d := range deltas {
 		rise, rate, total := fmt.Sprint("+", d.Rise.V), none, fmt.Sprint(d.After)
 		if d.Bytes {
@@ -156,5 +156,5 @@ func writeDeltas(w io.Writer, deltas []diff.Delta) error {
 		}
 		table.Add(d.Subject, d.Group+"."+d.Name, rise, rate, total)
 	}
-	return table.Write(w, report.StyleFor(w))
+	return table.Write(w, text.StyleFor(w))
 }

@@ -8,11 +8,10 @@ import (
 	"strings"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/query"
+	"rdmascope/internal/text"
 )
 
 func known[T comparable](v T) opt.Value[T] {
@@ -29,8 +28,8 @@ func Devices(w io.Writer, format Format, devices []*snapshot.Device) error {
 	if format.JSON {
 		return writeRecords(w, format, len(devices), func(i int, r *record) { r.deviceAttributes(devices[i], format.Details > 0) })
 	}
-	style := report.StyleFor(w)
-	table := report.Table{Header: []string{"DEV", "TYPE", "PROTOCOL", "PORTS", "DRIVER", "MODEL", "FIRMWARE", "NODE-GUID", "PCI", "NOTE"}, ColourOf: colourOfState}
+	style := text.StyleFor(w)
+	table := text.Table{Header: []string{"DEV", "TYPE", "PROTOCOL", "PORTS", "DRIVER", "MODEL", "FIRMWARE", "NODE-GUID", "PCI", "NOTE"}, ColourOf: colourOfState}
 	var rows [][]string
 	for _, d := range devices {
 		note := map[snapshot.Presence]string{snapshot.Removing: "being removed", snapshot.OtherNamespace: "in another network namespace"}[d.Presence]
@@ -58,19 +57,19 @@ func Devices(w io.Writer, format Format, devices []*snapshot.Device) error {
 }
 
 func writeTitle(w io.Writer, title string) error {
-	_, err := fmt.Fprintf(w, "\n%s\n", report.StyleFor(w).Paint(report.Bold, report.Printable(title)))
+	_, err := fmt.Fprintf(w, "\n%s\n", text.StyleFor(w).Paint(text.Bold, text.Printable(title)))
 	return err
 }
 
 // writeBlock prints a title, and those of its labelled values that are known.
 func writeBlock(w io.Writer, title string, lines [][2]string) error {
-	table := report.Table{Indent: "  "}
+	table := text.Table{Indent: "  "}
 	for _, line := range lines {
 		if line[1] != "" && line[1] != none {
 			table.Add(line[0], line[1])
 		}
 	}
-	return cmp.Or(writeTitle(w, title), table.Write(w, report.StyleFor(w)))
+	return cmp.Or(writeTitle(w, title), table.Write(w, text.StyleFor(w)))
 }
 
 func (r *record) deviceAttributes(d *snapshot.Device, details bool) {
@@ -112,7 +111,7 @@ func Links(w io.Writer, format Format, s *snapshot.Snapshot, link query.Link) er
 	if format.JSON {
 		return writeRecords(w, format, len(ports), func(i int, r *record) { r.port(ports[i], format.Details > 0) })
 	}
-	table := report.Table{Header: []string{"DEV/PORT", "STATE", "PHYSICAL", "LINK-LAYER", "RATE", "NETDEV", "LID", "SM-LID"}, ColourOf: colourOfState}
+	table := text.Table{Header: []string{"DEV/PORT", "STATE", "PHYSICAL", "LINK-LAYER", "RATE", "NETDEV", "LID", "SM-LID"}, ColourOf: colourOfState}
 	var rows [][]string
 	for _, p := range ports {
 		rows = append(rows, []string{
@@ -120,7 +119,7 @@ func Links(w io.Writer, format Format, s *snapshot.Snapshot, link query.Link) er
 		})
 	}
 	dropEmptyColumns(&table, rows)
-	err := table.Write(w, report.StyleFor(w))
+	err := table.Write(w, text.StyleFor(w))
 	for i := 0; err == nil && format.Details > 0 && i < len(ports); i++ {
 		err = writePortDetails(w, ports[i])
 	}
@@ -133,17 +132,17 @@ func writePortDetails(w io.Writer, p devicePort) error {
 			{"subnet prefix", show(p.SubnetPrefix)}, {"LMC", show(p.LMC)},
 			{"capabilities", strings.Join(capabilities(p.Capabilities, ib.PortCapabilities).V, " ")},
 		}),
-		writeTable(w, "GID", p.GIDs, []string{"INDEX", "GID", "TYPE", "NETDEV", "IPV4"}, func(gid sysfs.GID) []string {
+		writeTable(w, "GID", p.GIDs, []string{"INDEX", "GID", "TYPE", "NETDEV", "IPV4"}, func(gid snapshot.GID) []string {
 			ipv4 := opt.Value[fmt.Stringer]{V: gid.Addr.Unmap(), OK: gid.Addr.Is4In6()}
 			return []string{fmt.Sprint(gid.Index), gid.Addr.StringExpanded(), orNone(gid.Type), orNone(gid.Netdev), show(ipv4)}
 		}),
-		writeTable(w, "P_Key", p.PKeys, []string{"INDEX", "P_KEY", "MEMBERSHIP"}, func(key sysfs.PKey) []string {
+		writeTable(w, "P_Key", p.PKeys, []string{"INDEX", "P_KEY", "MEMBERSHIP"}, func(key snapshot.PKey) []string {
 			membership := map[bool]string{true: "full", false: "limited"}[key.FullMember()]
 			return []string{fmt.Sprint(key.Index), fmt.Sprintf("0x%04x", key.Key), membership}
 		}))
 }
 
-func writeTable[T sysfs.GID | sysfs.PKey](w io.Writer, name string, entries *sysfs.Table[T], header []string, cells func(T) []string) error {
+func writeTable[T snapshot.GID | snapshot.PKey](w io.Writer, name string, entries *snapshot.Table[T], header []string, cells func(T) []string) error {
 	if entries == nil {
 		_, err := fmt.Fprintf(w, "  %s table: not available\n", name)
 		return err
@@ -151,13 +150,13 @@ func writeTable[T sysfs.GID | sysfs.PKey](w io.Writer, name string, entries *sys
 	if _, err := fmt.Fprintf(w, "  %s table: %d of %d filled\n", name, len(entries.Entries), entries.Size); err != nil || len(entries.Entries) == 0 {
 		return err
 	}
-	table := report.Table{Header: header, RightAligned: map[int]bool{0: true}, Indent: "    "}
+	table := text.Table{Header: header, RightAligned: map[int]bool{0: true}, Indent: "    "}
 	var rows [][]string
 	for _, entry := range entries.Entries {
 		rows = append(rows, cells(entry))
 	}
 	dropEmptyColumns(&table, rows)
-	return table.Write(w, report.StyleFor(w))
+	return table.Write(w, text.StyleFor(w))
 }
 
 func (r *record) port(p devicePort, details bool) {

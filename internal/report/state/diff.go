@@ -8,6 +8,7 @@ import (
 	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/diff"
+	"rdmascope/internal/text"
 )
 
 // Diff prints what differs, section by section.
@@ -24,7 +25,7 @@ func Diff(w io.Writer, format Format, result *diff.Result) error {
 		headline = "Differences"
 	}
 	if elapsed, ok := result.Elapsed.Get(); ok && elapsed != 0 {
-		headline += " over " + report.Duration(elapsed)
+		headline += " over " + text.Duration(elapsed)
 	}
 	_, err := fmt.Fprintln(w, headline)
 	err = cmp.Or(err,
@@ -51,11 +52,11 @@ func writeSection[T any](w io.Writer, title string, header []string, items []T, 
 	if len(items) == 0 {
 		return nil
 	}
-	table := report.Table{Header: header, Indent: "  ", ColourOf: colourOfState}
+	table := text.Table{Header: header, Indent: "  ", ColourOf: colourOfState}
 	for _, item := range items {
 		table.Add(cells(item)...)
 	}
-	return cmp.Or(writeTitle(w, title), table.Write(w, report.StyleFor(w)))
+	return cmp.Or(writeTitle(w, title), table.Write(w, text.StyleFor(w)))
 }
 
 func groupHeader(more ...string) []string { return append([]string{"OWNER", "DEV", "KIND"}, more...) }

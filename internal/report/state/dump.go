@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 // Dump prints what a dump holds, and what in it deserves a look. With details it lists every source.
@@ -22,9 +22,9 @@ func Dump(w io.Writer, format Format, file string, s *snapshot.Snapshot) error {
 			File    string            `json:"file"`
 			Scope   snapshot.Scope    `json:"scope"`
 			Sources []snapshot.Source `json:"sources"`
-			Blocked []proc.Thread     `json:"blocked"`
+			Blocked []snapshot.Thread `json:"blocked"`
 			Queues  []snapshot.Queue  `json:"queues"`
-		}{report.Schema, file, s.Scope, s.Sources, append([]proc.Thread{}, latest.Blocked...), append([]snapshot.Queue{}, latest.Queues...)})
+		}{report.Schema, file, s.Scope, s.Sources, append([]snapshot.Thread{}, latest.Blocked...), append([]snapshot.Queue{}, latest.Queues...)})
 	}
 	sources, title := s.Sources, "Sources"
 	if format.Details == 0 {
@@ -39,7 +39,7 @@ func Dump(w io.Writer, format Format, file string, s *snapshot.Snapshot) error {
 		writeSection(w, "Devices being removed", []string{"DEV", "HELD BY"}, removing(s), func(d *snapshot.Device) []string {
 			return []string{d.Name, orNone(Holders(s, d))}
 		}),
-		writeSection(w, "Blocked inside the RDMA stack", []string{"PID", "TID", "COMM", "IN"}, latest.Blocked, func(t proc.Thread) []string {
+		writeSection(w, "Blocked inside the RDMA stack", []string{"PID", "TID", "COMM", "IN"}, latest.Blocked, func(t snapshot.Thread) []string {
 			return []string{fmt.Sprint(t.PID), fmt.Sprint(t.TID), t.Comm, innermost(t)}
 		}),
 		writeSection(w, "Queues", []string{"PID", "DEV", "ROLE", "QP/CQ", "OUTSTANDING", "CAPACITY"}, busy, func(q snapshot.Queue) []string {
@@ -61,12 +61,12 @@ func writeDumpHead(w io.Writer, file string, s *snapshot.Snapshot) error {
 	if at := s.Latest().Time; !at.IsZero() {
 		host += " at " + at.UTC().Format(time.RFC3339)
 	}
-	holds := fmt.Sprintf("%s, %s, %d processes", report.Count(len(s.Devices), "device"), report.Count(objects, "object"), len(s.Processes))
+	holds := fmt.Sprintf("%s, %s, %d processes", text.Count(len(s.Devices), "device"), text.Count(objects, "object"), len(s.Processes))
 	if len(s.Processes) == 1 {
 		holds = strings.TrimSuffix(holds, "es")
 	}
 	if queues := len(s.Latest().Queues); queues > 0 {
-		holds += ", " + report.Count(queues, "queue")
+		holds += ", " + text.Count(queues, "queue")
 	}
 	private := "host names and addresses (see --redact); no memory keys"
 	if s.Scope.Redaction != "" {
@@ -75,13 +75,13 @@ func writeDumpHead(w io.Writer, file string, s *snapshot.Snapshot) error {
 	if !s.Scope.KeysMasked {
 		private = strings.Replace(private, "no memory keys", "MEMORY KEYS", 1)
 	}
-	var table report.Table
+	var table text.Table
 	table.Add("file", file)
 	table.Add("host", orNone(host))
 	table.Add("holds", holds)
 	table.Add("sources", fmt.Sprintf("%d collected, %d absent, %d failed", statuses[snapshot.Collected], statuses[snapshot.Absent], statuses[snapshot.Failed]))
 	table.Add("private", private)
-	return table.Write(w, report.StyleFor(w))
+	return table.Write(w, text.StyleFor(w))
 }
 
 func removing(s *snapshot.Snapshot) []*snapshot.Device {
@@ -92,12 +92,12 @@ func removing(s *snapshot.Snapshot) []*snapshot.Device {
 func Holders(s *snapshot.Snapshot, device *snapshot.Device) string {
 	var names []string
 	for _, p := range s.Holders(device) {
-		names = append(names, ownerTitle(&snapshot.Owner{PID: p.PID, Comm: p.Comm, Group: proc.OwnerOf(p.Cgroup).String()}))
+		names = append(names, ownerTitle(&snapshot.Owner{PID: p.PID, Comm: p.Comm, Group: snapshot.GroupOf(p.Cgroup).String()}))
 	}
 	return strings.Join(names, ", ")
 }
 
-func innermost(t proc.Thread) string {
+func innermost(t snapshot.Thread) string {
 	const frames = 3
 	var functions []string
 	for _, frame := range t.Stack[:min(frames, len(t.Stack))] {

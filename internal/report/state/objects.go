@@ -8,11 +8,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/query"
+	"rdmascope/internal/text"
 )
 
 // unknownState is the state of an object whose query failed.
@@ -24,7 +23,7 @@ func Objects(w io.Writer, format Format, s *snapshot.Snapshot, q *query.Query, r
 		keys, chosen := q.Keys()
 		return writeRecords(w, format, len(rows), func(i int, r *record) { r.object(q, &rows[i], keys, chosen) })
 	}
-	g := grid{style: report.StyleFor(w), masked: s.Scope.KeysMasked}
+	g := grid{style: text.StyleFor(w), masked: s.Scope.KeysMasked}
 	for _, field := range q.Columns() {
 		g.columns = append(g.columns, column{Field: field, width: len(field.Header)})
 	}
@@ -44,7 +43,7 @@ func Objects(w io.Writer, format Format, s *snapshot.Snapshot, q *query.Query, r
 // than the kernel takes to list them.
 type grid struct {
 	columns []column
-	style   report.Style
+	style   text.Style
 	masked  bool
 	line    []byte
 }
@@ -68,21 +67,21 @@ func (g *grid) pad(n int) {
 
 // text returns a cell that is not a decimal number, and its width.
 func (g *grid) text(c *column, row *query.Row, v query.Value) (string, int) {
-	text := v.Text
+	shown := v.Text
 	switch {
 	case v.Form == query.Text:
 	case v.Form != query.Absent:
-		text = v.String()
+		shown = v.String()
 	case row.Object.Error != "" && c.Name == "state":
-		text = unknownState
+		shown = unknownState
 	case g.masked && strings.HasSuffix(c.Name, "key") && c.Name != "unsafe_global_rkey":
-		text = snapshot.Masked
+		shown = snapshot.Masked
 	default:
-		text = none
+		shown = none
 	}
-	if text != c.last {
-		printable := report.Printable(text)
-		c.last, c.printable, c.lastWidth = text, g.style.Paint(colourOfState(0, text), printable), utf8.RuneCountInString(printable)
+	if shown != c.last {
+		printable := text.Printable(shown)
+		c.last, c.printable, c.lastWidth = shown, g.style.Paint(colourOfState(0, shown), printable), utf8.RuneCountInString(printable)
 	}
 	return c.printable, c.lastWidth
 }
@@ -106,7 +105,7 @@ func (g *grid) measure(rows []query.Row) {
 func (g *grid) header() []byte {
 	for i, c := range g.columns {
 		after := g.before(i, len(c.Header))
-		g.line = append(g.line, g.style.Paint(report.Bold, c.Header)...)
+		g.line = append(g.line, g.style.Paint(text.Bold, c.Header)...)
 		g.pad(after)
 	}
 	return append(g.line, '\n')
@@ -148,10 +147,10 @@ func (g *grid) row(row *query.Row) []byte {
 }
 
 // writeExtras prints, under a row, what has no column.
-func writeExtras(out *bufio.Writer, q *query.Query, o *nldev.Object) {
+func writeExtras(out *bufio.Writer, q *query.Query, o *snapshot.Object) {
 	const indent = "    "
 	if o.Error != "" {
-		out.WriteString(indent + report.Printable(o.Error) + "\n")
+		out.WriteString(indent + text.Printable(o.Error) + "\n")
 	}
 	if o.Driver == nil {
 		return
@@ -164,7 +163,7 @@ func writeExtras(out *bufio.Writer, q *query.Query, o *nldev.Object) {
 		words = append(words, attr.Name, attr.String())
 	}
 	if q.Details > 1 && len(words) > 0 {
-		out.WriteString(indent + report.Printable(strings.Join(words, " ")) + "\n")
+		out.WriteString(indent + text.Printable(strings.Join(words, " ")) + "\n")
 	}
 	if q.Raw {
 		for line := range strings.Lines(hex.Dump(o.Driver.Raw)) {
@@ -200,7 +199,7 @@ func (r *record) object(q *query.Query, row *query.Row, keys []*query.Field, cho
 	}
 }
 
-func (r *record) driverData(q *query.Query, data *nldev.DriverData) {
+func (r *record) driverData(q *query.Query, data *snapshot.DriverData) {
 	if q.Details > 1 {
 		r.text("subtype", data.Subtype)
 		for _, attr := range data.Attrs {

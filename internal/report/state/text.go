@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 )
 
 // none stands where a field does not apply or is not known.
@@ -26,16 +26,16 @@ func show[T any](v opt.Value[T]) string {
 	return fmt.Sprint(v.V)
 }
 
-func colourOfState(_ int, cell string) report.Colour {
+func colourOfState(_ int, cell string) text.Colour {
 	switch cell {
 	case "ERR", "SQE", "DOWN", "DEVICE_REMOVAL", unknownState:
-		return report.Red
+		return text.Red
 	case "RTS", "ACTIVE":
-		return report.Green
+		return text.Green
 	case none:
-		return report.Dim
+		return text.Dim
 	}
-	return report.Plain
+	return text.Plain
 }
 
 // inBytes writes a size with three significant digits, in the decimal units that link rates have.
@@ -72,7 +72,7 @@ func numberList(numbers []uint32) string {
 }
 
 // dropEmptyColumns adds rows to a table without the columns in which no row has a value.
-func dropEmptyColumns(table *report.Table, rows [][]string) {
+func dropEmptyColumns(table *text.Table, rows [][]string) {
 	keep := make([]bool, len(table.Header))
 	for _, row := range rows {
 		for i, cell := range row {

@@ -7,22 +7,22 @@ import (
 	"strconv"
 	"strings"
 
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/query"
+	"rdmascope/internal/text"
 )
 
 // Summary prints each device's counts beside its maxima, as "qp 4/262144".
 func Summary(w io.Writer, format Format, s *snapshot.Snapshot, devices []*snapshot.Device) error {
 	var counted []*snapshot.Device
-	counts := map[*snapshot.Device]nldev.Counts{}
+	counts := map[*snapshot.Device]snapshot.Counts{}
 	for _, device := range devices {
 		if sample := s.Latest().Device(device.Name); sample.Counts != nil {
 			counted, counts[device] = append(counted, device), maps.Clone(sample.Counts)
 			if format.Details > 1 {
-				counts[device][nldev.KindQP] += sample.DriverOwn
+				counts[device][snapshot.KindQP] += sample.DriverOwn
 			}
 		}
 	}
@@ -30,15 +30,15 @@ func Summary(w io.Writer, format Format, s *snapshot.Snapshot, devices []*snapsh
 		return writeRecords(w, format, len(counted), func(i int, r *record) {
 			device := counted[i]
 			r.device(device)
-			for _, kind := range nldev.Kinds {
+			for _, kind := range snapshot.Kinds {
 				if count, tracked := counts[device][kind]; tracked {
 					r.number(kind.String(), count)
 				}
 			}
-			put(r, "max", opt.Value[nldev.Counts]{V: device.Max, OK: format.Details > 0 && device.Max != nil})
+			put(r, "max", opt.Value[snapshot.Counts]{V: device.Max, OK: format.Details > 0 && device.Max != nil})
 		})
 	}
-	var table report.Table
+	var table text.Table
 	for _, device := range counted {
 		cells := []string{device.Name}
 		for _, kind := range query.ShownKinds {
@@ -46,10 +46,10 @@ func Summary(w io.Writer, format Format, s *snapshot.Snapshot, devices []*snapsh
 		}
 		table.Add(cells...)
 	}
-	return table.Write(w, report.StyleFor(w))
+	return table.Write(w, text.StyleFor(w))
 }
 
-func usage(kind nldev.Kind, counts, maxima nldev.Counts) string {
+func usage(kind snapshot.Kind, counts, maxima snapshot.Counts) string {
 	count, tracked := counts[kind]
 	most, known := maxima[kind]
 	switch {
@@ -57,7 +57,7 @@ func usage(kind nldev.Kind, counts, maxima nldev.Counts) string {
 		return kind.String() + " " + none
 	case known:
 		return fmt.Sprintf("%s %d/%d", kind, count, most)
-	case kind == nldev.KindCMID || kind == nldev.KindContext:
+	case kind == snapshot.KindCMID || kind == snapshot.KindContext:
 		return fmt.Sprintf("%s %d", kind, count)
 	}
 	return fmt.Sprintf("%s %d/?", kind, count)
@@ -80,7 +80,7 @@ func Totals(w io.Writer, format Format, q *query.Query, totals []*query.Total) e
 			Totals []record `json:"totals"`
 		}{report.Schema, records})
 	}
-	table := report.Table{RightAligned: map[int]bool{}, ColourOf: colourOfState}
+	table := text.Table{RightAligned: map[int]bool{}, ColourOf: colourOfState}
 	for _, field := range q.Groupings() {
 		table.RightAligned[len(table.Header)] = field.Numeric
 		table.Header = append(table.Header, field.Header)
@@ -99,5 +99,5 @@ func Totals(w io.Writer, format Format, q *query.Query, totals []*query.Total) e
 		}
 		table.Add(cells...)
 	}
-	return table.Write(w, report.StyleFor(w))
+	return table.Write(w, text.StyleFor(w))
 }

@@ -10,6 +10,7 @@ import (
 	"rdmascope/internal/report"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/query"
+	"rdmascope/internal/text"
 )
 
 // Tree prints each process with its contexts and their objects.
@@ -29,9 +30,9 @@ func Tree(w io.Writer, format Format, branches []*query.Branch) error {
 			Owners []record `json:"owners"`
 		}{report.Schema, owners})
 	}
-	out, style := bufio.NewWriter(w), report.StyleFor(w)
+	out, style := bufio.NewWriter(w), text.StyleFor(w)
 	for _, branch := range branches {
-		out.WriteString(style.Paint(report.Bold, report.Printable(ownerTitle(branch.Owner))) + "\n")
+		out.WriteString(style.Paint(text.Bold, text.Printable(ownerTitle(branch.Owner))) + "\n")
 		writeNodes(out, style, "", branch.Nodes, branch.Owner, true)
 	}
 	return out.Flush()
@@ -49,7 +50,7 @@ func ownerTitle(owner *snapshot.Owner) string {
 	return "(owner unknown)"
 }
 
-func writeNodes(out *bufio.Writer, style report.Style, indent string, nodes []*query.Node, above *snapshot.Owner, top bool) {
+func writeNodes(out *bufio.Writer, style text.Style, indent string, nodes []*query.Node, above *snapshot.Owner, top bool) {
 	for i, node := range nodes {
 		twig, below := "├─ ", "│  "
 		if i == len(nodes)-1 {
@@ -58,20 +59,20 @@ func writeNodes(out *bufio.Writer, style report.Style, indent string, nodes []*q
 		o := node.Object
 		words := []string{fmt.Sprint(o.Kind, " ", o.ID)}
 		if o.Port != 0 && (top || len(node.Device.Ports) > 1) {
-			words = append(words, report.Printable(node.Link))
+			words = append(words, text.Printable(node.Link))
 		} else if top {
-			words = append(words, report.Printable(node.Device.Name))
+			words = append(words, text.Printable(node.Device.Name))
 		}
 		words = append(words, describe(style, &node.Row)...)
 		if node.Owner.PID != above.PID && node.Owner.PID != 0 {
-			words = append(words, "made by "+report.Printable(ownerTitle(node.Owner)))
+			words = append(words, "made by "+text.Printable(ownerTitle(node.Owner)))
 		}
 		out.WriteString(indent + twig + strings.Join(words, "  ") + "\n")
 		writeNodes(out, style, indent+below, node.Children, above, false)
 	}
 }
 
-func describe(style report.Style, row *query.Row) []string {
+func describe(style text.Style, row *query.Row) []string {
 	var words []string
 	for _, field := range query.Describe(row.Object.Kind) {
 		switch v := field.Get(row); {
@@ -83,7 +84,7 @@ func describe(style report.Style, row *query.Row) []string {
 		}
 	}
 	if row.Object.Error != "" {
-		words = append(words, report.Printable(row.Object.Error))
+		words = append(words, text.Printable(row.Object.Error))
 	}
 	return words
 }

@@ -9,7 +9,7 @@ import (
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 	"rdmascope/internal/timers"
 )
 
@@ -33,7 +33,7 @@ func limitText(d opt.Value[time.Duration]) string {
 	case d.V == ib.Forever:
 		return "never"
 	}
-	return report.Duration(d.V)
+	return text.Duration(d.V)
 }
 
 func numberText[T ~uint8 | ~uint16 | ~uint32](v opt.Value[T]) string {
@@ -72,24 +72,24 @@ func CalculateLibrary(l timers.Library, driver string) Calculation {
 
 // Write prints the calculation.
 func (c Calculation) Write(w io.Writer) error {
-	style, out, table := report.StyleFor(w), bufio.NewWriter(w), report.Table{}
+	style, out, table := text.StyleFor(w), bufio.NewWriter(w), text.Table{}
 	if c.Library != "" {
-		fmt.Fprintln(out, style.Paint(report.Bold, c.Library))
+		fmt.Fprintln(out, style.Paint(text.Bold, c.Library))
 		table.Indent = "  "
 	}
 	if wait, finite := c.AckTimeout.V.Duration(); finite {
-		table.Add("ACK timeout", numberText(c.AckTimeout), report.Duration(wait)+" for each try")
+		table.Add("ACK timeout", numberText(c.AckTimeout), text.Duration(wait)+" for each try")
 	} else if c.AckTimeout.OK {
 		table.Add("ACK timeout", "0", "infinite")
 	}
 	if c.RetryCount.OK {
-		table.Add("retry count", numberText(c.RetryCount), report.Count(int(c.RetryCount.V)+1, "send")+" in all")
+		table.Add("retry count", numberText(c.RetryCount), text.Count(int(c.RetryCount.V)+1, "send")+" in all")
 	}
 	if c.AckTimeout.OK || c.RetryCount.OK {
 		table.Add("dead peer noticed", limitText(c.QPSettings.Detection(c.driver)), "nominal, and only while a send is outstanding")
 	}
 	if c.RNRTimer.OK {
-		table.Add("RNR timer", numberText(c.RNRTimer), report.Duration(c.RNRTimer.V.Duration())+" between tries; the receiver's setting counts")
+		table.Add("RNR timer", numberText(c.RNRTimer), text.Duration(c.RNRTimer.V.Duration())+" between tries; the receiver's setting counts")
 	}
 	if c.RNRRetry.OK {
 		table.Add("RNR retry count", numberText(c.RNRRetry))
@@ -99,10 +99,10 @@ func (c Calculation) Write(w io.Writer) error {
 		return err
 	}
 	for _, origin := range c.Origins {
-		fmt.Fprintf(out, "%s%s %s\n", table.Indent, style.Paint(report.Dim, "from:"), report.Printable(origin))
+		fmt.Fprintf(out, "%s%s %s\n", table.Indent, style.Paint(text.Dim, "from:"), text.Printable(origin))
 	}
 	for _, warning := range c.Warnings {
-		fmt.Fprintf(out, "%s%s %s\n", table.Indent, style.Paint(report.Yellow, "warning:"), report.Printable(warning))
+		fmt.Fprintf(out, "%s%s %s\n", table.Indent, style.Paint(text.Yellow, "warning:"), text.Printable(warning))
 	}
 	return out.Flush()
 }
@@ -134,17 +134,17 @@ func TargetOf(bound time.Duration, choices []timers.Choice) *Target {
 // Write prints the choices, and how to set the one with the most retries that is finite on every driver.
 func (t *Target) Write(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, "These notice a dead peer within %s, nominally. More retries ride out more packet loss.\n", report.Duration(t.bound))
-	table := report.Table{Header: []string{"ACK-TIMEOUT", "RETRY-COUNT", "EACH-TRY", "NOTICED", ""}, Indent: "  ", RightAligned: map[int]bool{0: true, 1: true, 2: true, 3: true}}
+	fmt.Fprintf(out, "These notice a dead peer within %s, nominally. More retries ride out more packet loss.\n", text.Duration(t.bound))
+	table := text.Table{Header: []string{"ACK-TIMEOUT", "RETRY-COUNT", "EACH-TRY", "NOTICED", ""}, Indent: "  ", RightAligned: map[int]bool{0: true, 1: true, 2: true, 3: true}}
 	for _, c := range t.choices {
 		wait, _ := c.AckTimeout.Duration()
 		remark := ""
 		if ib.RetriesForever("rxe", c.RetryCount) {
 			remark = "never on Soft-RoCE (rxe)"
 		}
-		table.Add(fmt.Sprint(c.AckTimeout), fmt.Sprint(c.RetryCount), report.Duration(wait), report.Duration(c.Detection), remark)
+		table.Add(fmt.Sprint(c.AckTimeout), fmt.Sprint(c.RetryCount), text.Duration(wait), text.Duration(c.Detection), remark)
 	}
-	if err := table.Write(out, report.StyleFor(w)); err != nil {
+	if err := table.Write(out, text.StyleFor(w)); err != nil {
 		return err
 	}
 	best := t.choices[0]

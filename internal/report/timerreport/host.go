@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/report"
+	"rdmascope/internal/text"
 	"rdmascope/internal/timers"
 )
 
@@ -93,8 +93,8 @@ func (c Connection) originText() string {
 
 // WriteHost prints a host's connections, and says which will never notice a dead peer.
 func WriteHost(w io.Writer, connections []*timers.Connection) error {
-	style, out := report.StyleFor(w), bufio.NewWriter(w)
-	table := report.Table{
+	style, out := text.StyleFor(w), bufio.NewWriter(w)
+	table := text.Table{
 		Header:       []string{"DEVICE", "QP", "OWNER", "PEER", "TIMEOUT", "RETRY", "RESP", "INIT", "NOTICED", "FROM"},
 		RightAligned: map[int]bool{1: true, 4: true, 5: true, 6: true, 7: true, 8: true}, ColourOf: neverInRed,
 	}
@@ -125,14 +125,14 @@ func WriteHost(w io.Writer, connections []*timers.Connection) error {
 	}
 	slices.Sort(warnings)
 	for _, warning := range slices.Compact(warnings) {
-		fmt.Fprintln(out, style.Paint(report.Yellow, "warning:"), warning)
+		fmt.Fprintln(out, style.Paint(text.Yellow, "warning:"), warning)
 	}
 	return out.Flush()
 }
 
-func neverInRed(_ int, cell string) report.Colour {
+func neverInRed(_ int, cell string) text.Colour {
 	if cell == "never" {
-		return report.Red
+		return text.Red
 	}
-	return report.Plain
+	return text.Plain
 }

@@ -8,17 +8,17 @@ import (
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 )
 
-// Outage is a timeline.Outage in JSON, with times in seconds.
+// Outage is a conn.Outage in JSON, with times in seconds.
 type Outage struct {
 	Server        netip.AddrPort     `json:"server"`
 	Noticed       opt.Value[float64] `json:"noticed,omitzero"`
 	Trigger       string             `json:"trigger,omitempty"`
 	Phases        map[string]float64 `json:"phases"`
-	NoticingBasis timeline.Basis     `json:"noticing_basis,omitempty"`
+	NoticingBasis conn.Basis         `json:"noticing_basis,omitempty"`
 	Attempts      int                `json:"attempts"`
 	Recovered     bool               `json:"recovered"`
 	Inferred      bool               `json:"inferred"`
@@ -27,12 +27,12 @@ type Outage struct {
 }
 
 // OutageOf converts one.
-func OutageOf(o *timeline.Outage) Outage {
+func OutageOf(o *conn.Outage) Outage {
 	row := Outage{
 		Server: o.Server, Noticed: opt.Value[float64]{V: o.Noticed.Seconds(), OK: o.Noticed != event.NoTime}, Trigger: o.Trigger,
 		Phases: map[string]float64{}, NoticingBasis: o.NoticingBasis, Attempts: o.Attempts, Recovered: o.Recovered, Inferred: o.Inferred,
 	}
-	for phase := range timeline.OutagePhases {
+	for phase := range conn.OutagePhases {
 		if d, ok := o.Phases[phase].Get(); ok {
 			row.Phases[phase.String()] = d.Seconds()
 		}
@@ -46,16 +46,16 @@ func OutageOf(o *timeline.Outage) Outage {
 	return row
 }
 
-var noticingTexts = map[timeline.Basis]string{
-	timeline.BasisMark:       "from the mark at the cut",
-	timeline.BasisLastAnswer: "at most: from the last completion that succeeded",
-	timeline.BasisNominal:    "nominal, from the QP's ACK timeout and retry count",
-	timeline.BasisNone:       "no event shows when the server was lost",
+var noticingTexts = map[conn.Basis]string{
+	conn.BasisMark:       "from the mark at the cut",
+	conn.BasisLastAnswer: "at most: from the last completion that succeeded",
+	conn.BasisNominal:    "nominal, from the QP's ACK timeout and retry count",
+	conn.BasisNone:       "no event shows when the server was lost",
 }
 
 // WriteOutages prints the phases of each outage.
-func WriteOutages(w io.Writer, outages []*timeline.Outage) error {
-	style, out := report.StyleFor(w), bufio.NewWriter(w)
+func WriteOutages(w io.Writer, outages []*conn.Outage) error {
+	style, out := text.StyleFor(w), bufio.NewWriter(w)
 	for _, o := range outages {
 		row, result := OutageOf(o), "not over when the trace ends"
 		if o.Recovered {
@@ -64,22 +64,22 @@ func WriteOutages(w io.Writer, outages []*timeline.Outage) error {
 		if o.Inferred {
 			result += " (partly inferred)"
 		}
-		fmt.Fprintf(out, "\n%s at %s, %s\n", style.Paint(report.Bold, "NFS/RDMA outage of "+o.Server.String()), event.Seconds(o.Noticed), result)
-		meanings := [timeline.OutagePhases]string{
-			noticingTexts[o.NoticingBasis], "before trying to reconnect", "the address and the route, afresh", "in " + report.Count(o.Attempts, "attempt"),
+		fmt.Fprintf(out, "\n%s at %s, %s\n", style.Paint(text.Bold, "NFS/RDMA outage of "+o.Server.String()), event.Seconds(o.Noticed), result)
+		meanings := [conn.OutagePhases]string{
+			noticingTexts[o.NoticingBasis], "before trying to reconnect", "the address and the route, afresh", "in " + text.Count(o.Attempts, "attempt"),
 		}
 		if o.Trigger != "" {
-			meanings[timeline.Noticing] += "; ended by " + o.Trigger
+			meanings[conn.Noticing] += "; ended by " + o.Trigger
 		}
 		if c := o.Restored(); c != nil && c.Retries.V > 0 {
-			meanings[timeline.Connecting] += fmt.Sprintf("; connection %d needed %s", row.Restored, report.Count(c.Retries.V, "resend"))
+			meanings[conn.Connecting] += fmt.Sprintf("; connection %d needed %s", row.Restored, text.Count(c.Retries.V, "resend"))
 		}
-		table := report.Table{Indent: "  ", RightAligned: map[int]bool{1: true}}
-		for phase := range timeline.OutagePhases {
+		table := text.Table{Indent: "  ", RightAligned: map[int]bool{1: true}}
+		for phase := range conn.OutagePhases {
 			table.Add(phase.String(), limitText(o.Phases[phase]), meanings[phase])
 		}
 		if len(row.Phases) > 0 {
-			table.Add("total", report.Duration(o.Total()), "of the phases that are known")
+			table.Add("total", text.Duration(o.Total()), "of the phases that are known")
 		}
 		if err := table.Write(out, style); err != nil {
 			return err

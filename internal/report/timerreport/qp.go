@@ -13,11 +13,11 @@ import (
 	"rdmascope/internal/event"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
-	"rdmascope/internal/report"
-	"rdmascope/internal/timeline"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/conn"
 )
 
-// QP is a timeline.QP in JSON.
+// QP is a conn.QP in JSON.
 type QP struct {
 	Device  string                `json:"device"`
 	QP      uint32                `json:"qp"`
@@ -40,7 +40,7 @@ type refusal struct {
 }
 
 // QPOf converts one, on a driver that may be unknown.
-func QPOf(q *timeline.QP, driver string) QP {
+func QPOf(q *conn.QP, driver string) QP {
 	row := QP{
 		Device: q.Device, QP: q.Number, Type: q.Type, State: q.State, Time: opt.Value[float64]{V: q.Time.Seconds(), OK: q.Time != event.NoTime},
 		PID: opt.Value[int32]{V: q.Task.PID, OK: q.Task.PID != event.Unknown}, Program: q.Task.Name,
@@ -67,7 +67,7 @@ func peerText(s ib.QPSettings) string {
 }
 
 // Describe gives a QP's settings in words, without those that are not known.
-func Describe(q *timeline.QP, driver string) string {
+func Describe(q *conn.QP, driver string) string {
 	s, prefix := q.Settings, ""
 	if r := q.Refused; r != nil {
 		s, prefix = r.Settings.Or(s), fmt.Sprintf("a change was refused (%s)", r.Errno)
@@ -80,33 +80,33 @@ func Describe(q *timeline.QP, driver string) string {
 		"ACK timeout " + numberText(s.AckTimeout), "retry count " + numberText(s.RetryCount), "RNR retry " + numberText(s.RNRRetry),
 		"RNR timer " + numberText(s.RNRTimer), "responder resources " + numberText(s.ResponderResources), "initiator depth " + numberText(s.InitiatorDepth),
 	}, func(part string) bool { return part == "" || strings.HasSuffix(part, "?") })
-	text := strings.Join(parts, ", ")
+	settings := strings.Join(parts, ", ")
 	switch d := s.Detection(driver); {
 	case !d.OK || q.Refused != nil:
-		return text
+		return settings
 	case d.V == ib.Forever:
-		return text + ": never notices a dead peer"
+		return settings + ": never notices a dead peer"
 	default:
-		return text + ": notices a dead peer in " + report.Duration(d.V)
+		return settings + ": notices a dead peer in " + text.Duration(d.V)
 	}
 }
 
 // Line is a QP as a live watch prints it.
-func Line(q *timeline.QP, driver string) string {
-	return report.Printable(fmt.Sprintf("%12s  %s QP %d  [%s]  %s", event.Seconds(q.Time), q.Device, q.Number, q.Task, Describe(q, driver))) + "\n"
+func Line(q *conn.QP, driver string) string {
+	return text.Printable(fmt.Sprintf("%12s  %s QP %d  [%s]  %s", event.Seconds(q.Time), q.Device, q.Number, q.Task, Describe(q, driver))) + "\n"
 }
 
 // rowsShown is how many sorts of QP are listed unless all are asked for.
 const rowsShown = 20
 
 // WriteSettings prints a row for each sort of QP: those of one program, with one peer and the same settings.
-func WriteSettings(w io.Writer, qps []*timeline.QP, all bool) error {
+func WriteSettings(w io.Writer, qps []*conn.QP, all bool) error {
 	if len(qps) == 0 {
 		return nil
 	}
-	style, out := report.StyleFor(w), bufio.NewWriter(w)
-	fmt.Fprintf(out, "\n%s\n", style.Paint(report.Bold, "settings of "+report.Count(len(qps), "QP")))
-	table := report.Table{
+	style, out := text.StyleFor(w), bufio.NewWriter(w)
+	fmt.Fprintf(out, "\n%s\n", style.Paint(text.Bold, "settings of "+text.Count(len(qps), "QP")))
+	table := text.Table{
 		Header: []string{"DEVICE", "QP", "PROGRAM", "PEER", "GID", "MTU", "TIMEOUT", "RETRY", "RNR", "RESP", "INIT", "NOTICED", ""}, Indent: "  ",
 		RightAligned: map[int]bool{4: true, 5: true, 6: true, 7: true, 8: true, 9: true, 10: true, 11: true}, ColourOf: neverInRed,
 	}
@@ -141,7 +141,7 @@ func WriteSettings(w io.Writer, qps []*timeline.QP, all bool) error {
 // likeness is a row without its QP number.
 func likeness(row []string) string { return row[0] + strings.Join(row[2:], "\x00") }
 
-func qpRow(q *timeline.QP) []string {
+func qpRow(q *conn.QP) []string {
 	s, remark, program := q.Settings, "", q.Task
 	if r := q.Refused; r != nil {
 		s, remark = r.Settings.Or(s), "refused: "+r.Errno.Error()

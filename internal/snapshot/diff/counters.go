@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/query"
@@ -51,7 +50,7 @@ func Counters(device *snapshot.Device, link query.Link, before, after *snapshot.
 	return deltas
 }
 
-func appendDeltas(deltas []Delta, subject string, before, after sysfs.Counters, seconds float64) []Delta {
+func appendDeltas(deltas []Delta, subject string, before, after snapshot.Counters, seconds float64) []Delta {
 	earlier := make(map[[2]string]opt.Value[uint64], len(before))
 	for _, counter := range before {
 		earlier[[2]string{counter.Group, counter.Name}] = counter.Value
@@ -82,10 +81,10 @@ func (r *Result) compareCounters(a, b side) {
 	}
 }
 
-func asCounters(statistics map[string]uint64) sysfs.Counters {
-	var counters sysfs.Counters
+func asCounters(statistics map[string]uint64) snapshot.Counters {
+	var counters snapshot.Counters
 	for _, name := range slices.Sorted(maps.Keys(statistics)) {
-		counters = append(counters, sysfs.Counter{Group: "ethtool", Name: name, Value: opt.Of(statistics[name])})
+		counters = append(counters, snapshot.Counter{Group: "ethtool", Name: name, Value: opt.Of(statistics[name])})
 	}
 	return counters
 }

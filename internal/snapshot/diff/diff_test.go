@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
 )
@@ -23,7 +22,7 @@ func TestSnapshots(t *testing.T) {
 		},
 		"a sysctl":        {func(s *snapshot.Snapshot) { s.Settings["/proc/sys/net/ipv4/conf/all/arp_ignore"] = "1" }, true, "arp_ignore 0 1}"},
 		"a device gone":   {func(s *snapshot.Snapshot) { s.Devices, s.Latest().Devices = nil, nil }, true, "{device mlx5_4 present }"},
-		"a number again":  {func(s *snapshot.Snapshot) { s.Latest().Device("mlx5_4").Objects[nldev.KindMR][0].PID = 900 }, true, "store.service mlx5_4 mr} [21] []"},
+		"a number again":  {func(s *snapshot.Snapshot) { s.Latest().Device("mlx5_4").Objects[snapshot.KindMR][0].PID = 900 }, true, "store.service mlx5_4 mr} [21] []"},
 		"an unread value": {func(s *snapshot.Snapshot) { s.Devices[0].Firmware = "" }, false, ""},
 		"an unread source": {
 			func(s *snapshot.Snapshot) { s.Network, s.Sources[2].Status = nil, snapshot.Failed }, false, "network: it was not read both times",

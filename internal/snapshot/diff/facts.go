@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"rdmascope/internal/linux/netdev"
-	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/query"
+	"rdmascope/internal/text"
 )
 
 // Change is a setting, version, address or the like that differs. Before or After is empty where there is none.
@@ -83,7 +82,7 @@ func (r *Result) compareFacts(a, b *snapshot.Snapshot) {
 		delete(before, key)
 		delete(after, key)
 	}
-	slices.SortStableFunc(r.Changes, func(x, y Change) int { return pseudofs.CompareNatural(x.What, y.What) })
+	slices.SortStableFunc(r.Changes, func(x, y Change) int { return text.CompareNatural(x.What, y.What) })
 }
 
 func statusOf(s *snapshot.Snapshot, key origin) snapshot.Status {
@@ -170,7 +169,7 @@ func (f factSheet) addDevice(d *snapshot.Device) {
 	}
 }
 
-func (f facts) addNetwork(network *netdev.State) {
+func (f facts) addNetwork(network *snapshot.Network) {
 	names := map[uint32]string{}
 	for _, i := range network.Interfaces {
 		names[i.Index] = i.Name

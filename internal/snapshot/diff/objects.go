@@ -5,18 +5,17 @@ import (
 	"slices"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/query"
 )
 
 // Group is one owner's objects of one kind on one device.
 type Group struct {
-	PID    uint32     `json:"pid,omitempty"`
-	Comm   string     `json:"comm,omitempty"`
-	Owner  string     `json:"owner,omitempty"`
-	Device string     `json:"device"`
-	Kind   nldev.Kind `json:"kind"`
+	PID    uint32        `json:"pid,omitempty"`
+	Comm   string        `json:"comm,omitempty"`
+	Owner  string        `json:"owner,omitempty"`
+	Device string        `json:"device"`
+	Kind   snapshot.Kind `json:"kind"`
 }
 
 // Turnover lists the numbers of the objects that were created and that are gone.
@@ -62,7 +61,7 @@ func entry[K comparable, T any](list *[]T, places map[K]int, key K, fresh T) *T 
 	return &(*list)[place]
 }
 
-func (t *tally) groupOf(owners *snapshot.Owners, o *nldev.Object) Group {
+func (t *tally) groupOf(owners *snapshot.Owners, o *snapshot.Object) Group {
 	owner := owners.Of(o)
 	return Group{owner.PID, owner.Comm, owner.Group, t.device.Name, o.Kind}
 }
@@ -88,13 +87,13 @@ func (r *Result) compareObjects(a, b side) {
 }
 
 // listing knows that a device which is not there has no objects.
-func listing(s side, device string, kind nldev.Kind) ([]nldev.Object, bool) {
+func listing(s side, device string, kind snapshot.Kind) ([]snapshot.Object, bool) {
 	objects, listed := s.sample.Device(device).Objects[kind]
 	return objects, listed || s.Device(device) == nil && s.Has(snapshot.SourceNetlink, "") && !isExcluded(s.Snapshot, device)
 }
 
-func (t *tally) compare(ownersBefore, ownersAfter *snapshot.Owners, before, after []nldev.Object) {
-	earlier := make(map[uint32]*nldev.Object, len(before))
+func (t *tally) compare(ownersBefore, ownersAfter *snapshot.Owners, before, after []snapshot.Object) {
+	earlier := make(map[uint32]*snapshot.Object, len(before))
 	for i := range before {
 		earlier[before[i].Key()] = &before[i]
 	}
@@ -118,12 +117,12 @@ func (t *tally) compare(ownersBefore, ownersAfter *snapshot.Owners, before, afte
 }
 
 // isSame tells an object from a later one that has its number. An object loses its PID when its creator ends.
-func isSame(was, now *nldev.Object) bool {
+func isSame(was, now *snapshot.Object) bool {
 	return was.Error != "" || now.Error != "" ||
 		was.Kernel == now.Kernel && (was.PID == now.PID || now.PID == 0) && was.PDN == now.PDN && was.CTXN == now.CTXN
 }
 
-func (t *tally) compareOne(group Group, was, now *nldev.Object) {
+func (t *tally) compareOne(group Group, was, now *snapshot.Object) {
 	switch from, to := was.State(), now.State(); {
 	case from == "" || to == "":
 	case from != to:

@@ -10,10 +10,9 @@ import (
 	"sync"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 )
 
 // Form is how a value is written.
@@ -48,7 +47,7 @@ func (v Value) String() string {
 }
 
 func (v Value) compare(w Value) int {
-	return cmp.Or(cmp.Compare(v.Form, w.Form), cmp.Compare(v.Number, w.Number), pseudofs.CompareNatural(v.Text, w.Text))
+	return cmp.Or(cmp.Compare(v.Form, w.Form), cmp.Compare(v.Number, w.Number), text.CompareNatural(v.Text, w.Text))
 }
 
 // Field is a column, a filter and a key to sort or total by. Its name is iproute2's, where that has one.
@@ -76,7 +75,7 @@ func optional[T ~uint32 | ~uint64](form Form, v opt.Value[T]) Value {
 
 func nonZero(n uint32) Value { return optional(Decimal, opt.Value[uint32]{V: n, OK: n != 0}) }
 
-func text(s string) Value {
+func textValue(s string) Value {
 	if s == "" {
 		return Value{}
 	}
@@ -87,7 +86,7 @@ func named[T fmt.Stringer](v opt.Value[T]) Value {
 	if !v.OK {
 		return Value{}
 	}
-	return text(v.V.String())
+	return textValue(v.V.String())
 }
 
 // spelling accepts the names of an enum.
@@ -101,7 +100,7 @@ func spelling[T fmt.Stringer, P interface {
 }
 
 // ofPart makes a getter for a part that only objects of one kind have, and those only if their query succeeded.
-func ofPart[P any](part func(*nldev.Object) *P) func(get func(*P) Value) func(*Row) Value {
+func ofPart[P any](part func(*snapshot.Object) *P) func(get func(*P) Value) func(*Row) Value {
 	return func(get func(*P) Value) func(*Row) Value {
 		return func(r *Row) Value {
 			if p := part(r.Object); p != nil {
@@ -139,11 +138,11 @@ func (f *Field) matching(matcher func(string) (func(*Row) bool, error)) *Field {
 func objectID(r *Row) Value { return decimal(r.Object.ID) }
 func pdn(r *Row) Value      { return optional(Decimal, r.Object.PDN) }
 func ctxn(r *Row) Value     { return optional(Decimal, r.Object.CTXN) }
-func state(r *Row) Value    { return text(r.Object.State()) }
+func state(r *Row) Value    { return textValue(r.Object.State()) }
 
 func peer(r *Row) Value {
 	if address, ok := snapshot.PeerOf(r.CMID); ok {
-		return text(address.String())
+		return textValue(address.String())
 	}
 	return Value{}
 }
@@ -151,26 +150,26 @@ func peer(r *Row) Value {
 // ownerFields are those that every kind has.
 var ownerFields = sync.OnceValue(func() []*Field {
 	return []*Field{
-		textual("link", func(r *Row) Value { return text(r.Link) }).headed("DEV/PORT"),
-		textual("dev", func(r *Row) Value { return text(r.Device.Name) }),
+		textual("link", func(r *Row) Value { return textValue(r.Link) }).headed("DEV/PORT"),
+		textual("dev", func(r *Row) Value { return textValue(r.Device.Name) }),
 		numeric("pid", func(r *Row) Value { return nonZero(r.Object.PID) }),
 		numeric("process", func(r *Row) Value { return nonZero(r.Owner.PID) }),
-		textual("comm", func(r *Row) Value { return text(r.Owner.Thread) }).matching(matchComm),
-		textual("owner", func(r *Row) Value { return text(r.Owner.Group) }).matching(matchOwner),
-		textual("cgroup", func(r *Row) Value { return text(r.Owner.Cgroup) }).matching(matchCgroup),
+		textual("comm", func(r *Row) Value { return textValue(r.Owner.Thread) }).matching(matchComm),
+		textual("owner", func(r *Row) Value { return textValue(r.Owner.Group) }).matching(matchOwner),
+		textual("cgroup", func(r *Row) Value { return textValue(r.Owner.Cgroup) }).matching(matchCgroup),
 	}
 })
 
 func qpFields() []*Field {
-	qp := ofPart(func(o *nldev.Object) *nldev.QP { return o.QP })
+	qp := ofPart(func(o *snapshot.Object) *snapshot.QP { return o.QP })
 	return []*Field{
 		numeric("lqpn", objectID),
-		enumerated("type", spelling[ib.QPType], qp(func(q *nldev.QP) Value { return text(q.Type.String()) })),
+		enumerated("type", spelling[ib.QPType], qp(func(q *snapshot.QP) Value { return textValue(q.Type.String()) })),
 		enumerated("state", spelling[ib.QPState], state),
-		numeric("rqpn", qp(func(q *nldev.QP) Value { return optional(Decimal, q.RQPN) })),
-		numeric("sq-psn", qp(func(q *nldev.QP) Value { return decimal(q.SQPSN) })),
-		numeric("rq-psn", qp(func(q *nldev.QP) Value { return optional(Decimal, q.RQPSN) })),
-		enumerated("path-mig-state", spelling[ib.PathMigration], qp(func(q *nldev.QP) Value { return named(q.PathMig) })).headed("PATH-MIG"),
+		numeric("rqpn", qp(func(q *snapshot.QP) Value { return optional(Decimal, q.RQPN) })),
+		numeric("sq-psn", qp(func(q *snapshot.QP) Value { return decimal(q.SQPSN) })),
+		numeric("rq-psn", qp(func(q *snapshot.QP) Value { return optional(Decimal, q.RQPSN) })),
+		enumerated("path-mig-state", spelling[ib.PathMigration], qp(func(q *snapshot.QP) Value { return named(q.PathMig) })).headed("PATH-MIG"),
 		numeric("pdn", pdn),
 		numeric("cm-idn", func(r *Row) Value {
 			if r.CMID == nil {
@@ -178,34 +177,34 @@ func qpFields() []*Field {
 			}
 			return decimal(r.CMID.ID)
 		}),
-		textual("peer", peer).matching(matchAddress(func(id *nldev.CMID) netip.AddrPort { return id.Dst })),
+		textual("peer", peer).matching(matchAddress(func(id *snapshot.CMID) netip.AddrPort { return id.Dst })),
 	}
 }
 
 func cmIDFields() []*Field {
-	id := ofPart(func(o *nldev.Object) *nldev.CMID { return o.CMID })
+	id := ofPart(func(o *snapshot.Object) *snapshot.CMID { return o.CMID })
 	fields := []*Field{
 		numeric("cm-idn", objectID),
-		numeric("lqpn", id(func(c *nldev.CMID) Value { return optional(Decimal, c.LQPN) })),
-		enumerated("qp-type", spelling[ib.QPType], id(func(c *nldev.CMID) Value { return named(c.QPType) })),
+		numeric("lqpn", id(func(c *snapshot.CMID) Value { return optional(Decimal, c.LQPN) })),
+		enumerated("qp-type", spelling[ib.QPType], id(func(c *snapshot.CMID) Value { return named(c.QPType) })),
 		enumerated("state", spelling[ib.CMIDState], state),
-		enumerated("ps", spelling[ib.PortSpace], id(func(c *nldev.CMID) Value { return text(c.PortSpace.String()) })),
-		textual("peer", peer).matching(matchAddress(func(id *nldev.CMID) netip.AddrPort { return id.Dst })),
-		enumerated("dev-type", spelling[ib.NodeType], func(r *Row) Value { return text(r.Device.NodeType.String()) }),
+		enumerated("ps", spelling[ib.PortSpace], id(func(c *snapshot.CMID) Value { return textValue(c.PortSpace.String()) })),
+		textual("peer", peer).matching(matchAddress(func(id *snapshot.CMID) netip.AddrPort { return id.Dst })),
+		enumerated("dev-type", spelling[ib.NodeType], func(r *Row) Value { return textValue(r.Device.NodeType.String()) }),
 		textual("transport-type", transportType),
 	}
 	for _, end := range []struct {
 		name    string
-		address func(*nldev.CMID) netip.AddrPort
+		address func(*snapshot.CMID) netip.AddrPort
 	}{
-		{"src", func(c *nldev.CMID) netip.AddrPort { return c.Src }},
-		{"dst", func(c *nldev.CMID) netip.AddrPort { return c.Dst }},
+		{"src", func(c *snapshot.CMID) netip.AddrPort { return c.Src }},
+		{"dst", func(c *snapshot.CMID) netip.AddrPort { return c.Dst }},
 	} {
 		fields = append(fields,
-			textual(end.name+"-addr", id(func(c *nldev.CMID) Value {
+			textual(end.name+"-addr", id(func(c *snapshot.CMID) Value {
 				return named(opt.Value[netip.AddrPort]{V: end.address(c), OK: end.address(c).IsValid()})
 			})).matching(matchAddress(end.address)),
-			numeric(end.name+"-port", id(func(c *nldev.CMID) Value {
+			numeric(end.name+"-port", id(func(c *snapshot.CMID) Value {
 				return optional(Decimal, opt.Value[uint32]{V: uint32(end.address(c).Port()), OK: end.address(c).IsValid()})
 			})))
 	}
@@ -214,28 +213,28 @@ func cmIDFields() []*Field {
 
 func transportType(r *Row) Value {
 	if r.Device.NodeType == ib.NodeRNIC {
-		return text("iWARP")
+		return textValue("iWARP")
 	}
-	return text("IB")
+	return textValue("IB")
 }
 
 // iproute2PollContexts is by the kernel's number. The kernel has renumbered its contexts, and iproute2 has not followed.
 var iproute2PollContexts = [...]string{"DIRECT", "SOFTIRQ", "WORKQUEUE", "UNBOUND_WORKQUEUE"}
 
 func cqFields() []*Field {
-	cq := ofPart(func(o *nldev.Object) *nldev.CQ { return o.CQ })
+	cq := ofPart(func(o *snapshot.Object) *snapshot.CQ { return o.CQ })
 	return []*Field{
 		numeric("cqn", objectID),
-		numeric("cqe", cq(func(c *nldev.CQ) Value { return decimal(c.Entries) })),
-		numeric("users", cq(func(c *nldev.CQ) Value { return decimal(c.Users) })),
-		enumerated("polled-in", spelling[ib.PollContext], cq(func(c *nldev.CQ) Value { return named(c.PollContext) })),
-		enumerated("poll-ctx", spelling[ib.PollContext], cq(func(c *nldev.CQ) Value {
+		numeric("cqe", cq(func(c *snapshot.CQ) Value { return decimal(c.Entries) })),
+		numeric("users", cq(func(c *snapshot.CQ) Value { return decimal(c.Users) })),
+		enumerated("polled-in", spelling[ib.PollContext], cq(func(c *snapshot.CQ) Value { return named(c.PollContext) })),
+		enumerated("poll-ctx", spelling[ib.PollContext], cq(func(c *snapshot.CQ) Value {
 			if context, ok := c.PollContext.Get(); ok && int(context) < len(iproute2PollContexts) {
-				return text(iproute2PollContexts[context])
+				return textValue(iproute2PollContexts[context])
 			}
 			return named(c.PollContext)
 		})),
-		textual("adaptive-moderation", cq(func(c *nldev.CQ) Value { return OnOff(c.AdaptiveModeration) })),
+		textual("adaptive-moderation", cq(func(c *snapshot.CQ) Value { return OnOff(c.AdaptiveModeration) })),
 		numeric("ctxn", ctxn),
 	}
 }
@@ -252,41 +251,41 @@ func OnOff(v opt.Value[bool]) Value {
 }
 
 func mrFields() []*Field {
-	mr := ofPart(func(o *nldev.Object) *nldev.MR { return o.MR })
+	mr := ofPart(func(o *snapshot.Object) *snapshot.MR { return o.MR })
 	return []*Field{
 		numeric("mrn", objectID),
-		numeric("rkey", mr(func(m *nldev.MR) Value { return optional(Hex, m.RKey) })),
-		numeric("lkey", mr(func(m *nldev.MR) Value { return optional(Hex, m.LKey) })),
-		numeric("iova", mr(func(m *nldev.MR) Value { return optional(Hex, m.IOVA) })),
-		numeric("mrlen", mr(func(m *nldev.MR) Value { return decimal(m.Length) })),
+		numeric("rkey", mr(func(m *snapshot.MR) Value { return optional(Hex, m.RKey) })),
+		numeric("lkey", mr(func(m *snapshot.MR) Value { return optional(Hex, m.LKey) })),
+		numeric("iova", mr(func(m *snapshot.MR) Value { return optional(Hex, m.IOVA) })),
+		numeric("mrlen", mr(func(m *snapshot.MR) Value { return decimal(m.Length) })),
 		numeric("pdn", pdn),
 	}
 }
 
 func pdFields() []*Field {
-	pd := ofPart(func(o *nldev.Object) *nldev.PD { return o.PD })
+	pd := ofPart(func(o *snapshot.Object) *snapshot.PD { return o.PD })
 	return []*Field{
 		numeric("pdn", objectID),
-		numeric("users", pd(func(p *nldev.PD) Value { return decimal(p.Users) })),
-		numeric("local_dma_lkey", pd(func(p *nldev.PD) Value { return optional(Hex, p.LocalDMALKey) })),
-		numeric("unsafe_global_rkey", pd(func(p *nldev.PD) Value { return optional(Hex, p.UnsafeGlobalRKey) })),
+		numeric("users", pd(func(p *snapshot.PD) Value { return decimal(p.Users) })),
+		numeric("local_dma_lkey", pd(func(p *snapshot.PD) Value { return optional(Hex, p.LocalDMALKey) })),
+		numeric("unsafe_global_rkey", pd(func(p *snapshot.PD) Value { return optional(Hex, p.UnsafeGlobalRKey) })),
 		numeric("ctxn", ctxn),
 	}
 }
 
 func srqFields() []*Field {
-	srq := ofPart(func(o *nldev.Object) *nldev.SRQ { return o.SRQ })
+	srq := ofPart(func(o *snapshot.Object) *snapshot.SRQ { return o.SRQ })
 	return []*Field{
 		numeric("srqn", objectID),
-		enumerated("type", spelling[ib.SRQType], srq(func(s *nldev.SRQ) Value { return text(s.Type.String()) })),
-		textual("lqpn", srq(func(s *nldev.SRQ) Value { return text(strings.Join(RangeTexts(s.Members), ",")) })).matching(matchSRQMember),
+		enumerated("type", spelling[ib.SRQType], srq(func(s *snapshot.SRQ) Value { return textValue(s.Type.String()) })),
+		textual("lqpn", srq(func(s *snapshot.SRQ) Value { return textValue(strings.Join(RangeTexts(s.Members), ",")) })).matching(matchSRQMember),
 		numeric("pdn", pdn),
-		numeric("cqn", srq(func(s *nldev.SRQ) Value { return optional(Decimal, s.CQN) })),
+		numeric("cqn", srq(func(s *snapshot.SRQ) Value { return optional(Decimal, s.CQN) })),
 	}
 }
 
 // RangeTexts writes each run of QPs as "5" or "5-9".
-func RangeTexts(runs []nldev.QPRange) []string {
+func RangeTexts(runs []snapshot.QPRange) []string {
 	texts := make([]string, len(runs))
 	for i, run := range runs {
 		if texts[i] = decimal(run.First).String(); run.Last != run.First {

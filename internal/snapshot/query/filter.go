@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/snapshot"
 )
 
 // filter keeps the rows that match any item of a list.
@@ -95,12 +95,12 @@ func matchSRQMember(item string) (func(*Row) bool, error) {
 }
 
 // within cuts runs of QPs down to what lies in the spans.
-func within(runs []nldev.QPRange, spans []span) []nldev.QPRange {
-	var kept []nldev.QPRange
+func within(runs []snapshot.QPRange, spans []span) []snapshot.QPRange {
+	var kept []snapshot.QPRange
 	for _, run := range runs {
 		for _, s := range spans {
 			if first, last := max(uint64(run.First), s.first), min(uint64(run.Last), s.last); first <= last {
-				kept = append(kept, nldev.QPRange{First: uint32(first), Last: uint32(last)})
+				kept = append(kept, snapshot.QPRange{First: uint32(first), Last: uint32(last)})
 			}
 		}
 	}
@@ -153,7 +153,7 @@ func matchCgroup(item string) (func(*Row) bool, error) {
 }
 
 // matchAddress takes ADDR, ADDR:PORT or a subnet.
-func matchAddress(of func(*nldev.CMID) netip.AddrPort) func(string) (func(*Row) bool, error) {
+func matchAddress(of func(*snapshot.CMID) netip.AddrPort) func(string) (func(*Row) bool, error) {
 	return func(item string) (func(*Row) bool, error) {
 		subnet, port, err := parseAddress(item)
 		return func(r *Row) bool {

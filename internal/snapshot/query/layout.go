@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/snapshot"
 )
 
 // layout is a kind's fields, and which of them each view shows. The first field is the object's number.
@@ -16,27 +16,27 @@ type layout struct {
 	plain, details, wide, json string
 }
 
-var layouts = sync.OnceValue(func() map[nldev.Kind]layout {
-	all := map[nldev.Kind]layout{
-		nldev.KindQP: {
+var layouts = sync.OnceValue(func() map[snapshot.Kind]layout {
+	all := map[snapshot.Kind]layout{
+		snapshot.KindQP: {
 			qpFields(), "link lqpn type state pid comm", "rqpn sq-psn rq-psn path-mig-state", "pdn cm-idn peer",
 			"lqpn rqpn type state rq-psn sq-psn path-mig-state pdn pid comm",
 		},
-		nldev.KindCMID: {
+		snapshot.KindCMID: {
 			cmIDFields(), "link cm-idn state ps lqpn src-addr dst-addr pid comm", "qp-type", "",
 			"cm-idn lqpn qp-type state ps pid comm src-addr dst-addr",
 		},
-		nldev.KindCQ: {
+		snapshot.KindCQ: {
 			cqFields(), "dev cqn cqe users ctxn pid comm", "polled-in adaptive-moderation", "",
 			"cqn cqe users poll-ctx adaptive-moderation ctxn pid comm",
 		},
-		nldev.KindMR: {mrFields(), "dev mrn mrlen rkey lkey pdn pid comm", "", "", "mrn rkey lkey iova mrlen pdn pid comm"},
-		nldev.KindPD: {
+		snapshot.KindMR: {mrFields(), "dev mrn mrlen rkey lkey pdn pid comm", "", "", "mrn rkey lkey iova mrlen pdn pid comm"},
+		snapshot.KindPD: {
 			pdFields(), "dev pdn users ctxn pid comm", "local_dma_lkey unsafe_global_rkey", "",
 			"pdn local_dma_lkey users unsafe_global_rkey ctxn pid comm",
 		},
-		nldev.KindContext: {[]*Field{numeric("ctxn", objectID)}, "dev ctxn pid comm", "", "", "ctxn pid comm"},
-		nldev.KindSRQ:     {srqFields(), "dev srqn type lqpn pdn pid comm", "cqn", "", "srqn type lqpn pdn cqn pid comm"},
+		snapshot.KindContext: {[]*Field{numeric("ctxn", objectID)}, "dev ctxn pid comm", "", "", "ctxn pid comm"},
+		snapshot.KindSRQ:     {srqFields(), "dev srqn type lqpn pdn pid comm", "cqn", "", "srqn type lqpn pdn cqn pid comm"},
 	}
 	for kind, l := range all {
 		l.fields = append(l.fields, ownerFields()...)
@@ -49,7 +49,7 @@ var layouts = sync.OnceValue(func() map[nldev.Kind]layout {
 // acrossKinds is the fields of a question that names no kind.
 var acrossKinds = sync.OnceValue(func() []*Field {
 	fields := slices.Clone(ownerFields())
-	peerField, _ := findField(layouts()[nldev.KindQP].fields, "peer")
+	peerField, _ := findField(layouts()[snapshot.KindQP].fields, "peer")
 	return append(fields, textual("state", state), peerField)
 })
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
 )
 
 // Options is what a question takes from flags.
@@ -38,7 +38,7 @@ type Query struct {
 	Options
 	View View
 	// Kind is absent for a question about all kinds.
-	Kind opt.Value[nldev.Kind]
+	Kind opt.Value[snapshot.Kind]
 	Link Link
 
 	filters []filter
@@ -57,7 +57,7 @@ type ordering struct {
 func Parse(words []string, options Options) (*Query, error) {
 	q := &Query{Options: options}
 	if words = withoutShow(words); len(words) > 0 {
-		if kind, ok := nldev.ParseKind(strings.ReplaceAll(words[0], "-", "_")); ok {
+		if kind, ok := snapshot.ParseKind(strings.ReplaceAll(words[0], "-", "_")); ok {
 			q.View, q.Kind, words = List, opt.Of(kind), words[1:]
 		} else if words[0] == "tree" {
 			q.View, words = Tree, withoutShow(words[1:])
@@ -205,31 +205,31 @@ func (q *Query) FiltersOn(names ...string) bool {
 }
 
 // Kinds lists the kinds that the answer shows.
-func (q *Query) Kinds() []nldev.Kind {
+func (q *Query) Kinds() []snapshot.Kind {
 	switch {
 	case q.View == Summary:
 		return nil
 	case q.Kind.OK:
-		return []nldev.Kind{q.Kind.V}
+		return []snapshot.Kind{q.Kind.V}
 	case q.View == Totals && q.Uses("state", "peer"):
-		return []nldev.Kind{nldev.KindQP, nldev.KindCMID}
+		return []snapshot.Kind{snapshot.KindQP, snapshot.KindCMID}
 	}
 	return ShownKinds
 }
 
 // ShownKinds is the order in which people look for the kinds.
-var ShownKinds = []nldev.Kind{nldev.KindQP, nldev.KindCMID, nldev.KindCQ, nldev.KindMR, nldev.KindPD, nldev.KindContext, nldev.KindSRQ}
+var ShownKinds = []snapshot.Kind{snapshot.KindQP, snapshot.KindCMID, snapshot.KindCQ, snapshot.KindMR, snapshot.KindPD, snapshot.KindContext, snapshot.KindSRQ}
 
 // Needs lists the kinds that must be read for the answer.
-func (q *Query) Needs() []nldev.Kind {
-	if q.Kind == opt.Of(nldev.KindQP) && q.Uses("peer", "cm-idn") {
-		return []nldev.Kind{nldev.KindQP, nldev.KindCMID}
+func (q *Query) Needs() []snapshot.Kind {
+	if q.Kind == opt.Of(snapshot.KindQP) && q.Uses("peer", "cm-idn") {
+		return []snapshot.Kind{snapshot.KindQP, snapshot.KindCMID}
 	}
 	return q.Kinds()
 }
 
 // IDs gives the only numbers that can be in the answer, where a filter names few enough to ask for them one by one.
-func (q *Query) IDs() map[nldev.Kind][]uint32 {
+func (q *Query) IDs() map[snapshot.Kind][]uint32 {
 	const most = 1 << 16
 	for _, f := range q.filters {
 		if !q.Kind.OK || f.field != q.fields()[0] {
@@ -242,7 +242,7 @@ func (q *Query) IDs() map[nldev.Kind][]uint32 {
 			}
 		}
 		if len(ids) <= most {
-			return map[nldev.Kind][]uint32{q.Kind.V: ids}
+			return map[snapshot.Kind][]uint32{q.Kind.V: ids}
 		}
 	}
 	return nil

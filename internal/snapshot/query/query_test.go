@@ -8,8 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/property"
+	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
 )
 
@@ -70,7 +70,7 @@ func TestAListMatchesTheNumbersThatItAsksFor(t *testing.T) {
 		first := rapid.IntRange(0, 12).Draw(t, "first")
 		words := fmt.Sprintf("qp lqpn %d-%d,%d", first, first+rapid.IntRange(0, 5).Draw(t, "length"), rapid.IntRange(0, 12).Draw(t, "single"))
 		q, _ := Parse(strings.Fields(words), Options{})
-		want := slices.DeleteFunc(slices.Clone(all), func(id uint32) bool { return !slices.Contains(q.IDs()[nldev.KindQP], id) })
+		want := slices.DeleteFunc(slices.Clone(all), func(id uint32) bool { return !slices.Contains(q.IDs()[snapshot.KindQP], id) })
 		if got, err := ask(words, Options{}); err != nil || !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}

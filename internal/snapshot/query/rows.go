@@ -6,18 +6,17 @@ import (
 	"slices"
 	"strconv"
 
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 )
 
 // Row is an object, joined with what belongs to it.
 type Row struct {
-	Object *nldev.Object
+	Object *snapshot.Object
 	Device *snapshot.Device
 	Owner  *snapshot.Owner
 	// CMID is a QP's cm_id, or a cm_id itself.
-	CMID *nldev.Object
+	CMID *snapshot.Object
 	// Link is DEV/PORT, or DEV/- without a port.
 	Link string
 }
@@ -38,9 +37,9 @@ func (q *Query) Rows(s *snapshot.Snapshot) []Row {
 	return rows
 }
 
-func (q *Query) appendRows(rows []Row, device *snapshot.Device, sample *snapshot.DeviceSample, kind nldev.Kind, owners *snapshot.Owners) []Row {
-	var cmIDs map[uint32]*nldev.Object
-	if kind == nldev.KindQP {
+func (q *Query) appendRows(rows []Row, device *snapshot.Device, sample *snapshot.DeviceSample, kind snapshot.Kind, owners *snapshot.Owners) []Row {
+	var cmIDs map[uint32]*snapshot.Object
+	if kind == snapshot.KindQP {
 		cmIDs = sample.CMIDsByQP()
 	}
 	objects := sample.Objects[kind]
@@ -60,7 +59,7 @@ func (q *Query) appendRows(rows []Row, device *snapshot.Device, sample *snapshot
 		}
 		rows = append(rows, Row{Object: o, Device: device, Owner: owners.Of(o), Link: link})
 		row := &rows[len(rows)-1]
-		if kind == nldev.KindCMID {
+		if kind == snapshot.KindCMID {
 			row.CMID = o
 		} else if len(cmIDs) > 0 {
 			row.CMID = cmIDs[o.ID]
@@ -126,7 +125,7 @@ func (q *Query) sortRows(rows []Row) {
 // Total counts the objects that agree in the fields of --by.
 type Total struct {
 	Keys   []Value
-	Counts map[nldev.Kind]int
+	Counts map[snapshot.Kind]int
 	All    int
 }
 
@@ -135,7 +134,7 @@ func (q *Query) Groupings() []*Field { return q.by }
 
 // groupingsOf coarsens a field to what people mean by a total over it: a process, not a thread; a host, not a port.
 func groupingsOf(field *Field) []*Field {
-	comm := textual("comm", func(r *Row) Value { return text(r.Owner.Comm) })
+	comm := textual("comm", func(r *Row) Value { return textValue(r.Owner.Comm) })
 	switch field.Name {
 	case "pid", "process":
 		return []*Field{numeric("pid", func(r *Row) Value { return nonZero(r.Owner.PID) }), comm}
@@ -164,7 +163,7 @@ func (q *Query) Totals(rows []Row) []*Total {
 		}
 		total := byKey[string(key)]
 		if total == nil {
-			total = &Total{Keys: slices.Clone(values), Counts: map[nldev.Kind]int{}}
+			total = &Total{Keys: slices.Clone(values), Counts: map[snapshot.Kind]int{}}
 			totals, byKey[string(key)] = append(totals, total), total
 		}
 		total.Counts[rows[i].Object.Kind]++

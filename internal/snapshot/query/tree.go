@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
 )
 
@@ -22,12 +21,12 @@ type Node struct {
 
 type nodeKey struct {
 	device *snapshot.Device
-	kind   nldev.Kind
+	kind   snapshot.Kind
 	id     uint32
 }
 
 // treeOrder puts each kind after those that it can hang from.
-var treeOrder = []nldev.Kind{nldev.KindContext, nldev.KindPD, nldev.KindCQ, nldev.KindQP, nldev.KindSRQ, nldev.KindMR, nldev.KindCMID}
+var treeOrder = []snapshot.Kind{snapshot.KindContext, snapshot.KindPD, snapshot.KindCQ, snapshot.KindQP, snapshot.KindSRQ, snapshot.KindMR, snapshot.KindCMID}
 
 // BuildTree hangs each row from its parent, or from its owner where the kernel names none or a filter has dropped it.
 func BuildTree(rows []Row) []*Branch {
@@ -66,11 +65,11 @@ func BuildTree(rows []Row) []*Branch {
 func parentOf(row Row, nodes map[nodeKey]*Node) *Node {
 	switch o := row.Object; {
 	case o.CTXN.OK:
-		return nodes[nodeKey{row.Device, nldev.KindContext, o.CTXN.V}]
+		return nodes[nodeKey{row.Device, snapshot.KindContext, o.CTXN.V}]
 	case o.PDN.OK:
-		return nodes[nodeKey{row.Device, nldev.KindPD, o.PDN.V}]
+		return nodes[nodeKey{row.Device, snapshot.KindPD, o.PDN.V}]
 	case o.CMID != nil && o.CMID.LQPN.OK:
-		if qp := nodes[nodeKey{row.Device, nldev.KindQP, o.CMID.LQPN.V}]; qp != nil && qp.CMID == o {
+		if qp := nodes[nodeKey{row.Device, snapshot.KindQP, o.CMID.LQPN.V}]; qp != nil && qp.CMID == o {
 			return qp
 		}
 	}
@@ -78,9 +77,9 @@ func parentOf(row Row, nodes map[nodeKey]*Node) *Node {
 }
 
 // Describe gives the fields that say most about an object in one line, after its number.
-func Describe(kind nldev.Kind) []*Field {
-	return layouts()[kind].pick(map[nldev.Kind]string{
-		nldev.KindQP: "type state rqpn", nldev.KindCMID: "state src-addr peer", nldev.KindCQ: "cqe users",
-		nldev.KindMR: "mrlen", nldev.KindSRQ: "type lqpn",
+func Describe(kind snapshot.Kind) []*Field {
+	return layouts()[kind].pick(map[snapshot.Kind]string{
+		snapshot.KindQP: "type state rqpn", snapshot.KindCMID: "state src-addr peer", snapshot.KindCQ: "cqe users",
+		snapshot.KindMR: "mrlen", snapshot.KindSRQ: "type lqpn",
 	}[kind])
 }

@@ -13,8 +13,6 @@ import (
 	"strings"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/netdev"
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
 )
 
@@ -46,7 +44,7 @@ func Snapshot(s *snapshot.Snapshot, key []byte) {
 	removed := []snapshot.SourceName{
 		snapshot.SourceKernelLog, snapshot.SourceRegisters, snapshot.SourceEEPROM, snapshot.SourceFirmwareDump, snapshot.SourceDevlinkDumps,
 	}
-	for _, kind := range nldev.Kinds {
+	for _, kind := range snapshot.Kinds {
 		removed = append(removed, snapshot.RawSource(kind))
 	}
 	for i, source := range s.Sources {
@@ -146,8 +144,8 @@ func (r *redactor) replace(v reflect.Value, tag string) bool {
 		} else {
 			*p = ib.GUID(r.guid(uint64(*p)))
 		}
-	case *netdev.HardwareAddr:
-		*p = netdev.HardwareAddr(net.HardwareAddr(r.hardware(p.Bytes())).String())
+	case *snapshot.HardwareAddr:
+		*p = snapshot.HardwareAddr(net.HardwareAddr(r.hardware(p.Bytes())).String())
 	default:
 		return false
 	}

@@ -9,7 +9,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
@@ -40,7 +39,7 @@ func TestNothingPrivateIsLeft(t *testing.T) {
 func TestWhatBelongedTogetherStillDoes(t *testing.T) {
 	s := redacted("key")
 	device, address := s.Devices[0], s.Network.Addresses[0].Prefix
-	id := s.Latest().Device("mlx5_4").Objects[nldev.KindCMID][0].CMID
+	id := s.Latest().Device("mlx5_4").Objects[snapshot.KindCMID][0].CMID
 	gid := device.Ports[0].GIDs.Entries[0].Addr
 	environment := s.Processes[0].Environment
 	for what, holds := range map[string]bool{

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/snapshot"
 )
 
 const (
@@ -139,7 +140,7 @@ func (p *Process) stacks() string {
 	process, _ := proc.New("/proc").Process(uint32(p.PID())) // what cannot be read is left out
 	var text strings.Builder
 	for _, thread := range process.Threads {
-		if thread.State == proc.Uninterruptible || thread.InRDMA() {
+		if thread.State == snapshot.Uninterruptible || thread.InRDMA() {
 			fmt.Fprintf(&text, "thread %d, state %s: %s\n", thread.TID, thread.State, strings.Join(thread.Stack, " < "))
 		}
 	}

@@ -1,0 +1,169 @@
+// Package collect reads a host, or a saved copy of its /sys, into a snapshot. It changes nothing.
+package collect
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
+)
+
+// Parts is a set of things to read. The names of devices and the numbers of their ports always are.
+type Parts uint32
+
+// The parts.
+const (
+	Attributes Parts = 1 << iota // of devices
+	Ports
+	Tables // GIDs and P_Keys
+	Maxima
+	Counts
+	Counters
+	DriverOwn
+	RawContexts
+	Processes // holders of devices, and blocked tasks
+	Network
+	Hardware // ethtool, DCB, devlink and PCI
+	System   // the host, modules, settings, libraries, NFS and NVMe
+	KernelLog
+	Firmware
+	Queues
+	QueueBytes
+
+	// Standard is all that is cheap and harmless to read, objects aside.
+	Standard = Attributes | Ports | Tables | Maxima | Counts | Counters | Processes | Network | Hardware | System | KernelLog
+)
+
+// DefaultDeadline is how long a source may go without progress. A busy adapter's firmware can take a second or two.
+const DefaultDeadline = 5 * time.Second
+
+// Options says what to read.
+type Options struct {
+	Parts Parts
+	// Kinds are the kinds of object to list, with their owners.
+	Kinds []snapshot.Kind
+	// IDs, for the kinds that it has, narrows a listing to those numbers.
+	IDs map[snapshot.Kind][]uint32
+	// Device and Port, if set, are the only ones read. Other devices appear with their names and port numbers.
+	Device string
+	Port   uint32
+	// Exclude holds patterns of path.Match. Nothing is read from a device that one matches.
+	Exclude []string
+	// Netdevs are read as adapters, besides those that carry RDMA.
+	Netdevs []string
+	// PID is a process to describe even if it holds no device. OnlyPID drops all others, and their objects.
+	PID     uint32
+	OnlyPID bool
+	// MaxRate limits the objects queried in a second.
+	MaxRate int
+	// Gap, if set, asks for a second sample that long after the first began.
+	Gap      time.Duration
+	Deadline time.Duration
+	// QueryDevice gets what only libibverbs knows. The default runs this program's QueryCommand.
+	QueryDevice DeviceQuerier
+}
+
+// Excludes reports whether a device is excluded.
+func (o Options) Excludes(device string) bool {
+	return slices.ContainsFunc(o.Exclude, func(pattern string) bool {
+		match, _ := path.Match(pattern, device)
+		return match
+	})
+}
+
+// Collector takes snapshots. It remembers the reads that hang, and does not start them again.
+type Collector struct {
+	options Options
+	root    pseudofs.Dir
+	sys     sysfs.FS
+	proc    proc.FS
+	live    bool
+	hung    sync.Map
+}
+
+// Live returns a collector for this host.
+func Live(options Options) *Collector {
+	c := Folder(pseudofs.At("/"), pseudofs.At("/sys"), options)
+	c.live = true
+	return c
+}
+
+// Folder returns a collector for a saved sysfs, and the folder around it, which may hold proc/. It asks the kernel nothing.
+func Folder(root, sys pseudofs.Dir, options Options) *Collector {
+	options.Deadline = cmp.Or(options.Deadline, DefaultDeadline)
+	if options.QueryDevice == nil {
+		options.QueryDevice = QueryInChild
+	}
+	return &Collector{options: options, root: root, sys: sysfs.In(sys), proc: proc.In(root.Sub("proc"))}
+}
+
+// run is one collection. Sources read in goroutines of their own, and write to the snapshot only through keep.
+type run struct {
+	*Collector
+	ctx   context.Context
+	pacer *nldev.Pacer
+
+	mutex sync.Mutex
+	snap  *snapshot.Snapshot
+	// targets are the devices to read. They are set before any source that uses them starts.
+	targets []target
+}
+
+// Collect takes a snapshot. A source that fails or hangs is recorded in it; the only error is the context's.
+func (c *Collector) Collect(ctx context.Context) (*snapshot.Snapshot, error) {
+	r := &run{Collector: c, ctx: ctx, pacer: nldev.NewPacer(c.options.MaxRate), snap: &snapshot.Snapshot{
+		Scope: snapshot.Scope{Folder: !c.live},
+		Tasks: map[uint32]snapshot.Task{}, Settings: map[string]string{}, Blobs: map[string][]byte{},
+	}}
+	if c.options.OnlyPID {
+		r.snap.Scope.PID = c.options.PID
+	}
+	r.findDevices()
+	r.findAdapters()
+	r.findHolders()
+
+	// The first sample comes before all that could disturb it. What stands still is read in the gap.
+	started, twice := time.Now(), c.options.Gap > 0 && c.live
+	r.sample(!twice)
+	together(r.readDevices, r.readProcesses, r.readNetwork, r.readSystem, r.readKernelLog)
+	r.readHardware()
+	if twice {
+		select {
+		case <-time.After(time.Until(started.Add(c.options.Gap))):
+		case <-ctx.Done():
+		}
+		r.sample(true)
+	}
+	r.readFirmware()
+
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	r.sort()
+	return r.snap, nil
+}
+
+func (r *run) wants(parts Parts) bool { return r.options.Parts&parts != 0 }
+
+// sort makes the result independent of which source finished first.
+func (r *run) sort() {
+	s := r.snap
+	slices.SortStableFunc(s.Sources, func(a, b snapshot.Source) int {
+		return cmp.Or(cmp.Compare(a.Sample, b.Sample), cmp.Compare(a.Name, b.Name), text.CompareNatural(a.Subject, b.Subject))
+	})
+	slices.SortFunc(s.Devlink, func(a, b *snapshot.Devlink) int { return cmp.Compare(a.Device, b.Device) })
+	slices.SortFunc(s.PCI, func(a, b snapshot.PCIFunction) int { return cmp.Compare(a.Address, b.Address) })
+	slices.SortStableFunc(s.Transports, func(a, b snapshot.Transport) int { return cmp.Compare(a.Kind, b.Kind) })
+	for _, sample := range s.Samples {
+		slices.SortStableFunc(sample.Queues, func(a, b snapshot.Queue) int { return cmp.Compare(a.PID, b.PID) })
+	}
+}

@@ -1,0 +1,193 @@
+package collect
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"rdmascope/internal/linux/ethtool"
+	"rdmascope/internal/linux/nldev"
+	"rdmascope/internal/snapshot"
+)
+
+// sampling is one sample being taken.
+type sampling struct {
+	*run
+	into   *snapshot.Sample
+	number int
+	// last marks the sample that gets raw contexts and the rings' bytes, which are not worth having twice.
+	last bool
+}
+
+func (r *run) sample(last bool) {
+	into := &snapshot.Sample{Devices: map[string]*snapshot.DeviceSample{}, NetdevStatistics: map[string]map[string]uint64{}}
+	if r.live {
+		into.Time = time.Now()
+	}
+	for _, t := range r.targets {
+		into.Devices[t.name] = &snapshot.DeviceSample{Counters: map[uint32]snapshot.Counters{}, Objects: map[snapshot.Kind][]snapshot.Object{}}
+	}
+	r.snap.Samples = append(r.snap.Samples, into)
+	m := sampling{r, into, len(r.snap.Samples), last}
+	together(func() { forEach(r.targets, m.readDevice) }, m.readStatistics, m.readBlocked)
+	m.readQueues()
+}
+
+func (m sampling) source(name snapshot.SourceName, subject string, read func(*reading) error) {
+	m.attempt(snapshot.Source{Name: name, Subject: subject, Sample: m.number}, m.options.Deadline, read)
+}
+
+// readDevice keeps two lines of reading apart. Counts and all objects but QPs come from the kernel's memory, and
+// are there to be had from a device whose firmware is dead.
+func (m sampling) readDevice(t target) {
+	into := m.into.Devices[t.name]
+	var listing, counting []step
+	if m.wants(Counts) {
+		listing = append(listing, step{snapshot.SourceCounts, func(s *reading) error { return m.readCounts(s, t, into) }})
+	}
+	kinds := slices.Clone(m.options.Kinds)
+	if i := slices.Index(kinds, snapshot.KindQP); i >= 0 {
+		kinds = append(slices.Delete(kinds, i, i+1), snapshot.KindQP)
+	}
+	for _, kind := range kinds {
+		listing = append(listing, step{snapshot.ObjectSource(kind), func(s *reading) error { return m.readObjects(s, t, kind, into) }})
+	}
+	for _, kind := range kinds {
+		if m.wants(RawContexts) && m.last && kind.HasRaw() {
+			listing = append(listing, step{snapshot.RawSource(kind), func(s *reading) error { return m.readRaw(s, t, kind, into) }})
+		}
+	}
+	if m.wants(Counters) {
+		counting = append(counting, step{snapshot.SourceCounters, func(s *reading) error { return m.readCounters(s, t, into) }})
+	}
+	forEach([][]step{listing, counting}, func(steps []step) { m.inTurn(t.name, m.number, m.options.Deadline, steps) })
+}
+
+func (m sampling) readCounts(s *reading, t target, into *snapshot.DeviceSample) error {
+	return m.withDevice(t, func(conn *nldev.Conn) error {
+		counts, err := conn.Counts(t.handle)
+		s.keep(func() { into.Counts = counts })
+		if err != nil || !m.wants(DriverOwn) {
+			return err
+		}
+		all, err := conn.CountsWithDriverOwn(t.handle)
+		s.keep(func() { into.DriverOwn = all[snapshot.KindQP] - min(all[snapshot.KindQP], counts[snapshot.KindQP]) })
+		return err
+	})
+}
+
+func (m sampling) readObjects(s *reading, t target, kind snapshot.Kind, into *snapshot.DeviceSample) error {
+	return m.withDevice(t, func(conn *nldev.Conn) error {
+		objects, err := conn.Objects(m.ctx, t.handle, kind, nldev.Query{
+			Port: m.options.Port, IDs: m.options.IDs[kind], DriverOwn: m.wants(DriverOwn), Pacer: m.pacer, Progress: s.alive,
+		})
+		if _, partial := errors.AsType[*nldev.IncompleteError](err); err != nil && !partial {
+			return err
+		}
+		processOf := m.identify(s, objects)
+		if m.options.OnlyPID {
+			objects = slices.DeleteFunc(objects, func(o snapshot.Object) bool { return processOf[o.PID] != m.options.PID })
+		}
+		s.keep(func() { into.Objects[kind] = objects })
+		if err != nil {
+			return partialError(err.Error())
+		}
+		return nil
+	})
+}
+
+// identify records who the objects' creators are, before they can end, and maps each to its process.
+func (m sampling) identify(s *reading, objects []snapshot.Object) map[uint32]uint32 {
+	processOf := map[uint32]uint32{0: 0}
+	previous := uint32(0)
+	for i := range objects {
+		tid := objects[i].PID
+		if tid == previous {
+			continue
+		}
+		previous = tid
+		if _, done := processOf[tid]; done {
+			continue
+		}
+		known := false
+		s.keep(func() { processOf[tid], known = m.snap.Tasks[tid].PID, m.snap.Tasks[tid].PID != 0 })
+		if known {
+			continue
+		}
+		task, err := m.proc.Task(tid)
+		if processOf[tid] = task.PID; err == nil && (!m.options.OnlyPID || task.PID == m.options.PID) {
+			s.keep(func() { m.snap.Tasks[tid] = task })
+		}
+	}
+	return processOf
+}
+
+func (m sampling) readRaw(s *reading, t target, kind snapshot.Kind, into *snapshot.DeviceSample) error {
+	var objects []snapshot.Object
+	s.keep(func() { objects = into.Objects[kind] })
+	return m.withDevice(t, func(conn *nldev.Conn) error {
+		raw, err := conn.RawContexts(m.ctx, t.handle, objects, nldev.Query{Pacer: m.pacer, Progress: s.alive})
+		s.keep(func() {
+			for i, context := range raw {
+				objects[i].SetRaw(context)
+			}
+		})
+		if errors.Is(err, nldev.ErrNoRaw) {
+			return absentError(err.Error())
+		}
+		return err
+	})
+}
+
+func (m sampling) readCounters(s *reading, t target, into *snapshot.DeviceSample) error {
+	if m.live {
+		s.keep(func() { into.CountedAt = time.Now() })
+	}
+	found := 0
+	store := func(port uint32, counters snapshot.Counters) {
+		if found += len(counters); len(counters) > 0 {
+			s.keep(func() { into.Counters[port] = append(into.Counters[port], counters...) })
+		}
+	}
+	for _, port := range t.ports {
+		store(port, m.sys.PortCounters(t.name, port))
+	}
+	if m.options.Port == 0 {
+		store(0, m.sys.DeviceCounters(t.name))
+	}
+	if found == 0 {
+		return absentError("sysfs has no counters for it")
+	}
+	return nil
+}
+
+func (m sampling) readStatistics() {
+	if !m.live {
+		return
+	}
+	forEach(m.adapterNames(), func(netdev string) {
+		m.source(snapshot.SourceStatistics, netdev, func(s *reading) error {
+			statistics, err := ethtool.For(netdev).Statistics()
+			if err == nil {
+				s.keep(func() { m.into.NetdevStatistics[netdev] = statistics })
+			}
+			return err
+		})
+	})
+}
+
+func (m sampling) readBlocked() {
+	if !m.wants(Processes) || !m.live {
+		return
+	}
+	m.source(snapshot.SourceBlocked, "", func(s *reading) error {
+		blocked, err := m.proc.Blocked(s.alive)
+		s.keep(func() { m.into.Blocked = blocked })
+		if _, denied := m.root.Bytes("proc/self/stack"); errors.Is(denied, fs.ErrPermission) {
+			return fmt.Errorf("kernel stacks are hidden: %w", fs.ErrPermission)
+		}
+		return err
+	})
+}

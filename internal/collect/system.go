@@ -1,0 +1,171 @@
+package collect
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"rdmascope/internal/linux/kmsg"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/snapshot"
+)
+
+func (r *run) readSystem() {
+	if !r.wants(System) {
+		return
+	}
+	steps := []step{
+		{snapshot.SourceHost, r.readHost},
+		{snapshot.SourceModules, r.readModules},
+		{snapshot.SourceSysctls, r.readSysctls},
+		{snapshot.SourceConfigfs, r.readConfigfs},
+		{snapshot.SourceDriverKnobs, r.readDriverKnobs},
+		{snapshot.SourceNFS, r.readNFS},
+		{snapshot.SourceNVMe, r.readNVMe},
+		{snapshot.SourceUserspace, r.readOwnUserspace},
+	}
+	forEach(steps, func(s step) { r.source(s.name, "", s.read) })
+}
+
+func (r *run) readHost(s *reading) error {
+	kernel := r.root.Sub("proc/sys/kernel")
+	host := snapshot.Host{
+		Name:    cmp.Or(kernel.TextOrEmpty("hostname"), r.root.TextOrEmpty("hostname")),
+		Kernel:  kernel.TextOrEmpty("osrelease"),
+		Build:   r.root.TextOrEmpty("proc/version"),
+		Cmdline: r.root.TextOrEmpty("proc/cmdline"),
+		BootID:  kernel.TextOrEmpty("random/boot_id"),
+		Tainted: opt.If(kernel.Uint("tainted")),
+	}
+	seconds, _, _ := strings.Cut(r.root.TextOrEmpty("proc/uptime"), " ")
+	host.Uptime = opt.If(time.ParseDuration(seconds + "s"))
+	for line := range strings.Lines(r.root.TextOrEmpty("etc/os-release")) {
+		if name, ok := strings.CutPrefix(line, "PRETTY_NAME="); ok {
+			host.OS = strings.Trim(name, "\"\r\n")
+		}
+	}
+	if r.live {
+		if own, err := r.proc.Credentials(uint32(os.Getpid())); err == nil {
+			host.Collector, host.CgroupLimits = &own, r.proc.CgroupLimits(own.PID, r.root)
+			host.Environment, _ = r.proc.Environment(own.PID)
+		}
+	}
+	s.keep(func() {
+		host.RDMA, host.DMABuf = r.snap.Host.RDMA, r.snap.Host.DMABuf
+		r.snap.Host = host
+	})
+	if host.Kernel == "" {
+		return absentError("there is no /proc/sys/kernel")
+	}
+	return nil
+}
+
+func (r *run) readKernelLog() {
+	if r.wants(KernelLog) {
+		r.liveSource(snapshot.SourceKernelLog, func(s *reading) error {
+			records, err := kmsg.ReadAll()
+			s.keep(func() { r.snap.KernelLog = records })
+			return err
+		})
+	}
+}
+
+func (r *run) readOwnUserspace(s *reading) error {
+	if !r.live {
+		return errNotInFolder
+	}
+	userspace := readUserspace(r.root)
+	s.keep(func() { r.snap.Userspace = userspace })
+	return nil
+}
+
+var rdmaModulePrefixes = []string{
+	"ib_", "iw_", "rdma", "mlx", "siw", "bnxt", "irdma", "ice", "i40e", "hns", "hfi1", "efa", "erdma", "cxgb4", "qed", "mana", "ocrdma",
+	"vmw_pvrdma", "usnic", "ionic", "rpcrdma", "nvme_rdma", "nvmet_rdma", "rds_rdma", "ko2iblnd", "rtrs", "nvidia_peermem", "nv_peer_mem", "gdrdrv",
+}
+
+func isRDMAModule(name string) bool {
+	return slices.ContainsFunc(rdmaModulePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// readModules lists every loaded module. Parameters are read of RDMA's only, built in or not: others' can be secret.
+func (r *run) readModules(s *reading) error {
+	modules, err := r.proc.Modules()
+	dir := r.root.Sub("sys/module")
+	for _, name := range dir.Glob("*") {
+		if !isRDMAModule(name) {
+			continue
+		}
+		i := slices.IndexFunc(modules, func(m snapshot.Module) bool { return m.Name == name })
+		if i < 0 {
+			i, modules = len(modules), append(modules, snapshot.Module{Name: name, State: "Builtin"})
+		}
+		modules[i].Version = dir.TextOrEmpty(name + "/version")
+		modules[i].Parameters = dir.Sub(name + "/parameters").Texts("*")
+	}
+	slices.SortFunc(modules, func(a, b snapshot.Module) int { return cmp.Compare(a.Name, b.Name) })
+	s.keep(func() { r.snap.Modules = modules })
+	if errors.Is(err, fs.ErrNotExist) && len(modules) > 0 {
+		return nil
+	}
+	return err
+}
+
+func (r *run) readSettings(s *reading, none absentError, patterns ...string) error {
+	texts := r.root.Texts(patterns...)
+	s.keep(func() {
+		for path, text := range texts {
+			r.snap.Settings["/"+path] = text
+		}
+	})
+	if len(texts) == 0 {
+		return none
+	}
+	return nil
+}
+
+func (r *run) readSysctls(s *reading) error {
+	patterns := []string{
+		"proc/sys/net/rdma_ucm/*", "proc/sys/net/iw_cm/*", "proc/sys/net/ipv4/tcp_ecn", "proc/sys/vm/max_map_count",
+		"proc/sys/kernel/hung_task_timeout_secs", "proc/sys/sunrpc/rdma_*", "proc/sys/sunrpc/svc_rdma/max_*",
+	}
+	for _, name := range r.sys.WithUpperNetdevs(append(r.adapterNames(), "all", "default")) {
+		for _, knob := range []string{"arp_ignore", "arp_announce", "arp_filter", "rp_filter", "accept_local"} {
+			patterns = append(patterns, "proc/sys/net/ipv4/conf/"+name+"/"+knob)
+		}
+		patterns = append(patterns, "proc/sys/net/ipv6/conf/"+name+"/disable_ipv6")
+	}
+	return r.readSettings(s, "there is no /proc/sys", patterns...)
+}
+
+func (r *run) readConfigfs(s *reading) error {
+	const dir = "sys/kernel/config/rdma_cm"
+	if !r.root.Has(dir) {
+		return absentError("configfs is not mounted, or rdma_cm is not loaded")
+	}
+	var patterns []string
+	for _, t := range r.targets {
+		patterns = append(patterns, dir+"/"+t.name+"/ports/*/*")
+	}
+	return r.readSettings(s, "no device has a folder in /"+dir+", and making one would change the host", patterns...)
+}
+
+// readDriverKnobs reads where mlx5 keeps congestion control and traffic classes.
+func (r *run) readDriverKnobs(s *reading) error {
+	var patterns []string
+	for _, t := range r.targets {
+		patterns = append(patterns, "sys/class/infiniband/"+t.name+"/tc/*/traffic_class")
+		if address := r.sys.DevicePCI(t.name).Address(); address != "" {
+			patterns = append(patterns, "sys/kernel/debug/mlx5/"+address+"/cc_params/*")
+		}
+	}
+	for _, name := range r.adapterNames() {
+		dir := "sys/class/net/" + name
+		patterns = append(patterns, dir+"/ecn/roce_?p/enable/*", dir+"/ecn/roce_np/cnp_*", dir+"/qos/trust", dir+"/mode", dir+"/pkey")
+	}
+	return r.readSettings(s, "no driver has any in sysfs or debugfs", patterns...)
+}

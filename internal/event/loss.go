@@ -1,0 +1,18 @@
+package event
+
+// Loss counts dropped events.
+type Loss struct {
+	Events int64
+	// AtLeast is set if the kernel left some gaps uncounted; each then counts as one.
+	AtLeast bool
+}
+
+// Add counts another loss too.
+func (l *Loss) Add(other Loss) {
+	l.Events, l.AtLeast = l.Events+other.Events, l.AtLeast || other.AtLeast
+}
+
+// LossOf is what an event of Kind Lost stands for.
+func LossOf(e *Event) Loss {
+	return Loss{Events: max(1, int64(e.Uint(Count))), AtLeast: !e.Has(Count)}
+}

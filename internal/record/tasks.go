@@ -1,0 +1,66 @@
+package record
+
+import (
+	"strconv"
+
+	"rdmascope/internal/event"
+	"rdmascope/internal/input/ring"
+	"rdmascope/internal/linux/tracefs"
+)
+
+// taskTable copies the kernel's small table of names before entries fall out of it.
+// /proc would not do: the thread may be gone, or numbered in another namespace.
+type taskTable struct {
+	fs        tracefs.FS
+	processes bool
+	tasks     map[int32]event.Task
+	refreshed bool // in this batch
+}
+
+func newTaskTable(fs tracefs.FS, processes bool) taskTable {
+	return taskTable{fs: fs, processes: processes, tasks: map[int32]event.Task{0: {Name: "<idle>"}}}
+}
+
+func (t *taskTable) allowRefresh() { t.refreshed = false }
+
+// lookUp refreshes once in each batch that has events, because pids are reused and programs change their names.
+func (t *taskTable) lookUp(pid int32) event.Task {
+	if !t.refreshed {
+		t.refresh()
+	}
+	if task, ok := t.tasks[pid]; ok {
+		return task
+	}
+	return event.Task{PID: pid, TGID: event.Unknown}
+}
+
+// refresh ignores errors: a task then goes by its number.
+func (t *taskTable) refresh() {
+	t.refreshed = true
+	names, _ := t.fs.TaskNames()
+	changed := false
+	ring.ParseTaskTable(names, func(pid int32, name string) {
+		if t.tasks[pid].Name != name && name != "<...>" {
+			t.tasks[pid], changed = event.Task{PID: pid, TGID: event.Unknown, Name: name}, true
+		}
+	})
+	if !changed || !t.processes {
+		return
+	}
+	groups, _ := t.fs.TaskGroups()
+	ring.ParseTaskTable(groups, func(pid int32, value string) {
+		task, known := t.tasks[pid]
+		if tgid, err := strconv.ParseInt(value, 10, 32); known && err == nil {
+			task.TGID = int32(tgid)
+			t.tasks[pid] = task
+		}
+	})
+}
+
+func (t *taskTable) names() map[int32]string {
+	names := make(map[int32]string, len(t.tasks))
+	for pid, task := range t.tasks {
+		names[pid] = task.Name
+	}
+	return names
+}

@@ -1,0 +1,70 @@
+package snapshot
+
+import (
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/opt"
+)
+
+// PortAttrs is a port's attributes.
+type PortAttrs struct {
+	Number    uint32                  `json:"number"`
+	State     opt.Value[ib.PortState] `json:"state,omitzero"`
+	PhysState opt.Value[ib.PhysState] `json:"phys_state,omitzero"`
+	LinkLayer ib.LinkLayer            `json:"link_layer,omitempty"`
+	Rate      Rate                    `json:"rate,omitempty"`
+	// The rest mean something on InfiniBand only, and are absent elsewhere.
+	LID          opt.Value[uint64] `json:"lid,omitzero"`
+	SMLID        opt.Value[uint64] `json:"sm_lid,omitzero"`
+	LMC          opt.Value[uint64] `json:"lmc,omitzero"`
+	Capabilities opt.Value[uint64] `json:"capabilities,omitzero"`
+}
+
+// Rate is a link's rate as the kernel words it: "400 Gb/sec (4X NDR)".
+type Rate string
+
+// BitsPerSecond returns the number in it.
+func (r Rate) BitsPerSecond() (float64, bool) {
+	number, _, found := strings.Cut(string(r), " Gb/sec")
+	gigabits, err := strconv.ParseFloat(number, 64)
+	return gigabits * 1e9, found && err == nil
+}
+
+// GIDType is the protocol that a GID is for, as the kernel words it.
+type GIDType string
+
+// The GID types. InfiniBand and iWARP ports also give the first.
+const (
+	GIDRoCEv1 GIDType = "IB/RoCE v1"
+	GIDRoCEv2 GIDType = "RoCE v2"
+)
+
+// GID is a filled entry of a GID table.
+type GID struct {
+	Index uint32 `json:"index"`
+	// Addr has 128 bits; Unmap gives the IPv4 address of a GID made from one.
+	Addr   netip.Addr `json:"gid"`
+	Type   GIDType    `json:"type,omitempty"`
+	Netdev string     `json:"netdev,omitempty"`
+}
+
+// Table is a port's GID or P_Key table.
+type Table[T GID | PKey] struct {
+	// Size counts the empty entries too.
+	Size    int `json:"size"`
+	Entries []T `json:"entries"`
+	// Unreadable holds the indexes of which it is not known whether they are filled.
+	Unreadable []uint32 `json:"unreadable,omitempty"`
+}
+
+// PKey is a filled entry of a P_Key table.
+type PKey struct {
+	Index uint32 `json:"index"`
+	Key   uint16 `json:"pkey"`
+}
+
+// FullMember tells full from limited membership. Two limited members cannot talk.
+func (k PKey) FullMember() bool { return k.Key&0x8000 != 0 }

@@ -1,0 +1,95 @@
+package conn_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"rdmascope/internal/event"
+	"rdmascope/internal/event/eventtest"
+	"rdmascope/internal/input"
+	"rdmascope/internal/timeline/conn"
+)
+
+func timelineOfText(t *testing.T, text string) *conn.Timeline {
+	t.Helper()
+	var b conn.Builder
+	_, err := input.Read(strings.NewReader(text), func(e *event.Event) {
+		if e.Name == "icm_cut" { // text has no markers
+			e.Kind, e.Text = event.Marker, conn.CutMark
+		}
+		b.Add(e)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b.Finish()
+}
+
+func sampleText(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(eventtest.Path(name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestOutagePhases(t *testing.T) {
+	at := func(second int, text string) string {
+		return fmt.Sprintf("kworker-9 [000] ..... %d.000000: %s\n", second, text)
+	}
+	rpc := func(second int, name, rest string) string { return at(second, name+": peer=[192.0.2.1]:20049 "+rest) }
+	cm := func(second int, what string) string {
+		return at(second, "cm_event_handler: cm.id=1 src=192.0.2.2:700 dst=192.0.2.1:20049 tos=0 "+what)
+	}
+	force, connected := rpc(10, "xprt_disconnect_force", ""), rpc(20, "xprtrdma_connect", "rc=0 connection status=1")
+	for name, c := range map[string][2]string{
+		"recorded": {sampleText(t, "scenarios/nfs-outage.client.txt"), "last-success 4.64s 10ms 0s 9.67s 1 true"},
+		"marked, with a failed attempt": {
+			at(6, "icm_cut: x=1") + force + rpc(11, "xprtrdma_op_connect", "delay=0") + cm(14, "ADDR_ERROR (1/-110)") +
+				rpc(17, "xprtrdma_op_connect", "delay=0") + cm(18, "ROUTE_RESOLVED (2/0)") + connected, "mark 4s 4s 4s 2s 2 true",
+		},
+		"backing off":         {force + rpc(10, "xprtrdma_op_connect", "delay=1250") + cm(16, "ROUTE_RESOLVED (2/0)") + connected, " - 5s 1s 4s 1 true"},
+		"not over":            {force + rpc(11, "xprtrdma_op_connect", "delay=0") + at(13, "icm_other: x=1"), " - 1s 2s - 1 false"},
+		"over TCP":            {force + rpc(11, "xprt_connect", ""), ""},
+		"closed for idleness": {rpc(9, "xprt_disconnect_auto", "") + force + rpc(19, "xprtrdma_op_connect", "delay=0") + connected, ""},
+	} {
+		got := ""
+		for _, o := range timelineOfText(t, c[0]).Outages {
+			got += string(o.NoticingBasis)
+			for _, d := range o.Phases {
+				got += " " + map[bool]string{true: d.V.Round(10 * time.Millisecond).String(), false: "-"}[d.OK]
+			}
+			got += fmt.Sprint(" ", o.Attempts, o.Recovered)
+		}
+		if got != c[1] {
+			t.Errorf("%s: got %q, want %q", name, got, c[1])
+		}
+	}
+}
+
+func TestRecordedQPs(t *testing.T) {
+	var got []string
+	for _, q := range timelineOfText(t, sampleText(t, "qps-6.12.dat")).QPs {
+		s := q.Settings
+		got = append(got, fmt.Sprint(q.Number, s.PeerQP.V, s.AckTimeout.V, s.RetryCount.V, s.PathMTU.V, s.PeerGID, q.Connection() != nil, q.Ended))
+	}
+	const want = "17 20 14 7 1024 ::ffff:192.0.2.1 false true|18 19 15 3 1024 ::ffff:192.0.2.1 true true|" +
+		"19 18 16 3 1024 ::ffff:192.0.2.1 true true|20 17 14 7 512 ::ffff:192.0.2.1 false true"
+	if strings.Join(got, "|") != want {
+		t.Error(got)
+	}
+}
+
+func TestRefusedChangeSetsNothing(t *testing.T) {
+	const text = `job-9 [000] ..... 1.0: rdmascope_qp_modify: (ib_modify_qp_with_udata+0x0/0x20) device="mlx5_0" qp_num=7 qp_type=2 mask=385 qp_state=2 path_mtu=5 ah_flags=1 sgid_index=3 dgid={0,0,0,0,0,0,0,0,0,0,255,255,192,0,2,7} timeout=9
+job-9 [000] ..... 2.0: rdmascope_qp_modified: (modify_qp+0x1/0x2 <- ib_modify_qp_with_udata) rc=-110`
+	q := timelineOfText(t, text).QPs[0]
+	tried := q.Refused.Settings
+	if got := fmt.Sprint(q.Device, " ", q.Settings.PathMTU.OK, q.Refused.Errno, tried.PathMTU.V, tried.PeerGID, tried.AckTimeout.OK); got != "mlx5_0 false connection timed out 4096 ::ffff:192.0.2.7 false" {
+		t.Error(got)
+	}
+}

@@ -1,0 +1,154 @@
+// Package conn turns events into connections, each with its cause.
+package conn
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"rdmascope/internal/event"
+)
+
+// Timeline is all that some traces and captures say about connections.
+type Timeline struct {
+	Sources []*Source
+	// Connections are in order of their start within each source, and numbered from 1.
+	Connections []*Connection
+	// StrayErrors are the icm_*_err events that belong to no connection.
+	StrayErrors []Step
+	// QPs are those whose settings were recorded, with or without rdma_cm, in order of their first change.
+	QPs []*QP //nolint:revive // the plural of QP, not queries per second
+	// Outages are those of NFS/RDMA clients.
+	Outages []*Outage
+}
+
+// Lost counts the events that the sources dropped.
+func (t *Timeline) Lost() event.Loss {
+	var lost event.Loss
+	for _, source := range t.Sources {
+		lost.Add(source.Lost)
+	}
+	return lost
+}
+
+// Builder gathers the events of one or more sources. The zero value is ready for use.
+type Builder struct {
+	trackers []*tracker
+	name     string
+	part     int
+	previous time.Duration
+}
+
+// newKeepingTracker also keeps what a live trace lets go of.
+func newKeepingTracker(name string) *tracker {
+	t := newTracker(name)
+	t.outages = newOutageTracker()
+	t.qps.Began = func(q *QP) { q.Source, t.everyQP = t.source, append(t.everyQP, q) }
+	return t
+}
+
+// Begin starts another source: a file, with a clock of its own.
+func (b *Builder) Begin(name string) {
+	b.name, b.part, b.previous = name, 1, event.NoTime
+	b.trackers = append(b.trackers, newKeepingTracker(name))
+}
+
+const (
+	// maxDisorder is how far a tool's output can run backwards within one trace.
+	maxDisorder = 10 * time.Millisecond
+	// maxParts keeps a shuffled file from costing a tracker for each line.
+	maxParts = 1000
+)
+
+// Add takes the current source's next event. It is an event.Sink.
+func (b *Builder) Add(e *event.Event) {
+	if b.trackers == nil {
+		b.Begin("trace")
+	}
+	if e.Time != event.NoTime && e.Packet == nil {
+		// Reports often hold the traces of both hosts, or quote one twice.
+		if b.previous != event.NoTime && e.Time < b.previous-maxDisorder && b.part < maxParts {
+			b.part++
+			b.trackers = append(b.trackers, newKeepingTracker(fmt.Sprintf("%s (part %d)", b.name, b.part)))
+		}
+		b.previous = e.Time
+	}
+	b.trackers[len(b.trackers)-1].add(e)
+}
+
+// Finish merges the sources and judges each connection.
+func (b *Builder) Finish() *Timeline {
+	t := &Timeline{}
+	var all merger
+	for _, tr := range b.trackers {
+		connections := tr.finish()
+		t.Sources, t.StrayErrors = append(t.Sources, tr.source), append(t.StrayErrors, tr.stray...)
+		t.Outages = append(t.Outages, tr.outages.finish(tr.source.Last)...)
+		t.QPs = append(t.QPs, slices.DeleteFunc(tr.everyQP, func(q *QP) bool { return !q.tellsSomething() })...)
+		all.addSource(connections, len(b.trackers) > 1)
+	}
+	t.Connections = slices.DeleteFunc(all.connections, func(c *Connection) bool { return !c.substantial() })
+	for i, c := range t.Connections {
+		c.ID = i + 1
+		for _, end := range c.Ends() {
+			end.connection = c
+		}
+		c.judge()
+	}
+	return t
+}
+
+// finish lists the source's connections.
+func (t *tracker) finish() []*Connection {
+	for _, th := range t.threads {
+		t.settle(th)
+	}
+	t.claimRequestsByTime(func(*End) bool { return true })
+	t.claimCausesByTime()
+	var connections []*Connection
+	for _, end := range t.ends {
+		if end.fusedInto == nil && end.leads() {
+			c := t.connectionOf(end)
+			connections = append(connections, c)
+			if !c.substantial() {
+				t.stray = append(t.stray, end.Errors()...)
+			}
+		}
+	}
+	slices.SortStableFunc(t.stray, func(a, b Step) int { return cmp.Compare(a.order, b.order) })
+	for _, w := range t.wires.all {
+		connections = append(connections, &Connection{Wires: []*Wire{w}, RolesInferred: !w.rolesKnown})
+	}
+	return connections
+}
+
+// leads is true for one of the ends of each connection.
+func (e *End) leads() bool { return e.peer == nil || e.Steps[0].order < e.peer.Steps[0].order }
+
+func (t *tracker) connectionOf(end *End) *Connection {
+	c := &Connection{}
+	role := end.Role
+	if role == RoleUnknown && end.peer != nil {
+		role = end.peer.Role.Other()
+	}
+	if role == RoleUnknown {
+		role, c.RolesInferred = t.guessRole(end), true
+	}
+	c.ClientEnd, c.ServerEnd = end, end.peer
+	if role == Server {
+		c.ClientEnd, c.ServerEnd = end.peer, end
+	}
+	return c
+}
+
+// guessRole goes by the ports: clients get theirs from the top of the range.
+func (t *tracker) guessRole(end *End) Role {
+	if !end.CMID.OK && end.peer != nil && end.peer.CMID.OK {
+		return t.guessRole(end.peer).Other()
+	}
+	if t.listens[end.Local.Port()] || !t.listens[end.Remote.Port()] && end.Local.Port() < end.Remote.Port() {
+		return Server
+	}
+	return Client
+}
