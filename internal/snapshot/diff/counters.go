@@ -3,6 +3,7 @@ package diff
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
@@ -23,19 +24,11 @@ type Delta struct {
 	PerSecond opt.Value[float64] `json:"per_second,omitzero"`
 }
 
-func (d Delta) over(seconds float64) Delta {
-	if d.After >= d.Before {
-		d.Rise = opt.Of(d.After - d.Before)
-		d.PerSecond = opt.Value[float64]{V: float64(d.Rise.V) / max(seconds, 1e-9), OK: seconds > 0}
-	}
-	return d
-}
-
 // Counters lists the counters of a device's selected ports that moved between two samples.
 func Counters(device *snapshot.Device, link query.Link, before, after *snapshot.DeviceSample) []Delta {
-	seconds := 0.0
+	var elapsed time.Duration
 	if !before.CountedAt.IsZero() && !after.CountedAt.IsZero() {
-		seconds = after.CountedAt.Sub(before.CountedAt).Seconds()
+		elapsed = after.CountedAt.Sub(before.CountedAt)
 	}
 	var deltas []Delta
 	for _, port := range slices.Sorted(maps.Keys(after.Counters)) {
@@ -44,24 +37,19 @@ func Counters(device *snapshot.Device, link query.Link, before, after *snapshot.
 			subject = device.Name
 		}
 		if link.Port == 0 || link.Port == port {
-			deltas = appendDeltas(deltas, subject, before.Counters[port], after.Counters[port], seconds)
+			deltas = appendDeltas(deltas, subject, before.Counters[port], after.Counters[port], elapsed)
 		}
 	}
 	return deltas
 }
 
-func appendDeltas(deltas []Delta, subject string, before, after snapshot.Counters, seconds float64) []Delta {
-	earlier := make(map[[2]string]opt.Value[uint64], len(before))
-	for _, counter := range before {
-		earlier[[2]string{counter.Group, counter.Name}] = counter.Value
-	}
-	for _, counter := range after {
-		if was := earlier[[2]string{counter.Group, counter.Name}]; was.OK && counter.Value.OK && was != counter.Value {
-			scale := max(1, counter.BytesPerUnit())
+func appendDeltas(deltas []Delta, subject string, before, after snapshot.Counters, elapsed time.Duration) []Delta {
+	for counter, d := range after.Since(before) {
+		if d.Rose() || d.WentBack() {
 			deltas = append(deltas, Delta{
 				Subject: subject, Group: counter.Group, Name: counter.Name, Bytes: counter.BytesPerUnit() > 0,
-				Before: was.V * scale, After: counter.Value.V * scale,
-			}.over(seconds))
+				Before: d.Before.V, After: d.After.V, Rise: d.Rise(), PerSecond: d.PerSecond(elapsed),
+			})
 		}
 	}
 	return deltas
@@ -76,15 +64,7 @@ func (r *Result) compareCounters(a, b side) {
 		r.Counters = append(r.Counters, Counters(device, query.Link{}, before, after)...)
 	}
 	for _, netdev := range slices.Sorted(maps.Keys(b.sample.NetdevStatistics)) {
-		r.Counters = appendDeltas(r.Counters, netdev,
-			asCounters(a.sample.NetdevStatistics[netdev]), asCounters(b.sample.NetdevStatistics[netdev]), r.Elapsed.V.Seconds())
+		before, after := snapshot.NetdevCounters(a.sample.NetdevStatistics[netdev]), snapshot.NetdevCounters(b.sample.NetdevStatistics[netdev])
+		r.Counters = appendDeltas(r.Counters, netdev, before, after, r.Elapsed.V)
 	}
-}
-
-func asCounters(statistics map[string]uint64) snapshot.Counters {
-	var counters snapshot.Counters
-	for _, name := range slices.Sorted(maps.Keys(statistics)) {
-		counters = append(counters, snapshot.Counter{Group: "ethtool", Name: name, Value: opt.Of(statistics[name])})
-	}
-	return counters
 }
