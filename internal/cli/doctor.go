@@ -117,7 +117,7 @@ func (f *doctorFlags) prepare(cmd *cobra.Command, dumps []string) (err error) {
 			return err
 		}
 	}
-	if err := refuseOverwrite(slices.Concat(dumps, f.recordings), f.html); err != nil || len(f.recordings) == 0 {
+	if err := wholefile.Check(f.html, wholefile.HTML, slices.Concat(dumps, f.recordings)...); err != nil || len(f.recordings) == 0 {
 		return err
 	}
 	var builder conn.Builder

@@ -78,7 +78,7 @@ func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
 	if x.events {
 		return printEvents(cmd, names, x.json, x.filter, event.Kind.IsRDMA)
 	}
-	if err := refuseOverwrite(names, x.html, x.perfetto); err != nil {
+	if err := errors.Join(wholefile.Check(x.html, wholefile.HTML, names...), wholefile.Check(x.perfetto, wholefile.Perfetto, names...), wholefile.Distinct(x.html, x.perfetto)); err != nil {
 		return err
 	}
 	var builder conn.Builder

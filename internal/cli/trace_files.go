@@ -162,15 +162,3 @@ func addFilterFlags(cmd *cobra.Command, f *conn.Filter) {
 	flags.Int32Var(&f.PID, "pid", 0, "only connections for which this process or thread `id` acted")
 	flags.BoolVar(&f.Failed, "failed", false, "only connections that failed, did not finish or ended abnormally")
 }
-
-func refuseOverwrite(inputs []string, outputs ...string) error {
-	for _, output := range outputs {
-		written, err := os.Stat(output)
-		for _, name := range inputs {
-			if read, readErr := os.Stat(name); err == nil && readErr == nil && os.SameFile(read, written) {
-				return fmt.Errorf("%s is an input: name another file to write", output)
-			}
-		}
-	}
-	return nil
-}

@@ -1,5 +1,19 @@
-// Package wholefile writes files that get their name only when they are whole, so that a full disk or an interruption
-// leaves what was there before.
+// Package wholefile writes the files that a user names, without destroying anything.
+//
+// A file gets its name only when it is complete, so a full disk or an interruption leaves what was there before. No
+// function here follows a symbolic link that another user may have planted.
+//
+// A command calls Check for each output flag before it starts work, and writes the file afterwards:
+//
+//	if err := wholefile.Check(path, wholefile.HTML, inputs...); err != nil {
+//		return err
+//	}
+//	...
+//	return wholefile.Write(path, 0o666, func(w io.Writer) error { ... })
+//
+// Check refuses to replace an input, or a file of another Kind. That catches "--html *.tar.gz", where the shell makes
+// the first dump the flag's value. A file that must be readable while it grows, such as a capture, is opened with
+// Stream instead of Write.
 package wholefile
 
 import (
@@ -12,7 +26,7 @@ import (
 	"path/filepath"
 )
 
-// Draft is a file on its way.
+// Draft is a file that is being written under a temporary name.
 type Draft struct {
 	*os.File
 	// path is what the user called it. target is that with links followed, and is empty for a pipe or a device,
@@ -23,7 +37,9 @@ type Draft struct {
 // Create starts a draft with mode, less the umask. Call it before costly work, so that a wrong path costs nothing.
 func Create(path string, mode fs.FileMode) (*Draft, error) {
 	d := &Draft{path: path, target: path}
-	// The kernel follows links first: it refuses those that another user has planted in /tmp.
+	if err := refusePlanted(path); err != nil {
+		return nil, d.failure(err)
+	}
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -63,7 +79,7 @@ func (d *Draft) Save(write func(io.Writer) error) error {
 
 // Discard closes the draft, and removes it unless Save has succeeded.
 func (d *Draft) Discard() {
-	_ = d.Close() // Sync has told of any loss
+	_ = d.Close() // Save's Sync has reported any write error
 	if d.target != "" {
 		_ = os.Remove(d.Name())
 	}
@@ -87,9 +103,25 @@ func Write(path string, mode fs.FileMode, write func(io.Writer) error) error {
 	return d.Save(write)
 }
 
-// Probe finds out whether Write could start. It opens no pipe, whose reader would take that for the end.
+// Stream replaces path with an empty file at once, and returns it open for writing. The caller closes it.
+func Stream(path string, mode fs.FileMode) (*os.File, error) {
+	d, err := Create(path, mode)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.Save(func(io.Writer) error { return nil }); err != nil {
+		d.Discard()
+		return nil, err
+	}
+	return d.File, nil
+}
+
+// Probe finds out whether Write could start. It does not open a pipe, whose reader would see an end of file.
 func Probe(path string) error {
 	if info, err := os.Stat(path); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+		if err := refusePlanted(path); err != nil {
+			return fmt.Errorf("cannot write %s: %w", path, err)
+		}
 		return nil
 	}
 	d, err := Create(path, 0o600)

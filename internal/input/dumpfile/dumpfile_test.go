@@ -120,8 +120,9 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestAnInterruptedSaveLeavesTheOldFile(t *testing.T) {
+	old, _ := sampleDump(t)
 	path := filepath.Join(t.TempDir(), "dump.tar.gz")
-	if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
+	if err := os.WriteFile(path, old, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	output, err := Create(path)
@@ -133,7 +134,7 @@ func TestAnInterruptedSaveLeavesTheOldFile(t *testing.T) {
 	err = output.Save(ctx, snapshottest.Host())
 	output.Close()
 	content, _ := os.ReadFile(path)
-	if left, _ := os.ReadDir(filepath.Dir(path)); err == nil || string(content) != "old" || len(left) != 1 {
+	if left, _ := os.ReadDir(filepath.Dir(path)); err == nil || string(content) != string(old) || len(left) != 1 {
 		t.Errorf("%v; the folder holds %v", err, left)
 	}
 }

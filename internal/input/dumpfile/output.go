@@ -18,8 +18,11 @@ type Output struct {
 	draft *wholefile.Draft
 }
 
-// Create prepares to write path, with mode 0600.
-func Create(path string) (*Output, error) {
+// Create prepares to write path, with mode 0600. It refuses to replace one of the inputs, or a file that is not a dump.
+func Create(path string, inputs ...string) (*Output, error) {
+	if err := wholefile.Check(path, wholefile.Dump, inputs...); err != nil {
+		return nil, err
+	}
 	draft, err := wholefile.Create(path, 0o600)
 	if err != nil {
 		return nil, err
