@@ -17,7 +17,7 @@ import (
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/record"
 	"rdmascope/internal/text"
-	"rdmascope/internal/timeline/conn"
+	outages "rdmascope/internal/timeline/outage"
 	"rdmascope/internal/undo"
 	"rdmascope/internal/workload/agent"
 )
@@ -60,13 +60,13 @@ func (t *trial) awaitLastDisconnect() {
 }
 
 // reportOutage is also the proof that the client went through each phase, and did not just get its old connection back.
-func (t *trial) reportOutage(outages []*conn.Outage) error {
-	if len(outages) == 0 {
+func (t *trial) reportOutage(found []*outages.Outage) error {
+	if len(found) == 0 {
 		return Problem{Expected: "the client notices that its server is lost", Seen: "the trace shows no outage"}
 	}
 	var missing []string
-	for phase := range conn.OutagePhases {
-		if took, ok := outages[0].Phases[phase].Get(); ok {
+	for phase := range outages.Phases {
+		if took, ok := found[0].Phases[phase].Get(); ok {
 			t.Phases = append(t.Phases, Phase{phase.String(), took.Seconds()})
 			t.detailf("%s: %s", phase, text.Duration(took))
 		} else {
@@ -128,7 +128,7 @@ func (t *trial) loseServer(ctx context.Context, node *second.Node, writer *agent
 	}
 	defer heal() //nolint:errcheck // after a failure the mount needs its server, to end; the journal reports this
 	cut := time.Now()
-	if err := tr.recorder.Mark(conn.CutMark); err != nil {
+	if err := tr.recorder.Mark(outages.CutMark); err != nil {
 		return 0, err
 	}
 	if _, err := t.order(node, second.TakeOver); err != nil {

@@ -12,6 +12,7 @@ import (
 	"rdmascope/internal/linux/tracefs"
 	"rdmascope/internal/record"
 	"rdmascope/internal/text"
+	"rdmascope/internal/timeline"
 	"rdmascope/internal/timeline/conn"
 )
 
@@ -21,14 +22,14 @@ const forkerMark = "rdmascope: starting the workload"
 type tracing struct {
 	trial    *trial
 	recorder *record.Recorder
-	builder  conn.Builder
+	builder  timeline.Builder
 	// family holds the workload's threads, as the trace numbers them, which in a container is not as we do.
 	family map[int32]bool
 	// nfsDropped gets a value when an NFS client gives up its connection.
 	nfsDropped chan struct{}
 
 	// These are set by stop.
-	timeline *conn.Timeline
+	timeline *timeline.Timeline
 	lost     int64
 	// ours is the workload's connections.
 	ours []*conn.Connection

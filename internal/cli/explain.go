@@ -17,7 +17,9 @@ import (
 	"rdmascope/internal/report/logreport"
 	"rdmascope/internal/report/timerreport"
 	"rdmascope/internal/text"
+	"rdmascope/internal/timeline"
 	"rdmascope/internal/timeline/conn"
+	"rdmascope/internal/timeline/outage"
 	"rdmascope/internal/wholefile"
 )
 
@@ -81,7 +83,7 @@ func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
 	if err := errors.Join(wholefile.Check(x.html, wholefile.HTML, names...), wholefile.Check(x.perfetto, wholefile.Perfetto, names...), wholefile.Distinct(x.html, x.perfetto)); err != nil {
 		return err
 	}
-	var builder conn.Builder
+	var builder timeline.Builder
 	var reader logs.Reader
 	in, err := readInputsAndLogs(cmd, names, builder.Begin, builder.Add, &reader)
 	if err != nil {
@@ -151,7 +153,7 @@ func (x *explainCommand) lookUp(cmd *cobra.Command, text string) error {
 }
 
 // narrow gives the QPs and outages that go with the connections shown, and those without a connection that pass the filter.
-func (x *explainCommand) narrow(t *conn.Timeline, connections []*conn.Connection, oneOnly bool) ([]*conn.QP, []*conn.Outage) {
+func (x *explainCommand) narrow(t *timeline.Timeline, connections []*conn.Connection, oneOnly bool) ([]*conn.QP, []*outage.Outage) {
 	shown := make(map[*conn.Connection]bool, len(connections))
 	for _, c := range connections {
 		shown[c] = true
@@ -159,8 +161,8 @@ func (x *explainCommand) narrow(t *conn.Timeline, connections []*conn.Connection
 	qps := slices.DeleteFunc(slices.Clone(t.QPs), func(q *conn.QP) bool {
 		return !shown[q.Connection()] && (oneOnly || q.Connection() != nil || !x.filter.MatchesQP(q))
 	})
-	return qps, slices.DeleteFunc(slices.Clone(t.Outages), func(o *conn.Outage) bool {
-		return !shown[o.Lost()] && !shown[o.Restored()] && (oneOnly || !x.filter.MatchesOutage(o))
+	return qps, slices.DeleteFunc(slices.Clone(t.Outages), func(o *outage.Outage) bool {
+		return !shown[o.Lost()] && !shown[o.Restored()] && (oneOnly || !o.Matches(x.filter))
 	})
 }
 

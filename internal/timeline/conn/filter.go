@@ -40,12 +40,6 @@ func (f Filter) MatchesQP(q *QP) bool {
 		(f.Device == "" || f.Device == q.Device) && (f.PID == 0 || f.isTask(q.Task))
 }
 
-// MatchesOutage reports whether an outage passes, by its server and the connections on either side of it.
-func (f Filter) MatchesOutage(o *Outage) bool {
-	f.Failed = false // an outage is a failure
-	return slices.ContainsFunc([]*Connection{{Server: o.Server}, o.Lost(), o.Restored()}, func(c *Connection) bool { return c != nil && f.Matches(c) })
-}
-
 // MatchesEvent reports whether an event passes, by its own fields or those of its connection, which may be nil.
 func (f Filter) MatchesEvent(e *event.Event, c *Connection) bool {
 	if c == nil {

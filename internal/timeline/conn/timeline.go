@@ -1,9 +1,9 @@
-// Package conn turns events into connections, each with its cause.
 package conn
 
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -19,8 +19,6 @@ type Timeline struct {
 	StrayErrors []Step
 	// QPs are those whose settings were recorded, with or without rdma_cm, in order of their first change.
 	QPs []*QP //nolint:revive // the plural of QP, not queries per second
-	// Outages are those of NFS/RDMA clients.
-	Outages []*Outage
 }
 
 // Lost counts the events that the sources dropped.
@@ -34,24 +32,40 @@ func (t *Timeline) Lost() event.Loss {
 
 // Builder gathers the events of one or more sources. The zero value is ready for use.
 type Builder struct {
+	// Observe, if set, is called as each source begins. The sink that it returns gets each of the source's events
+	// before the builder takes it.
+	Observe func(*Progress) event.Sink
+
 	trackers []*tracker
 	name     string
 	part     int
 	previous time.Duration
 }
 
-// newKeepingTracker also keeps what a live trace lets go of.
-func newKeepingTracker(name string) *tracker {
+// Progress is what a Builder knows of one source so far.
+type Progress struct{ tracker *tracker }
+
+// Source is the source being read.
+func (p *Progress) Source() *Source { return p.tracker.source }
+
+// ClientOf gives the newest client end of a server, or nil, and reports whether another one is in use as well.
+func (p *Progress) ClientOf(server netip.AddrPort) (end *End, several bool) {
+	return p.tracker.transportEnd(server)
+}
+
+func (b *Builder) addTracker(name string) {
 	t := newTracker(name)
-	t.outages = newOutageTracker()
+	if b.Observe != nil {
+		t.observe = b.Observe(&Progress{t})
+	}
 	t.qps.Began = func(q *QP) { q.Source, t.everyQP = t.source, append(t.everyQP, q) }
-	return t
+	b.trackers = append(b.trackers, t)
 }
 
 // Begin starts another source: a file, with a clock of its own.
 func (b *Builder) Begin(name string) {
 	b.name, b.part, b.previous = name, 1, event.NoTime
-	b.trackers = append(b.trackers, newKeepingTracker(name))
+	b.addTracker(name)
 }
 
 const (
@@ -70,7 +84,7 @@ func (b *Builder) Add(e *event.Event) {
 		// Reports often hold the traces of both hosts, or quote one twice.
 		if b.previous != event.NoTime && e.Time < b.previous-maxDisorder && b.part < maxParts {
 			b.part++
-			b.trackers = append(b.trackers, newKeepingTracker(fmt.Sprintf("%s (part %d)", b.name, b.part)))
+			b.addTracker(fmt.Sprintf("%s (part %d)", b.name, b.part))
 		}
 		b.previous = e.Time
 	}
@@ -84,7 +98,6 @@ func (b *Builder) Finish() *Timeline {
 	for _, tr := range b.trackers {
 		connections := tr.finish()
 		t.Sources, t.StrayErrors = append(t.Sources, tr.source), append(t.StrayErrors, tr.stray...)
-		t.Outages = append(t.Outages, tr.outages.finish(tr.source.Last)...)
 		t.QPs = append(t.QPs, slices.DeleteFunc(tr.everyQP, func(q *QP) bool { return !q.tellsSomething() })...)
 		all.addSource(connections, len(b.trackers) > 1)
 	}

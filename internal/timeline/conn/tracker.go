@@ -42,7 +42,7 @@ type tracker struct {
 	wires      wireTracker
 	qps        QPTracker
 	everyQP    []*QP
-	outages    outageTracker
+	observe    event.Sink // may be nil
 }
 
 // identity needs the addresses, because each device numbers its own ids and an id without a device is always 0.
@@ -94,8 +94,8 @@ func (t *tracker) add(e *event.Event) {
 	if e.Kind.IsRDMA() {
 		t.source.Events++
 	}
-	if e.Kind.IsRPC() || e.Kind.IsRDMACM() || e.Kind == event.Marker {
-		t.followOutage(e)
+	if t.observe != nil {
+		t.observe(e)
 	}
 	switch kind := e.Kind; {
 	case kind.IsQP():

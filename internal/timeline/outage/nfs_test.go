@@ -1,4 +1,4 @@
-package conn_test
+package outage_test
 
 import (
 	"fmt"
@@ -10,15 +10,16 @@ import (
 	"rdmascope/internal/event"
 	"rdmascope/internal/event/eventtest"
 	"rdmascope/internal/input"
-	"rdmascope/internal/timeline/conn"
+	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/outage"
 )
 
-func timelineOfText(t *testing.T, text string) *conn.Timeline {
+func timelineOfText(t *testing.T, text string) *timeline.Timeline {
 	t.Helper()
-	var b conn.Builder
+	var b timeline.Builder
 	_, err := input.Read(strings.NewReader(text), func(e *event.Event) {
 		if e.Name == "icm_cut" { // text has no markers
-			e.Kind, e.Text = event.Marker, conn.CutMark
+			e.Kind, e.Text = event.Marker, outage.CutMark
 		}
 		b.Add(e)
 	})
@@ -68,28 +69,5 @@ func TestOutagePhases(t *testing.T) {
 		if got != c[1] {
 			t.Errorf("%s: got %q, want %q", name, got, c[1])
 		}
-	}
-}
-
-func TestRecordedQPs(t *testing.T) {
-	var got []string
-	for _, q := range timelineOfText(t, sampleText(t, "qps-6.12.dat")).QPs {
-		s := q.Settings
-		got = append(got, fmt.Sprint(q.Number, s.PeerQP.V, s.AckTimeout.V, s.RetryCount.V, s.PathMTU.V, s.PeerGID, q.Connection() != nil, q.Ended))
-	}
-	const want = "17 20 14 7 1024 ::ffff:192.0.2.1 false true|18 19 15 3 1024 ::ffff:192.0.2.1 true true|" +
-		"19 18 16 3 1024 ::ffff:192.0.2.1 true true|20 17 14 7 512 ::ffff:192.0.2.1 false true"
-	if strings.Join(got, "|") != want {
-		t.Error(got)
-	}
-}
-
-func TestRefusedChangeSetsNothing(t *testing.T) {
-	const text = `job-9 [000] ..... 1.0: rdmascope_qp_modify: (ib_modify_qp_with_udata+0x0/0x20) device="mlx5_0" qp_num=7 qp_type=2 mask=385 qp_state=2 path_mtu=5 ah_flags=1 sgid_index=3 dgid={0,0,0,0,0,0,0,0,0,0,255,255,192,0,2,7} timeout=9
-job-9 [000] ..... 2.0: rdmascope_qp_modified: (modify_qp+0x1/0x2 <- ib_modify_qp_with_udata) rc=-110`
-	q := timelineOfText(t, text).QPs[0]
-	tried := q.Refused.Settings
-	if got := fmt.Sprint(q.Device, " ", q.Settings.PathMTU.OK, q.Refused.Errno, tried.PathMTU.V, tried.PeerGID, tried.AckTimeout.OK); got != "mlx5_0 false connection timed out 4096 ::ffff:192.0.2.7 false" {
-		t.Error(got)
 	}
 }

@@ -1,0 +1,46 @@
+// Package timeline turns the events of traces and captures into connections and outages. The packages below it do
+// the work: conn follows connections, outage follows storage clients that lose their server, and mad pairs management
+// datagrams. A caller that wants no outages can use conn.Builder in the same way.
+//
+//	var b timeline.Builder
+//	b.Begin("client.dat") // once for each file
+//	b.Add(e)              // for each of its events
+//	t := b.Finish()       // t.Connections, t.QPs, t.Outages
+package timeline
+
+import (
+	"rdmascope/internal/event"
+	"rdmascope/internal/timeline/conn"
+	"rdmascope/internal/timeline/outage"
+)
+
+// Timeline is all that some traces and captures say.
+type Timeline struct {
+	*conn.Timeline
+	Outages []*outage.Outage
+}
+
+// Builder gathers the events of one or more sources. The zero value is ready for use.
+type Builder struct {
+	connections conn.Builder
+	outages     outage.Finder
+}
+
+// Begin starts another source: a file, with a clock of its own.
+func (b *Builder) Begin(name string) {
+	b.connections.Observe = b.outages.Observe
+	b.connections.Begin(name)
+}
+
+// Add takes the current source's next event. It is an event.Sink.
+func (b *Builder) Add(e *event.Event) {
+	if b.connections.Observe == nil {
+		b.Begin("trace")
+	}
+	b.connections.Add(e)
+}
+
+// Finish merges the sources and judges each connection.
+func (b *Builder) Finish() *Timeline {
+	return &Timeline{Timeline: b.connections.Finish(), Outages: b.outages.Finish()}
+}
