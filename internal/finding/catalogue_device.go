@@ -1,0 +1,132 @@
+package finding
+
+// The causes in a host's devices, and in the software that reaches them.
+const (
+	NoDevice        ID = "no-device"
+	ModuleMissing   ID = "module-missing"
+	ProviderMissing ID = "provider-missing"
+	NodeMissing     ID = "node-missing"
+	DeviceHidden    ID = "device-hidden"
+	PortDown        ID = "port-down"
+	PortNoManager   ID = "port-no-subnet-manager"
+	RDMAUnavailable ID = "rdma-unavailable"
+
+	RemovalBlocked ID = "removal-blocked"
+	DeviceRemoved  ID = "device-removed"
+
+	GUIDZero ID = "guid-zero"
+
+	ACSRedirect      ID = "acs-redirect"
+	NoPeerMemory     ID = "no-peer-memory"
+	GPUDirectBlocked ID = "gpudirect-blocked"
+)
+
+func deviceTopics() []*Topic {
+	return []*Topic{
+		{Number: 2, Name: "device", Title: "Devices, modules, libraries and ports", Entries: []*Entry{{
+			ID: NoDevice, Noun: "host", Causes: []ID{ModuleMissing},
+			Meaning: "There is no RDMA device.",
+			Advice:  "Load the adapter's RDMA driver. Without such an adapter: modprobe rdma_rxe; rdma link add rxe0 type rxe netdev NETDEV.",
+		}, {
+			ID: ModuleMissing, Noun: "device",
+			Meaning: "A kernel module that RDMA needs is not loaded.",
+			Advice:  "Load the module.",
+		}, {
+			ID: ProviderMissing, Noun: "device",
+			Meaning: "libibverbs, or its provider for a device, is not installed.",
+			Advice:  "Install libibverbs1 and ibverbs-providers (Debian, Ubuntu) or libibverbs (Red Hat); for a container, in its image.",
+		}, {
+			ID: NodeMissing, Noun: "node",
+			Meaning: "A node under /dev/infiniband is missing, stale or closed to the process.",
+			Advice:  "Start a container with --device /dev/infiniband. Elsewhere, make the node, or have udev make it again.",
+		}, {
+			ID: DeviceHidden, Noun: "device",
+			Meaning: "The devices belong to another network namespace.",
+			Advice:  "Run the job in the host's network (--network=host, hostNetwork), or give it a macvlan or a virtual function of the adapter.",
+		}, {
+			ID: PortDown, Noun: "port", Causes: []ID{FirmwareUnhealthy}, Confirm: askHost,
+			Meaning: "A port is down.",
+			Advice:  "Check the cable, the transceiver and the port at the other end.",
+		}, {
+			ID: PortNoManager, Noun: "port", Confirm: askHost,
+			Meaning: "A port's link is up, and no subnet manager has activated it.",
+			Advice:  "Ask sminfo whether the fabric has a subnet manager. If not, enable a switch's, or on one host: systemctl enable --now opensm.",
+		}, {
+			ID: RDMAUnavailable, Causes: []ID{ModuleMissing, ProviderMissing, NodeMissing, DeviceHidden, NoDevice}, Confirm: askProcess,
+			Meaning: "A module, provider library or /dev/infiniband node is missing or forbidden, as in many containers.",
+			Advice:  `Run "rdmascope doctor" where the program runs: it says which.`,
+		}}},
+
+		{Number: 6, Name: "removal", Title: "A device's removal", Entries: []*Entry{{
+			ID: RemovalBlocked, Noun: "device",
+			Meaning: "A device is being removed, and processes still hold it.",
+			Advice:  "Make the holders close the device, or end them; the removal then finishes by itself.",
+		}, {
+			ID: DeviceRemoved, Noun: "device", Causes: []ID{FirmwareUnhealthy, RemovalBlocked},
+			Meaning: "A device was removed while it was in use.",
+			Advice:  "Read the kernel log for a driver reset or unload.",
+		}}},
+
+		{Number: 11, Name: "guid", Title: "A zero node GUID", Entries: []*Entry{{
+			ID: GUIDZero, Noun: "device",
+			Meaning: "A virtual function's node GUID is zero.",
+			Advice:  "On the physical function's host: ip link set PF vf N mac MAC. Then bind the virtual function to its driver again.",
+		}}},
+
+		{Number: 14, Name: "gpudirect", Title: "GPUDirect", Entries: []*Entry{{
+			ID: ACSRedirect, Noun: "bridge",
+			Meaning: "PCIe ACS sends traffic between a GPU and an adapter through the root complex.",
+			Advice:  "Turn ACS off, unless devices are passed to virtual machines, which rely on it: then enable ATS on the adapter.",
+		}, {
+			ID: NoPeerMemory, Noun: "host",
+			Meaning: "GPU memory cannot be registered: there is neither a peer-memory module nor dma-buf.",
+			Advice:  "Load the peer-memory module, or use a kernel with dma-buf for RDMA and the open GPU driver.",
+		}, {
+			ID: GPUDirectBlocked, Causes: []ID{ACSRedirect, NoPeerMemory}, Confirm: askHost,
+			Meaning: "With GPU memory: PCIe ACS or the IOMMU is in the way, or the peer-memory module is missing.",
+			Advice:  "Try the job without GPUDirect. If it then works, check ACS, the IOMMU and the peer-memory module.",
+		}}},
+	}
+}
+
+// FixLoadModule loads a kernel module.
+func FixLoadModule(name string) Fix { return ModuleMissing.Fix().Run("modprobe %s", name) }
+
+// FixExclusiveNamespace is for devices that each belong to one network namespace.
+func FixExclusiveNamespace() Fix {
+	return advise("From the namespace that has the device, move it: rdma dev set DEVICE netns NAME. " +
+		"Or share all devices: rdma system set netns shared. Or run the job in the device's namespace.")
+}
+
+// FixNodeMode is for a device node that only root may open.
+func FixNodeMode(file string) Fix {
+	return advise("Open the node to all users, as rdma-core's udev rules do.").Run("chmod 666 %s", file)
+}
+
+// FixNodePermissions is for a call that was forbidden.
+func FixNodePermissions() Fix { return advise("Check the permissions in /dev/infiniband.") }
+
+// FixNoEventChannel is for a host where librdmacm cannot start.
+func FixNoEventChannel() Fix {
+	return advise(`This host has no RDMA device, or needs "modprobe rdma_ucm"; "rdmascope lab shell" gives you one that has.`)
+}
+
+// FixInterfaceUp is for a port whose netdev is switched off.
+func FixInterfaceUp(netdev string) Fix {
+	return advise("Bring the interface up.").Run("ip link set %s up", netdev)
+}
+
+// FixEnablePort is for a disabled InfiniBand port.
+func FixEnablePort(device string, port uint32) Fix {
+	return advise("Enable the port.").Run("ibportstate -C %s -P %s -D 0 %[2]s enable", device, port)
+}
+
+// FixUnseenHolder is for a removal that no visible process holds up.
+func FixUnseenHolder() Fix {
+	return advise("Look again as root, outside any container. If no process holds the device, a kernel user does: unmount NFS/RDMA and disconnect NVMe/RDMA.")
+}
+
+// FixInfiniBandGUID is GUIDZero's advice for InfiniBand, where the GUID does not come from a MAC address.
+func FixInfiniBandGUID() Fix {
+	return advise("On the physical function's host: ip link set PF vf N node_guid GUID port_guid GUID. Then bind the virtual function to its driver again.")
+}

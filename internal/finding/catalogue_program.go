@@ -1,0 +1,85 @@
+package finding
+
+// The causes in a program itself, and in the limits that it runs under.
+const (
+	MemlockLow      ID = "memlock-low"
+	CgroupExhausted ID = "cgroup-exhausted"
+	FilesExhausted  ID = "files-exhausted"
+
+	ObjectsNearMaximum ID = "objects-near-maximum"
+	ObjectsGrowing     ID = "objects-growing"
+	ObjectsExhausted   ID = "objects-exhausted"
+	PeerExhausted      ID = "peer-exhausted"
+
+	BadBuffer       ID = "bad-buffer"
+	BadRemoteBuffer ID = "bad-remote-buffer"
+	SettingsDiffer  ID = "settings-differ"
+	InvalidRequest  ID = "invalid-request"
+	WrongData       ID = "wrong-data"
+)
+
+const lastingMemlock = `To make it last: "* - memlock unlimited" in limits.conf, LimitMEMLOCK=infinity in a unit (slurmd's too), ` +
+	"--ulimit memlock=-1 for a container."
+
+func programTopics() []*Topic {
+	return []*Topic{
+		{Number: 9, Name: "limits", Title: "Memlock and cgroup limits", Entries: []*Entry{{
+			ID: MemlockLow, Noun: "process", Confirm: askProcess,
+			Meaning: "The memlock limit is too low, or nearly used up.",
+			Advice:  "Lift the limit: ulimit -l unlimited. " + lastingMemlock,
+		}, {
+			ID: CgroupExhausted, Noun: "limit",
+			Meaning: "An rdma cgroup's limit is low, or nearly used up.",
+			Advice:  "Raise the limit in rdma.max, or have the program free what it does not use.",
+		}, {
+			ID: FilesExhausted, Noun: "process",
+			Meaning: "The process has as many open files as it may.",
+			Advice:  `Raise the limit on open files ("ulimit -n").`,
+		}}},
+
+		{Number: 10, Name: "objects", Title: "Too many objects", Entries: []*Entry{{
+			ID: ObjectsNearMaximum, Noun: "kind", Causes: []ID{ObjectsGrowing},
+			Meaning: "A device has nearly as many objects of a kind as it can.",
+			Advice:  `Have the largest owner free some, or restart it. "rdmascope res --by owner" lists them all.`,
+		}, {
+			ID: ObjectsGrowing, Noun: "count",
+			Meaning: "One owner's objects grow steadily.",
+			Advice:  "Unless the program is still starting up, it leaks them: look for a path that does not destroy what it created.",
+		}, {
+			ID: ObjectsExhausted, Causes: []ID{CgroupExhausted, ObjectsNearMaximum, ObjectsGrowing}, Confirm: askOverTime,
+			Meaning: "The device's or the cgroup's limit on objects is reached, perhaps by a leak.",
+			Advice:  `See who holds the objects with "rdmascope res --by owner", and check the cgroup's rdma.max.`,
+		}, {
+			ID: PeerExhausted, Confirm: askPeer,
+			Meaning: "The peer has run out of QPs or memory.",
+			Advice:  "Look for a leak or a low limit on the peer.",
+		}}},
+
+		{Number: 18, Name: "program", Title: "The program's requests and data", Entries: []*Entry{{
+			ID: BadBuffer, Confirm: askProcess,
+			Meaning: "The program used a wrong key, address or length, or memory that it had deregistered.",
+			Advice:  "Check the work request's key, address and length against the local memory region.",
+		}, {
+			ID: BadRemoteBuffer, Confirm: askBoth,
+			Meaning: "The key or address is wrong for the peer's memory, or the peer deregistered it, as it does on exit.",
+			Advice:  "Check the request's key, address and length against the peer's memory region or receive buffer.",
+		}, {
+			ID: SettingsDiffer, Confirm: "rdmascope timeouts  # on both hosts",
+			Meaning: "The two ends disagree on message size, access rights or the depth of RDMA reads.",
+			Advice:  "Compare the buffer sizes and QP settings of both ends.",
+		}, {
+			ID: InvalidRequest, Confirm: askProcess,
+			Meaning: "The program asked for something that this QP or device does not allow.",
+			Advice:  `Compare the call's arguments with the device's limits, which "ibv_devinfo -v" lists.`,
+		}, {
+			ID:      WrongData,
+			Meaning: "The data that arrived is not what was expected.",
+			Advice:  "Check that the other end runs the expected program. If it does, report this to the driver's maintainers.",
+		}}},
+	}
+}
+
+// FixMemlockOf lifts the memlock limit of a running process.
+func FixMemlockOf(pid uint32) Fix {
+	return advise("Lift the limit. %s", lastingMemlock).Run("prlimit --pid %s --memlock=unlimited", pid)
+}

@@ -1,0 +1,102 @@
+package finding
+
+import (
+	"net/netip"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Severity says how sure it is that something does harm.
+type Severity uint8
+
+// The severities.
+const (
+	// Info is worth knowing, and may be so on a healthy host.
+	Info Severity = iota
+	// Warning is likely to do harm.
+	Warning
+	// Error is failing now, or will as soon as it is used.
+	Error
+)
+
+var severityNames = [...]string{Info: "info", Warning: "warning", Error: "error"}
+
+func (s Severity) String() string { return severityNames[s] }
+
+// MarshalText gives the name.
+func (s Severity) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// Finding is one thing that is wrong, or many that are alike.
+type Finding struct {
+	ID       ID
+	Severity Severity
+	// Summary says what happened, in words that stand alone.
+	Summary  string
+	Evidence []string
+	Fix      Fix
+	// Hosts is empty for a difference between hosts, and where the evidence names no host.
+	Hosts []string
+	// Subjects names the ports, processes or peers that the finding stands for.
+	Subjects []string
+	// Cause is the finding that explains this one. It has no Cause itself.
+	Cause *Finding
+
+	// Suspected is set where the evidence shows only a symptom, as a log's error code does, and ID is its likeliest cause.
+	// Alternatives are the other causes of that symptom.
+	Suspected    bool
+	Alternatives []ID
+	// Devices and Peers say what the finding concerns, as far as is known. Merge joins only findings that agree in them.
+	// A peer's port is 0 if any port is concerned.
+	Devices []string
+	Peers   []netip.AddrPort
+	// PerHost is set where the finding stands for several hosts whose particulars differ. It has every one of them.
+	// Summary, Evidence and Fix are then those of the first.
+	PerHost []Instance
+}
+
+// Instance is what a finding says of one of its hosts.
+type Instance struct {
+	Host, Summary string
+	Evidence      []string
+	Fix           Fix
+}
+
+// New makes a finding with the catalogue's advice.
+func New(id ID, severity Severity, summary string) *Finding {
+	return &Finding{ID: id, Severity: severity, Summary: summary, Fix: id.Fix()}
+}
+
+// Count counts the findings of one severity, consequences included.
+func Count(findings []*Finding, severity Severity) int {
+	n := 0
+	for _, f := range findings {
+		if f.Severity == severity {
+			n++
+		}
+	}
+	return n
+}
+
+// Sentence turns a clause such as "the peer refused" into "The peer refused.".
+// A first word that is a name, such as ibv_reg_mr or iWARP, keeps its spelling.
+func Sentence(clause string) string {
+	if word, _, _ := strings.Cut(clause, " "); isLowerWord(word) {
+		clause = strings.ToUpper(clause[:1]) + clause[1:]
+	}
+	return strings.TrimSuffix(clause, ".") + "."
+}
+
+// Clause is the reverse of Sentence, for words that follow a colon.
+func Clause(sentence string) string {
+	word, _, _ := strings.Cut(sentence, " ")
+	if first, size := utf8.DecodeRuneInString(word); unicode.IsUpper(first) && (word == "A" || isLowerWord(word[size:])) {
+		sentence = string(unicode.ToLower(first)) + sentence[size:]
+	}
+	return strings.TrimSuffix(sentence, ".")
+}
+
+func isLowerWord(word string) bool {
+	word = strings.TrimRight(word, ",:;")
+	return word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz'") == ""
+}

@@ -1,0 +1,112 @@
+package findingreport
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+
+	"rdmascope/internal/finding"
+	"rdmascope/internal/text"
+)
+
+// Options says how much WriteText prints.
+type Options struct {
+	// Details adds the evidence and fix of consequences, every command, and each host's own particulars.
+	Details bool
+	// NameHosts says on which hosts each finding is. Set it if the evidence is of more than one.
+	NameHosts bool
+}
+
+// shownCommands is how many commands of one fix are printed without details.
+const shownCommands = 10
+
+var colours = [...]text.Colour{finding.Info: text.Cyan, finding.Warning: text.Yellow, finding.Error: text.Red}
+
+type printer struct {
+	Options
+	out   *bufio.Writer
+	style text.Style
+}
+
+// WriteText prints each root cause after an empty line, with its evidence and fix, and then a line for each consequence.
+func WriteText(w io.Writer, findings []*finding.Finding, options Options) error {
+	p := printer{options, bufio.NewWriter(w), text.StyleFor(w)}
+	for _, f := range findings {
+		p.finding(f)
+	}
+	return p.out.Flush()
+}
+
+func (p printer) line(indent string, colour text.Colour, sentence string) {
+	p.out.WriteString(indent + p.style.Paint(colour, text.Printable(sentence)) + "\n")
+}
+
+func (p printer) finding(f *finding.Finding) {
+	lead, indent := "\n", "  "
+	if f.Cause != nil {
+		lead, indent = "  so ", "     "
+	}
+	where := ""
+	if len(f.Hosts) > 1 || p.NameHosts && len(f.Hosts) > 0 {
+		where = " on " + Hosts(f.Hosts)
+	}
+	p.line(lead+p.style.Paint(colours[f.Severity], f.Severity.String())+" ", text.Plain, fmt.Sprintf("[%s]%s: %s", f.ID, where, f.Summary))
+	if f.Cause != nil && !p.Details {
+		return
+	}
+	p.particulars(indent, f.Evidence, f.Fix)
+	if len(f.PerHost) == 0 {
+		return
+	}
+	if !p.Details {
+		p.line(indent, text.Dim, fmt.Sprintf("The evidence and fix are those of %s: see --details for each host's own.", f.PerHost[0].Host))
+		return
+	}
+	for _, h := range f.PerHost[1:] {
+		p.line(indent, text.Plain, fmt.Sprintf("on %s: %s", h.Host, h.Summary))
+		p.particulars(indent+"  ", h.Evidence, h.Fix)
+	}
+}
+
+func (p printer) particulars(indent string, evidence []string, fix finding.Fix) {
+	for _, line := range evidence {
+		p.line(indent+"  ", text.Plain, line)
+	}
+	label := p.style.Paint(text.Green, "fix:") + " "
+	for _, step := range fix.Steps() {
+		p.line(indent+label, text.Plain, step)
+		label = "     "
+	}
+	for i, command := range fix.Commands {
+		if i == shownCommands && !p.Details {
+			p.line(indent+"  ", text.Dim, fmt.Sprintf("and %d more: see --details", len(fix.Commands)-i))
+			break
+		}
+		p.line(indent+"  $ ", text.Bold, command)
+	}
+}
+
+// Hosts names a few hosts. Of many it gives the number, and the first names.
+func Hosts(names []string) string {
+	const most = 4
+	if len(names) <= most {
+		return text.Some(names, ", ", most)
+	}
+	return fmt.Sprintf("%d hosts (%s)", len(names), text.Some(names, ", ", most))
+}
+
+// Verdict counts findings in one sentence, such as "1 error, 2 warnings.".
+func Verdict(findings []*finding.Finding, ignored int) string {
+	errors, warnings := finding.Count(findings, finding.Error), finding.Count(findings, finding.Warning)
+	sentence := text.Count(errors, "error") + ", " + text.Count(warnings, "warning")
+	if errors+warnings == 0 {
+		sentence = "Nothing wrong was found"
+	}
+	if notes := finding.Count(findings, finding.Info); notes > 0 {
+		sentence += ", " + text.Count(notes, "note")
+	}
+	if ignored > 0 {
+		sentence += fmt.Sprintf(" (%d ignored)", ignored)
+	}
+	return sentence + "."
+}
