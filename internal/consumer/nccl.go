@@ -1,0 +1,112 @@
+package consumer
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/message"
+	"rdmascope/internal/opt"
+)
+
+// nccl is NVIDIA's collective library, and AMD's port of it, RCCL.
+func nccl() *Consumer {
+	return &Consumer{
+		Name:             "NCCL",
+		VariablePrefixes: []string{"NCCL_", "RCCL_", "TORCH_NCCL_"},
+		Libraries:        []string{"libnccl", "librccl"},
+		Keywords:         []string{"version", "ib", "socket", "af_inet", "af_inet6", "loc", "pix", "pxb", "phb", "sys", "nvl"},
+		Ports: &PortChooser{
+			PortsVariable: "NCCL_IB_HCA", GIDIndexVariable: "NCCL_IB_GID_INDEX", PKeyVariable: "NCCL_IB_PKEY",
+			selects: ncclSelects,
+			pkey:    func(index uint32, _ uint16) string { return fmt.Sprint(index) },
+		},
+		timers: ncclTimers,
+		TimerVariables: func(timeout ib.AckTimeout, retryCount uint8) []string {
+			return []string{fmt.Sprintf("NCCL_IB_TIMEOUT=%d", timeout), fmt.Sprintf("NCCL_IB_RETRY_CNT=%d", retryCount)}
+		},
+		LogWords: []string{"NCCL", "NET/IB"},
+		Messages: ncclMessages,
+	}
+}
+
+func ncclMessages() []message.Message {
+	return []message.Message{{
+		// Its versions print "with error 12,", "with status=12" and "with status=IBV_WC_RETRY_EXC_ERR(12)".
+		Keywords: []string{"Got completion"},
+		Pattern:  `Got completion (?:from peer \S* )?with (?:error |status=(?:\w+\()?)(?P<status>\d+)[,)\s]`,
+		Example:  "NCCL WARN NET/IB : Got completion from peer 192.0.2.7<4000> with error 12, opcode 0, len 0, vendor err 129",
+		Want:     "completion status 12, RETRY_EXC_ERR",
+	}, {
+		Keywords: []string{"async event", "async fatal"},
+		Pattern:  `async (?:fatal )?event(?: on \w+(?: \(\w+\))?)? : ` + asyncText,
+		Example:  "NCCL WARN NET/IB : mlx5_3:1 Got async event : port error",
+		Want:     "asynchronous event 10, PORT_ERR",
+	}, {
+		Keywords: []string{"No device found"},
+		Pattern:  `NET/IB : No device found`,
+		Notice:   message.NoDevice,
+		Example:  "node-a:21:22 [0] NCCL INFO NET/IB : No device found.",
+		Want:     "no device",
+	}}
+}
+
+// ncclSelects reads a list of NAME[:PORT]. Names are prefixes unless it starts with "="; "^" before that inverts it.
+func ncclSelects(value, device string, port uint32) bool {
+	value, inverted := strings.CutPrefix(value, "^")
+	value, exact := strings.CutPrefix(value, "=")
+	return inverted != slices.ContainsFunc(strings.Split(value, ","), func(item string) bool {
+		name, rest, _ := strings.Cut(strings.TrimSpace(item), ":")
+		number, _, _ := strings.Cut(rest, ":")
+		return (name == device || !exact && name != "" && strings.HasPrefix(device, name)) &&
+			(number == "" || number == strconv.Itoa(int(port)))
+	})
+}
+
+func ncclTimers(environment map[string]string, loaded []string) []Timers {
+	if !uses(environment, "NCCL_", loaded, "libnccl", "librccl") {
+		return nil
+	}
+	t := Timers{Name: "NCCL", Default: ib.QPSettings{RNRRetry: opt.Of[uint8](ib.EndlessRNRRetry), RNRTimer: opt.Of(ib.RNRTimer(12))}}
+	t.Chosen.AckTimeout, t.Default.AckTimeout = variable[ib.AckTimeout]{
+		names: []string{"NCCL_IB_TIMEOUT"}, parse: ncclAckTimeout, byDefault: ncclDefaultTimeout(loaded),
+		whyUnknown: "its default is 20 from NCCL 2.23, 18 from 2.14 and 14 before, and the version is not known",
+	}.read(&t, environment)
+	t.Chosen.RetryCount, t.Default.RetryCount = variable[uint8]{
+		names: []string{"NCCL_IB_RETRY_CNT"}, parse: ncclRetryCount, byDefault: "7",
+	}.read(&t, environment)
+	t.Origins = append(t.Origins, "the RNR settings are fixed in NCCL")
+	return []Timers{t}
+}
+
+func ncclAckTimeout(text string) (ib.AckTimeout, bool) {
+	n, err := strconv.ParseUint(text, 0, 32)
+	if n > uint64(ib.MaxAckTimeout) { // NCCL's manual calls these infinite too
+		n = 0
+	}
+	return ib.AckTimeout(n), err == nil
+}
+
+func ncclRetryCount(text string) (uint8, bool) {
+	n, err := strconv.ParseUint(text, 0, 8)
+	return uint8(n), err == nil && n <= ib.MaxRetryCount
+}
+
+// ncclDefaultTimeout goes by a file name such as libnccl.so.2.23.4.
+func ncclDefaultTimeout(loaded []string) string {
+	for _, file := range loaded {
+		var minor int
+		switch _, err := fmt.Sscanf(file, "libnccl.so.2.%d", &minor); {
+		case err != nil:
+		case minor >= 23:
+			return "20"
+		case minor >= 14:
+			return "18"
+		default:
+			return "14"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,47 @@
+package consumer
+
+import (
+	"rdmascope/internal/ib"
+	"rdmascope/internal/message"
+	"rdmascope/internal/opt"
+)
+
+// nfs is the kernel's NFS/RDMA client and server: net/sunrpc/xprtrdma.
+func nfs() *Consumer {
+	return &Consumer{
+		Name:             "NFS/RDMA",
+		ModulePrefixes:   []string{"rpcrdma"},
+		FunctionPrefixes: []string{"rpcrdma_", "xprt_rdma_", "svc_rdma_", "frwr_"},
+		ClientModule:     "rpcrdma",
+		ClientSettings:   ib.QPSettings{RetryCount: opt.Of[uint8](6), InitiatorDepth: opt.Of[uint8](0)},
+		LogWords:         []string{"rpcrdma", "svcrdma", "nfs:"},
+		Messages:         nfsMessages,
+	}
+}
+
+func nfsMessages() []message.Message {
+	return []message.Message{{
+		Keywords: []string{"rpcrdma:", "svcrdma:"},
+		Pattern:  `(?:rpcrdma|svcrdma): \w+: [A-Za-z\s]+\((?P<status>\d+)/0x`,
+		Example:  "rpcrdma: Send: transport retry counter exceeded (12/0x81)",
+		Want:     "completion status 12, RETRY_EXC_ERR",
+	}, {
+		Keywords: []string{"removing device"},
+		Pattern:  `rpcrdma: removing device`,
+		Event:    opt.Of(ib.EventDeviceRemoval),
+		Example:  "rpcrdma: removing device mlx5_0 for 192.0.2.1:20049",
+		Want:     "CM event 11, DEVICE_REMOVAL",
+	}, {
+		Keywords: []string{"rpcrdma:"},
+		Pattern:  `rpcrdma: connection to \S+ closed`,
+		Notice:   message.ConnectionClosed,
+		Example:  "rpcrdma: connection to 192.0.2.1:20049 closed (-103)",
+		Want:     "connection closed",
+	}, {
+		Keywords: []string{"not responding"},
+		Pattern:  `nfs: server \S+ not responding`,
+		Notice:   message.NotResponding,
+		Example:  "nfs: server 192.0.2.1 not responding, still trying",
+		Want:     "server not responding",
+	}}
+}

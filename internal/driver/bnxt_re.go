@@ -1,0 +1,23 @@
+package driver
+
+// bnxtRE drives Broadcom's NetXtreme. Its counters are in drivers/infiniband/hw/bnxt_re/hw_counters.c.
+func bnxtRE() *Driver {
+	return &Driver{
+		Name: "bnxt_re", Parents: []string{"bnxt_en"}, Module: "bnxt_re", Provider: "bnxt_re", DevicePrefix: "bnxt_re",
+		ModulePrefixes:   []string{"bnxt"},
+		FunctionPrefixes: []string{"bnxt_re_", "bnxt_qplib_"},
+		VariablePrefixes: []string{"BNXT_"},
+		Counters: map[Meaning][]string{
+			BytesReceived:   {"rx_bytes"},
+			BytesSent:       {"tx_bytes"},
+			PacketsReceived: {"rx_pkts"},
+			PacketsSent:     {"tx_pkts"},
+			NoReceivePosted: {"rx_out_of_buffer", "res_oob_drop_count"},
+			RNRNAKReceived:  {"rnr_naks_rcvd"},
+			AckTimeout:      {"to_retransmits"},
+			RetriesExceeded: {"max_retry_exceeded"},
+			Loss:            {"seq_err_naks_rcvd", "oos_drop_count"},
+		},
+		Statistics: map[Meaning][]string{Damage: {"rx_fcs_err_frames"}},
+	}
+}

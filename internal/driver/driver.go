@@ -1,0 +1,142 @@
+// Package driver holds what is known of each RDMA driver, one file for each. It does no I/O.
+//
+// Look a driver up by the name in snapshot.Device.Driver. An unknown name gives a Driver with nothing set:
+//
+//	d := driver.Named(device.Driver)
+//	d.Module, d.Provider                 // "mlx5_ib", "mlx5"
+//	d.Soft                               // true for rxe and siw
+//	d.Detection(settings)                // the time to notice a dead peer, with the driver's quirks
+//	d.SettingsDirs(device.Name, pci, 1)  // where it keeps a port's QoS settings
+//
+// Ask for counters by what they mean. The answer covers the standard counters and every driver's:
+//
+//	driver.Counters(driver.RetriesExceeded)               // under the port in sysfs
+//	driver.Statistics(driver.Damage)                      // in ethtool -S
+//	driver.TrafficCounters(driver.BytesSent, portHas)     // the ones to add up on this port
+//	driver.IsErrorCounter(name)
+//
+// Package rdmastack says whether a stack frame, module, variable or library belongs to any driver or consumer.
+//
+// To add a driver, write its file and add it to the list in All.
+package driver
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/message"
+	"rdmascope/internal/opt"
+)
+
+// All lists the drivers. Callers must not change them.
+func All() []*Driver { return all() }
+
+var all = sync.OnceValue(func() []*Driver {
+	return []*Driver{
+		rxe(),
+		siw(),
+		mlx5(),
+		mlx4(),
+		efa(),
+		bnxtRE(),
+		irdma(),
+		hfi1(),
+		cxgb4(),
+		qedr(),
+		hns(),
+		mana(),
+		erdma(),
+	}
+})
+
+// Driver is what is known of one RDMA driver. A field that is not set is not known, or does not apply.
+type Driver struct {
+	// Name is the driver's folder in the kernel's drivers/infiniband.
+	Name string
+	// Parents are the drivers that sysfs shows bound to its PCI functions, where they have other names than Name.
+	Parents []string
+	// Module is the kernel module that registers its RDMA devices, and Provider its plugin for libibverbs.
+	Module, Provider string
+	// DevicePrefix starts the names that its devices have unless they are renamed.
+	DevicePrefix string
+
+	// ModulePrefixes, FunctionPrefixes and VariablePrefixes start the names of its kernel modules, its kernel
+	// functions and its provider's environment variables. Libraries are parts of the file names of its own libraries.
+	ModulePrefixes, FunctionPrefixes, VariablePrefixes, Libraries []string
+
+	// Counters are its files in a port's hw_counters, and Statistics its netdev's names in ethtool -S. For traffic,
+	// the counters of one meaning add up to the total.
+	Counters, Statistics map[Meaning][]string
+
+	// Soft is set for a driver that is implemented in software, on top of a netdev.
+	Soft bool
+	// Identifies tells a soft device by its folder in sysfs, which has no link to the driver.
+	Identifies func(Sysfs) bool
+	// SevenRetriesAreEndless is set if it takes a retry count of 7 as no limit. Adapters give up after 7 retries.
+	SevenRetriesAreEndless bool
+	// KernelAckTimer is set if its ACK timeout is a kernel timer, and so is close to the nominal time. InfiniBand
+	// allows an adapter four times as long.
+	KernelAckTimer bool
+	// QueryGivesAckTimeout is set if a QP query is known to fill in the ACK timeout. Other drivers may leave it at 0.
+	QueryGivesAckTimeout bool
+	// RingsShowUnacknowledged is set if a send stays in the process's ring until the peer has acknowledged it.
+	RingsShowUnacknowledged bool
+
+	// Settings are the files in which it keeps congestion control and traffic classes.
+	Settings []Settings
+	// DecodeQP reads the raw context that the driver gives for a QP over netlink. It returns false for a context that
+	// it does not recognise.
+	DecodeQP func(raw []byte) (ib.QPSettings, bool)
+	// Messages are the errors that it or its provider prints.
+	Messages func() []message.Message
+}
+
+// Sysfs is a device's folder in /sys/class/infiniband.
+type Sysfs interface {
+	Has(file string) bool
+	TextOrEmpty(file string) string
+}
+
+// Named finds a driver by its own name or a parent's. It never returns nil: an unknown driver has nothing set.
+func Named(name string) *Driver {
+	return find(func(d *Driver) bool { return d.Name == name || slices.Contains(d.Parents, name) })
+}
+
+// FromDeviceName guesses the driver from a device's name, for evidence such as a trace that has nothing else.
+func FromDeviceName(device string) *Driver {
+	return find(func(d *Driver) bool { return d.DevicePrefix != "" && strings.HasPrefix(device, d.DevicePrefix) })
+}
+
+// FromSysfs finds the driver of a soft device. For an adapter it gives a Driver with nothing set.
+func FromSysfs(device Sysfs) *Driver {
+	return find(func(d *Driver) bool { return d.Identifies != nil && d.Identifies(device) })
+}
+
+var unknown Driver
+
+func find(matches func(*Driver) bool) *Driver {
+	if i := slices.IndexFunc(All(), matches); i >= 0 {
+		return All()[i]
+	}
+	return &unknown
+}
+
+// RetriesForever reports whether the driver never runs out of this retry count.
+func (d *Driver) RetriesForever(retryCount uint8) bool {
+	return d.SevenRetriesAreEndless && retryCount == ib.MaxRetryCount
+}
+
+// Detection is the nominal time in which a QP of this driver notices a dead peer. It can be ib.Forever.
+func (d *Driver) Detection(s ib.QPSettings) opt.Value[time.Duration] {
+	if s.AckTimeout == opt.Of(ib.AckTimeout(0)) || s.RetryCount.OK && d.RetriesForever(s.RetryCount.V) {
+		return opt.Of(ib.Forever)
+	}
+	if !s.AckTimeout.OK || !s.RetryCount.OK {
+		return opt.Value[time.Duration]{}
+	}
+	detection, _ := s.AckTimeout.V.Detection(s.RetryCount.V)
+	return opt.Of(detection)
+}

@@ -1,0 +1,87 @@
+// Package rdmastack says whether a kernel stack frame, a module, an environment variable or a library belongs to RDMA.
+// It joins what packages driver and consumer know with the names of the kernel's RDMA core.
+package rdmastack
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"rdmascope/internal/consumer"
+	"rdmascope/internal/driver"
+	"rdmascope/internal/message"
+	"rdmascope/internal/snapshot"
+)
+
+type names struct{ modules, functions, variables, libraries []string }
+
+func (n *names) add(more names) {
+	n.modules = append(n.modules, more.modules...)
+	n.functions = append(n.functions, more.functions...)
+	n.variables = append(n.variables, more.variables...)
+	n.libraries = append(n.libraries, more.libraries...)
+}
+
+var known = sync.OnceValue(func() *names {
+	// The kernel's RDMA core.
+	n := &names{
+		modules: []string{"ib_", "iw_", "rdma"},
+		functions: []string{
+			"ib_", "rdma_", "cma_", "cm_destroy_id", "cm_work_handler", "cm_remove_one", "ucma_", "uverbs_", "nldev_", "iw_cm_", "iwcm_", "roce_",
+		},
+	}
+	// Drivers and consumers of which nothing is known but a name, and what says which job and GPUs a process has.
+	n.add(names{
+		modules:   []string{"ocrdma", "vmw_pvrdma", "usnic", "ionic", "rds_rdma", "ko2iblnd", "nvidia_peermem", "nv_peer_mem", "gdrdrv"},
+		functions: []string{"ipoib_", "srp_", "srpt_", "rds_ib_", "smbd_", "kiblnd_"},
+		variables: []string{"NVSHMEM_", "GLOO_", "MV2_", "VMA_", "XLIO_", "CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_PROCID"},
+	})
+	for _, d := range driver.All() {
+		n.add(names{d.ModulePrefixes, d.FunctionPrefixes, d.VariablePrefixes, d.Libraries})
+	}
+	for _, c := range consumer.All() {
+		n.add(names{c.ModulePrefixes, c.FunctionPrefixes, c.VariablePrefixes, c.Libraries})
+	}
+	return n
+})
+
+func startsWithAny(name string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// HasModule reports whether a kernel module is part of the RDMA stack, or drives an RDMA adapter.
+func HasModule(name string) bool { return startsWithAny(name, known().modules) }
+
+// HasVariable reports whether an environment variable affects how a process uses RDMA.
+func HasVariable(name string) bool { return startsWithAny(name, known().variables) }
+
+// HasLibrary reports whether a file name is that of an RDMA library.
+func HasLibrary(file string) bool {
+	return slices.ContainsFunc(known().libraries, func(part string) bool { return strings.Contains(file, part) })
+}
+
+// HasFrame reports whether a kernel stack frame, written as "function+0x1a/0x40 [module]", is in the RDMA stack.
+func HasFrame(frame string) bool {
+	function, module, _ := strings.Cut(strings.TrimLeft(frame, "_"), " [")
+	return startsWithAny(function, known().functions) || startsWithAny(module, known().functions)
+}
+
+// HasThread reports whether a thread is inside the RDMA stack, by its kernel stack or its wait channel.
+func HasThread(t snapshot.Thread) bool {
+	return HasFrame(t.WaitChannel) || slices.ContainsFunc(t.Stack, HasFrame)
+}
+
+// Messages lists the log messages of all drivers, and then of all consumers.
+func Messages() (messages []message.Message) {
+	for _, d := range driver.All() {
+		if d.Messages != nil {
+			messages = append(messages, d.Messages()...)
+		}
+	}
+	for _, c := range consumer.All() {
+		if c.Messages != nil {
+			messages = append(messages, c.Messages()...)
+		}
+	}
+	return messages
+}
