@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdmascope/internal/event"
+	"rdmascope/internal/live"
 	"rdmascope/internal/record"
 	"rdmascope/internal/report"
 	"rdmascope/internal/report/connreport"
@@ -100,8 +101,7 @@ func (m *madCommand) write(cmd *cobra.Command, in *inputs) error {
 }
 
 func (m *madCommand) runLive(cmd *cobra.Command, command []string) error {
-	session, stream := newTraceSession(cmd), connreport.NewStream(cmd.OutOrStdout(), m.json)
-	defer session.stop()
+	session, stream := newSession(cmd), connreport.NewStream(cmd.OutOrStdout(), m.json)
 	mads := mad.Tracker{KeepFields: m.json, Done: m.keep}
 	if !m.json {
 		mads.Done = func(t *mad.Transaction) {
@@ -113,22 +113,22 @@ func (m *madCommand) runLive(cmd *cobra.Command, command []string) error {
 	}
 	options := record.Options{Events: record.MADs(), BufferSize: record.StormBufferSize(), Each: mads.Add, Tick: func(now time.Duration) {
 		if mads.Advance(now); stream.Flush() != nil {
-			session.stop()
+			session.Interrupt()
 		}
 	}}
 	if m.events {
 		options.Each = stream.Event
 	}
-	if err := session.start(cmd, options, "ib_mad", "ib_core"); err != nil {
+	if err := session.Start(options, live.MADEvents); err != nil {
 		return err
 	}
 	if len(command) == 0 {
 		cmd.PrintErrln("tracing management datagrams; Ctrl-C stops")
 	}
-	status, err := session.wait(cmd, m.duration, command, m.json)
-	err = errors.Join(err, session.finish())
+	status, err := session.Wait(until(cmd, m.duration, command, m.json))
+	err = errors.Join(err, session.Close())
 	mads.Finish()
-	in := &inputs{lost: event.Loss{Events: session.recorder.Lost()}}
+	in := &inputs{lost: event.Loss{Events: session.Lost()}}
 	if in.lost.Events > 0 {
 		in.warn(cmd, connreport.LossText(in.lost)+", so requests or replies may be missing")
 	}
@@ -136,5 +136,5 @@ func (m *madCommand) runLive(cmd *cobra.Command, command []string) error {
 	if outputError == nil && !m.events {
 		outputError = m.write(cmd, in)
 	}
-	return status.orError(errors.Join(err, ignoreClosedPipe(outputError)))
+	return exitStatus(status).orError(errors.Join(err, live.IgnoreClosedPipe(outputError)))
 }

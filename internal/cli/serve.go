@@ -124,13 +124,11 @@ func (s *serveCommand) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	if s.trace {
-		tracer, session := exporter.NewTracer(), newTraceSession(cmd)
-		defer session.stop()
-		options := record.Options{Events: record.Connections(), BufferSize: record.StormBufferSize(), Each: tracer.Add, Tick: tracer.Advance}
-		if err := session.start(cmd, options, "rdma_cma", "rdma_ucm"); err != nil {
+		tracer, session := exporter.NewTracer(), newSession(cmd)
+		if err := session.Follow(tracer, record.StormBufferSize()); err != nil {
 			return fmt.Errorf("--trace: %w", err)
 		}
-		defer func() { err = errors.Join(err, session.finish()) }()
+		defer func() { err = errors.Join(err, session.Close()) }()
 		s.exporter.Tracer = tracer
 	}
 	if s.textfile != "" {

@@ -12,6 +12,7 @@ import (
 	"rdmascope/internal/collect"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/sysfs"
+	"rdmascope/internal/live"
 	"rdmascope/internal/record"
 	"rdmascope/internal/report"
 	"rdmascope/internal/report/timerreport"
@@ -21,17 +22,6 @@ import (
 	"rdmascope/internal/timeline/conn"
 	"rdmascope/internal/timers"
 )
-
-// startProbes records only the kprobe events, and fails without them.
-func startProbes(cmd *cobra.Command, s *traceSession, options record.Options) error {
-	if err := s.start(cmd, options, "", ""); err != nil {
-		return err
-	}
-	if err := s.recorder.ProbeError; err != nil {
-		return errors.Join(err, s.finish())
-	}
-	return nil
-}
 
 // observe takes a snapshot, and the settings of its QPs where they can be had. unobserved says why they cannot.
 func (t *timeoutsCommand) observe(cmd *cobra.Command) (s *snapshot.Snapshot, seen []*conn.QP, unobserved, err error) {
@@ -48,12 +38,11 @@ func (t *timeoutsCommand) observe(cmd *cobra.Command) (s *snapshot.Snapshot, see
 		return s, seen, nil, err
 	}
 	tracker := conn.QPTracker{Queried: func(q *conn.QP) { seen = append(seen, q) }}
-	session := newTraceSession(cmd)
-	defer session.stop()
-	unobserved = startProbes(cmd, session, record.Options{Probes: record.QPQueries, Each: tracker.Add})
+	session := newSession(cmd)
+	unobserved = session.Start(record.Options{Probes: record.QPQueries, Each: tracker.Add}, live.QPProbes)
 	s, err = t.look.load(cmd, options)
 	if unobserved == nil {
-		err = errors.Join(err, session.finish())
+		err = errors.Join(err, session.Close())
 	}
 	if err != nil {
 		return nil, nil, nil, err
@@ -133,31 +122,30 @@ func (t *timeoutsCommand) libraries(cmd *cobra.Command, s *snapshot.Snapshot, co
 }
 
 func (t *timeoutsCommand) runWatch(cmd *cobra.Command, command []string) error {
-	session, sys, filter := newTraceSession(cmd), sysfs.New("/sys"), conn.Filter{PID: int32(t.pid)}
-	defer session.stop()
+	session, sys, filter := newSession(cmd), sysfs.New("/sys"), conn.Filter{PID: int32(t.pid)}
 	var failure error
 	tracker := conn.QPTracker{Changed: func(q *conn.QP) {
 		// A QP has its timers once it is ready to send. One that only receives never gets that far.
 		ready := q.State.V >= ib.QPStateRTS || q.Type == ib.QPTypeXRCTarget
 		if failure == nil && (ready || q.Refused != nil) && filter.MatchesQP(q) {
 			if failure = t.printQP(cmd.OutOrStdout(), q, sys.Driver(q.Device)); failure != nil {
-				session.stop()
+				session.Interrupt()
 			}
 		}
 	}}
 	options := record.Options{Probes: record.QPChanges, Processes: t.pid != 0, Each: tracker.Add}
-	if err := startProbes(cmd, session, options); err != nil {
+	if err := session.Start(options, live.QPProbes); err != nil {
 		return err
 	}
 	if len(command) == 0 {
 		cmd.PrintErrln("watching QPs being set up; Ctrl-C stops")
 	}
-	status, err := session.wait(cmd, t.duration, command, t.look.JSON)
-	err = errors.Join(err, session.finish())
-	if lost := session.recorder.Lost(); lost > 0 {
+	status, err := session.Wait(until(cmd, t.duration, command, t.look.JSON))
+	err = errors.Join(err, session.Close())
+	if lost := session.Lost(); lost > 0 {
 		warnf(cmd, "%s lost, so QPs may be missing", text.Count(int(lost), "event"))
 	}
-	return status.orError(errors.Join(err, ignoreClosedPipe(failure)))
+	return exitStatus(status).orError(errors.Join(err, live.IgnoreClosedPipe(failure)))
 }
 
 func (t *timeoutsCommand) printQP(out io.Writer, q *conn.QP, driver string) error {

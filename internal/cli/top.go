@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdmascope/internal/record"
 	"rdmascope/internal/text"
 	"rdmascope/internal/top"
 )
@@ -65,14 +64,12 @@ func (t *topCommand) run(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	if options.Untraced == "" {
-		tracer, session := top.NewTracer(), newTraceSession(cmd)
-		defer session.stop()
-		events := record.Options{Events: record.Connections(), Each: tracer.Add, Tick: tracer.Advance}
-		if unavailable := session.start(cmd, events, "rdma_cma", "rdma_ucm"); unavailable != nil {
+		tracer, session := top.NewTracer(), newSession(cmd)
+		if unavailable := session.Follow(tracer, 0); unavailable != nil {
 			options.Untraced = unavailable.Error()
 		} else {
 			options.Tracer = tracer
-			defer func() { err = errors.Join(err, session.finish()) }()
+			defer func() { err = errors.Join(err, session.Close()) }()
 		}
 	}
 	return top.Run(cmd.Context(), terminal, options)
