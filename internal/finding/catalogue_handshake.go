@@ -40,7 +40,7 @@ func handshakeTopics() []*Topic {
 		{Number: 17, Name: "handshake", Title: "Handshakes", Entries: []*Entry{{
 			ID: Refused, Noun: "server", Confirm: "rdmascope trace --failed  # on the peer",
 			Meaning: "The peer's program refused the connection, for reasons of its own.",
-			Advice:  "Read the peer's log, or the private data in a capture: the network and the port are fine.",
+			Advice:  "Read the log of the program that refused, or the private data in a capture: the network and the port are fine.",
 		}, {
 			ID: Rejected, Noun: "server", Causes: []ID{MTUDiffers, HalfOpen},
 			Meaning: "The peer rejected a connection.",
@@ -82,7 +82,7 @@ func handshakeTopics() []*Topic {
 		{Number: 19, Name: "evidence", Title: "Incomplete evidence", Entries: []*Entry{{
 			ID: Unknown, Noun: "server",
 			Meaning: "The evidence does not show what happened.",
-			Advice:  "Start recording before the program connects, and record for longer.",
+			Advice:  `Record the failure with "rdmascope trace -o FILE", and run "rdmascope doctor" on both hosts.`,
 		}, {
 			ID: EventsLost, Noun: "trace",
 			Meaning: "The kernel dropped trace events, so failures may be missing.",
@@ -91,8 +91,19 @@ func handshakeTopics() []*Topic {
 	}
 }
 
+// IWARPRefusal is the clause for ECONNREFUSED on iWARP, which does not tell NoListener from Refused.
+func IWARPRefusal() string {
+	return Clause(NoListener.Meaning()) + ", or the application on the peer refused"
+}
+
 // FixRecordBothEnds is for a message whose fate one host's trace cannot show.
 func FixRecordBothEnds() Fix { return Fix{Advice: recordBothEnds} }
+
+// FixRecordEarlier is for a trace that began after the handshake.
+func FixRecordEarlier() Fix { return advise("Start recording before the program connects.") }
+
+// FixRecordLonger is for a trace that ended during the handshake.
+func FixRecordLonger() Fix { return advise("Record for longer.") }
 
 // FixRecordReason is for a rejection whose reason was not recorded.
 func FixRecordReason() Fix {

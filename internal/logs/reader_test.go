@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/property"
 )
 
@@ -145,7 +146,7 @@ func TestFirstErrorAndItsEvidence(t *testing.T) {
 		t.Fatal(got)
 	}
 	causes := s.Errors[0].Causes
-	if len(causes) != 7 || len(causes[0].Evidence) != 1 || !strings.Contains(causes[1].Evidence[0], "different kinds") || !strings.HasSuffix(causes[2].Command, "--peer 192.0.2.13") {
+	if len(causes) != 7 || len(causes[0].Evidence) != 1 || !strings.Contains(causes[1].Evidence[0], "different kinds") || !strings.HasSuffix(causes[2].Fix.Commands[0], "--peer 192.0.2.13") {
 		t.Errorf("%+v", causes)
 	}
 	for _, cause := range read(samples[0][0]).Errors[0].Causes {
@@ -153,7 +154,7 @@ func TestFirstErrorAndItsEvidence(t *testing.T) {
 			t.Errorf("a bare status 12 is no evidence for %+v", cause)
 		}
 	}
-	if cause := read(samples[0][0] + "\n" + nccl + "NET/IB : Got async event : port error").Errors[0].Causes[0]; cause.Summary != linkDown.summary || cause.Evidence == nil {
+	if cause := read(samples[0][0] + "\n" + nccl + "NET/IB : Got async event : port error").Errors[0].Causes[0]; cause.ID != finding.LinkFlapping || cause.Evidence == nil {
 		t.Errorf("after a port error: %+v", cause)
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 )
 
@@ -20,40 +22,80 @@ type Summary struct {
 type Group struct {
 	First Entry
 	Count int
-	// These hold the first maxDistinct values.
+	// These hold each value once, in the order of the log.
 	Hosts, Devices, Peers []string
 	VendorErrors          []uint32
+	// Truncated is set if those lists lack values, because the logs name more than maxDistinct.
+	Truncated bool
 	// Causes are all that are likely, those with evidence in the logs first.
-	Causes []Cause
+	Causes []*finding.Finding
 
-	evidence map[*cause][]string
+	evidence map[finding.ID][]string
 	untimed  bool
+	// onlyProbes is set while every entry is a test for a feature.
+	onlyProbes bool
+	seen       map[fact]bool
 }
 
-// Limits on what is kept of a log of any size. Entries beyond maxGroups are counted together.
-const maxDistinct, maxGroups = 256, 1000
+// fact is one value of one of a group's lists.
+type fact struct {
+	list   factList
+	name   string
+	number uint32
+}
+
+type factList uint8
+
+const (
+	hostList factList = iota
+	deviceList
+	peerList
+	vendorErrorList
+)
+
+// Limits on what is kept of a log of any size. maxDistinct is for the lists of all groups together, and is far above
+// the size of any cluster. Entries beyond maxGroups are counted together.
+const maxDistinct, maxGroups = 200_000, 1000
 
 type tally struct {
 	groups []*Group
 	byCode map[Code]*Group
-	// solid is set once there is an entry that is about RDMA for certain.
-	solid bool
+	// distinct counts the values in the lists of all groups.
+	distinct int
+	// aboutRDMA is set once there is an entry that is certainly about RDMA.
+	aboutRDMA bool
 }
 
 func (t *tally) count() (n int) {
 	for _, g := range t.groups {
-		if t.solid {
+		if t.aboutRDMA {
 			n += g.Count
 		}
 	}
 	return n
 }
 
-func include[T comparable](set []T, value T, present bool) []T {
-	if !present || len(set) >= maxDistinct || slices.Contains(set, value) {
-		return set
+// isNew reports whether a group lacks a value and has room for it, and if so remembers it.
+func (t *tally) isNew(g *Group, f fact) bool {
+	if g.seen[f] {
+		return false
 	}
-	return append(set, value)
+	if t.distinct >= maxDistinct {
+		g.Truncated = true
+		return false
+	}
+	t.distinct++
+	f.name = strings.Clone(f.name)
+	g.seen[f] = true
+	return true
+}
+
+// include adds a name to one of a group's lists. It copies the name, which is part of a line of any length.
+func (t *tally) include(g *Group, list factList, names []string, name string) []string {
+	if name == "" || !t.isNew(g, fact{list: list, name: name}) {
+		return names
+	}
+	return append(names, strings.Clone(name))
 }
 
 func (t *tally) add(e Entry) {
@@ -65,20 +107,26 @@ func (t *tally) add(e Entry) {
 	}
 	g := t.byCode[e.Code]
 	if g == nil {
-		g = &Group{First: e, evidence: map[*cause][]string{}}
+		g = &Group{First: e, evidence: map[finding.ID][]string{}, seen: map[fact]bool{}, onlyProbes: true}
 		t.byCode[e.Code], t.groups = g, append(t.groups, g)
 	}
-	if g.untimed = g.untimed || e.Time.IsZero(); !g.untimed && e.Time.Before(g.First.Time) {
+	g.untimed = g.untimed || e.Time.IsZero()
+	if !g.untimed && e.Time.Before(g.First.Time) {
 		g.First = e
 	}
 	g.Count++
-	g.Hosts, g.Devices, g.Peers = include(g.Hosts, e.Host, e.Host != ""), include(g.Devices, e.Device, e.Device != ""), include(g.Peers, e.Peer, e.Peer != "")
-	g.VendorErrors = include(g.VendorErrors, e.VendorError.V, e.VendorError.OK)
-	if evidence := gidEvidence(e); evidence != "" && g.evidence[wrongGID] == nil {
-		g.evidence[wrongGID] = []string{evidence}
+	g.onlyProbes = g.onlyProbes && e.isProbe()
+	g.Hosts = t.include(g, hostList, g.Hosts, e.Host)
+	g.Devices = t.include(g, deviceList, g.Devices, e.Device)
+	g.Peers = t.include(g, peerList, g.Peers, e.Peer)
+	if n, ok := e.VendorError.Get(); ok && t.isNew(g, fact{list: vendorErrorList, number: n}) {
+		g.VendorErrors = append(g.VendorErrors, n)
+	}
+	if evidence := gidEvidence(e); evidence != "" && g.evidence[finding.GIDWrong] == nil {
+		g.evidence[finding.GIDWrong] = []string{evidence}
 	}
 	// NFS, NVMe and SPDK say these over TCP too.
-	t.solid = t.solid || !slices.Contains([]string{notResponding, errorRecovery, queueFailed}, e.Code.Subject)
+	t.aboutRDMA = t.aboutRDMA || !slices.Contains([]string{notResponding, errorRecovery, queueFailed}, e.Code.Subject)
 }
 
 // gidEvidence is about GIDs that cannot reach each other. A link-local pair is normal on InfiniBand, where NCCL prints none.
@@ -109,23 +157,24 @@ func (r *Reader) Finish() *Summary {
 			s.Aftermath = append(s.Aftermath, g)
 			continue
 		}
-		r.tally.crossExamine(g)
+		r.tally.gatherEvidence(g)
 		g.Causes, s.Errors = weigh(g.First.Code, g.First.Peer, g.evidence), append(s.Errors, g)
 	}
-	if s.ByTime = len(s.Errors) > 0 && !slices.ContainsFunc(s.Errors, func(g *Group) bool { return g.untimed }); s.ByTime {
+	s.ByTime = len(s.Errors) > 0 && !slices.ContainsFunc(s.Errors, func(g *Group) bool { return g.untimed })
+	if s.ByTime {
 		slices.SortStableFunc(s.Errors, func(a, b *Group) int { return a.First.Time.Compare(b.First.Time) })
 	}
 	return s
 }
 
-// crossExamine looks for what the other errors, or many of the same, say about a group's causes.
-func (t *tally) crossExamine(g *Group) {
-	if len(g.Hosts) > 1 && len(g.Peers) == 1 {
-		g.evidence[peerGone] = []string{fmt.Sprintf("%d hosts report it, and %s is the only peer that they name", len(g.Hosts), g.Peers[0])}
+// gatherEvidence looks for what the other errors, or many of the same, say about a group's causes.
+func (t *tally) gatherEvidence(g *Group) {
+	if len(g.Hosts) > 1 && len(g.Peers) == 1 && !g.Truncated {
+		g.evidence[finding.PeerGone] = []string{fmt.Sprintf("%d hosts report it, and %s is the only peer that they name", len(g.Hosts), g.Peers[0])}
 	}
-	for code, explains := range map[Code]*cause{
-		{Family: AsyncEvent, Number: asyncPortError}: linkDown, {Family: AsyncEvent, Number: asyncGIDChange}: wrongGID,
-		{Family: AsyncEvent, Number: asyncDeviceFatal}: peerGone, {Family: Completion, Number: int(ib.WCRemoteAccess)}: peerGone,
+	for code, explains := range map[Code]finding.ID{
+		{Family: AsyncEvent, Number: asyncPortError}: finding.LinkFlapping, {Family: AsyncEvent, Number: asyncGIDChange}: finding.GIDWrong,
+		{Family: AsyncEvent, Number: asyncDeviceFatal}: finding.PeerGone, {Family: Completion, Number: int(ib.WCRemoteAccess)}: finding.PeerGone,
 	} {
 		if other := t.byCode[code]; other != nil && other != g {
 			g.evidence[explains] = append(g.evidence[explains], fmt.Sprintf("%s:%d has %s", other.First.File, other.First.Line, code))

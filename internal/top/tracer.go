@@ -40,7 +40,7 @@ func (t *Tracer) judge(c *conn.Connection) {
 	for _, evidence := range c.Cause.Evidence {
 		details = append(details, "  "+evidence)
 	}
-	for _, advice := range c.Cause.Try {
+	for _, advice := range c.Cause.Fix.Steps() {
 		details = append(details, "", "Try: "+advice)
 	}
 	t.report(Failure{Subject: c.Name(conn.Server), What: c.Cause.Summary, Details: details})

@@ -86,7 +86,7 @@ func (d *pageData) add(c *conn.Connection, group int) {
 	row := pageConnection{
 		ID: c.ID, Group: group, Severity: c.Severity(), Client: c.Name(conn.Client), Server: d.text(c.Name(conn.Server)),
 		Outcome: d.text(c.Outcome.String()), Cause: d.text(c.Cause.Summary), Ended: d.text(endingText(c)), Programs: d.text(programs(c)),
-		Evidence: d.texts(c.Cause.Evidence), Try: d.texts(c.Cause.Try), Retries: c.Retries, Inferred: c.Inferred(),
+		Evidence: d.texts(c.Cause.Evidence), Try: d.texts(c.Cause.Fix.Steps()), Retries: c.Retries, Inferred: c.Inferred(),
 		Start: optionalMicros(sinceSourceBegan(c)), Facts: [][2]int{}, Ladder: [][3]int64{},
 	}
 	for phase := range conn.Phases {

@@ -156,7 +156,7 @@ func ConnectionOf(c *conn.Connection) Connection {
 	start, _ := c.Start()
 	row := Connection{
 		ID: c.ID, Client: addressOf(c.Client), Server: addressOf(c.Server), Outcome: c.Outcome.String(), RejectReason: c.RejectReason,
-		Retries: c.Retries, Cause: c.Cause.Summary, CauseID: c.Cause.ID, Evidence: c.Cause.Evidence, Try: c.Cause.Try,
+		Retries: c.Retries, Cause: c.Cause.Summary, CauseID: c.Cause.ID, Evidence: c.Cause.Evidence, Try: c.Cause.Fix.Steps(),
 		RejectedBy: roleText(c.RejectedBy), Status: c.Status, Ended: c.Ending.String(), EndedBy: roleText(c.EndedBy),
 		Inferred: c.Inferred(), IWARP: c.IsIWARP(), Lookup: c.IsLookup(), Start: Instant(start), Steps: map[string]float64{},
 		ClientSide: sideOf(c, conn.Client), ServerSide: sideOf(c, conn.Server), Messages: map[string]Fields{},

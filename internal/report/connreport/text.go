@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"rdmascope/internal/event"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/text"
 	"rdmascope/internal/timeline/conn"
@@ -80,7 +81,7 @@ func writeGroup(out *bufio.Writer, style text.Style, group conn.Group, shown []*
 	return out.WriteByte('\n')
 }
 
-func writeAdvice(out io.Writer, style text.Style, evidenceLabel string, cause conn.Cause) {
+func writeAdvice(out io.Writer, style text.Style, evidenceLabel string, cause finding.Finding) {
 	list := func(label string, lines []string) {
 		for _, line := range lines {
 			fmt.Fprintf(out, "  %s %s\n", style.Paint(text.Dim, label), text.Printable(line))
@@ -88,7 +89,7 @@ func writeAdvice(out io.Writer, style text.Style, evidenceLabel string, cause co
 		}
 	}
 	list(evidenceLabel+":", cause.Evidence)
-	list("try:", cause.Try)
+	list("try:", cause.Fix.Steps())
 }
 
 // Totals is one line such as "3 connections: 2 established, 1 rejected".

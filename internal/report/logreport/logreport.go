@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/logs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/text"
@@ -19,12 +20,27 @@ type Code struct {
 	Name     string         `json:"name,omitempty"`
 	Function string         `json:"function,omitempty"`
 	Meaning  string         `json:"meaning"`
-	Causes   []logs.Cause   `json:"causes,omitempty"`
+	Causes   []cause        `json:"causes,omitempty"`
 }
 
-// CodeOf converts one.
-func CodeOf(c logs.Code, causes []logs.Cause) Code {
-	row := Code{Family: c.Family, Number: opt.Value[int]{V: c.Number, OK: c.Subject == "" || c.Number != 0}, Name: c.Name(), Meaning: c.Meaning(), Causes: causes}
+type cause struct {
+	ID       finding.ID `json:"id"`
+	Summary  string     `json:"summary"`
+	Command  string     `json:"command"`
+	Fix      string     `json:"fix"`
+	Evidence []string   `json:"evidence,omitempty"`
+}
+
+func causeOf(f *finding.Finding) cause {
+	return cause{f.ID, finding.Clause(f.Summary), strings.Join(f.Fix.Commands, "; "), f.Fix.Advice, f.Evidence}
+}
+
+// CodeOf converts a code and its causes.
+func CodeOf(c logs.Code, causes []*finding.Finding) Code {
+	row := Code{Family: c.Family, Number: opt.Value[int]{V: c.Number, OK: c.Subject == "" || c.Number != 0}, Name: c.Name(), Meaning: c.Meaning()}
+	for _, f := range causes {
+		row.Causes = append(row.Causes, causeOf(f))
+	}
 	if c.Family == logs.FailedCall {
 		row.Function = c.Subject
 	}
@@ -49,6 +65,7 @@ type group struct {
 	Devices      []string `json:"devices,omitempty"`
 	Peers        []string `json:"peers,omitempty"`
 	VendorErrors []uint32 `json:"vendor_errors,omitempty"`
+	Truncated    bool     `json:"lists_truncated,omitempty"`
 }
 
 // LogOf gives nil for nil.
@@ -60,7 +77,7 @@ func LogOf(s *logs.Summary) *Log {
 		rows := []group{}
 		for _, g := range groups {
 			e := g.First
-			rows = append(rows, group{CodeOf(e.Code, g.Causes), g.Count, e.File, e.Line, e.Text, e.Program, g.Hosts, g.Devices, g.Peers, g.VendorErrors})
+			rows = append(rows, group{CodeOf(e.Code, g.Causes), g.Count, e.File, e.Line, e.Text, e.Program, g.Hosts, g.Devices, g.Peers, g.VendorErrors, g.Truncated})
 		}
 		return rows
 	}
@@ -111,35 +128,13 @@ func writeGroup(out io.Writer, style text.Style, label string, g *logs.Group) {
 	e := g.First
 	fmt.Fprintf(out, "%s: %s: %s\n", label, text.Printable(e.Code.String()), e.Code.Meaning())
 	fmt.Fprintf(out, "  %s %s\n", style.Paint(text.Dim, text.Printable(fmt.Sprintf("%s:%d:", e.File, e.Line))), text.Printable(e.Text))
-	facts := []string{text.Count(g.Count, "time")}
-	if e.Program != "" {
-		facts[0] += ", first from " + e.Program
-	}
-	var vendorErrors []string
-	for _, n := range g.VendorErrors {
-		vendorErrors = append(vendorErrors, fmt.Sprintf("%d (0x%x)", n, n))
-	}
-	for _, list := range []struct {
-		noun   string
-		values []string
-	}{{"host", g.Hosts}, {"device", g.Devices}, {"peer", g.Peers}, {"vendor error", vendorErrors}} {
-		const shown = 4
-		switch n := len(list.values); {
-		case n == 1:
-			facts = append(facts, list.noun+" "+list.values[0])
-		case n > shown:
-			facts = append(facts, list.noun+"s "+strings.Join(list.values[:shown], ", ")+" and more")
-		case n > 1:
-			facts = append(facts, list.noun+"s "+strings.Join(list.values, ", "))
-		}
-	}
-	fmt.Fprintf(out, "  %s\n", text.Printable(strings.Join(facts, "; ")))
+	fmt.Fprintf(out, "  %s\n", text.Printable(g.Facts()))
 	if strings.Contains(e.Text, "opcode") && e.Code.Family == logs.Completion && g.Causes != nil {
 		fmt.Fprintln(out, style.Paint(text.Dim, "  the opcode and length of a failed completion mean nothing"))
 	}
 }
 
-func writeCauses(out io.Writer, style text.Style, causes []logs.Cause) {
+func writeCauses(out io.Writer, style text.Style, causes []*finding.Finding) {
 	switch len(causes) {
 	case 0:
 	case 1:
@@ -147,11 +142,15 @@ func writeCauses(out io.Writer, style text.Style, causes []logs.Cause) {
 	default:
 		fmt.Fprintln(out, "  it can be any of these; the commands tell them apart:")
 	}
-	for _, c := range causes {
+	for _, f := range causes {
+		c := causeOf(f)
 		fmt.Fprintf(out, "  - %s\n", c.Summary)
 		for _, evidence := range c.Evidence {
 			fmt.Fprintf(out, "      %s %s\n", style.Paint(text.Yellow, "evidence:"), text.Printable(evidence))
 		}
 		fmt.Fprintf(out, "      %s\n", style.Paint(text.Cyan, text.Printable(c.Command)))
+	}
+	if len(causes) == 1 {
+		fmt.Fprintf(out, "  %s %s\n", style.Paint(text.Green, "fix:"), causes[0].Fix.Advice)
 	}
 }

@@ -5,47 +5,29 @@ import (
 	"syscall"
 	"time"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/text"
 )
 
-// CauseID names a kind of cause. The names are stable, and few enough to label a metric with.
-type CauseID string
+// CauseID is finding.ID.
+type CauseID = finding.ID
 
-// The causes.
+// The causes that metrics name.
 const (
-	CauseNone             CauseID = "none"
-	CauseNoListener       CauseID = "no-listener"
-	CauseRefused          CauseID = "refused"
-	CauseRejected         CauseID = "rejected"
-	CauseNoAnswer         CauseID = "no-answer"
-	CauseNoConfirmation   CauseID = "no-confirmation"
-	CauseNotAccepted      CauseID = "not-accepted"
-	CauseNoAddress        CauseID = "no-address"
-	CauseNoRoute          CauseID = "no-route"
-	CauseConnectError     CauseID = "connect-error"
-	CauseAbandoned        CauseID = "abandoned"
-	CauseUnknown          CauseID = "unknown"
-	CauseDeviceRemoved    CauseID = "device-removed"
-	CauseTransportError   CauseID = "transport-error"
-	CausePeerSilent       CauseID = "peer-silent"
-	CauseReceiverNotReady CauseID = "receiver-not-ready"
-	CausePacketLoss       CauseID = "packet-loss"
-	CauseSlowAccept       CauseID = "slow-accept"
-	CauseMessageLost      CauseID = "message-lost"
-	CauseResent           CauseID = "resent"
-	CauseSlowHandshake    CauseID = "slow-handshake"
+	CauseNone           = finding.None
+	CauseNoListener     = finding.NoListener
+	CauseRefused        = finding.Refused
+	CauseRejected       = finding.Rejected
+	CauseNoAnswer       = finding.NoAnswer
+	CauseNoAddress      = finding.NoAddress
+	CauseNoRoute        = finding.NoRoute
+	CauseConnectError   = finding.ConnectError
+	CauseDeviceRemoved  = finding.DeviceRemoved
+	CauseTransportError = finding.TransportError
+	CausePeerSilent     = finding.PeerSilent
 )
-
-// Cause is why a connection went as it did.
-type Cause struct {
-	ID CauseID
-	// Summary is the same for connections that went alike. What differs between them is in Evidence.
-	Summary  string
-	Evidence []string
-	Try      []string
-}
 
 // Severity orders connections for display.
 type Severity uint8
@@ -62,14 +44,16 @@ func (c *Connection) Severity() Severity {
 	switch {
 	case c.Outcome.Failed():
 		return Failure
-	case c.Cause.ID != CauseNone:
+	case c.Cause.ID != finding.None:
 		return Trouble
 	}
 	return Fine
 }
 
-func (c *Connection) findCause() Cause {
-	var cause Cause
+// findCause says why a connection went as it did. The summary is a clause that is the same for connections that went
+// alike, and what differs between them is in the evidence. The ID is the one that cause_id reports, which may be an alias.
+func (c *Connection) findCause() finding.Finding {
+	var cause finding.Finding
 	switch c.Outcome {
 	case Established:
 		cause = c.establishedCause()
@@ -86,10 +70,27 @@ func (c *Connection) findCause() Cause {
 	case Incomplete:
 		cause = c.incompleteCause()
 	}
-	if cause.ID != CauseNone {
+	if cause.ID != finding.None {
 		cause.Evidence = append(cause.Evidence, c.commonEvidence()...)
+		cause.Severity = c.severityOf(cause.ID)
 	}
 	return cause
+}
+
+func (c *Connection) severityOf(id finding.ID) finding.Severity {
+	switch {
+	case c.Outcome.Failed(), id == finding.DeviceRemoved, id == finding.TransportError, id == finding.PeerSilent:
+		return finding.Error
+	case id == finding.Unknown, id == finding.Abandoned:
+		// Healthy programs resolve an address only to find its device, and a trace may start or end anywhere.
+		return finding.Info
+	}
+	return finding.Warning
+}
+
+// because makes a cause with the catalogue's advice.
+func because(id finding.ID, summary string, evidence ...string) finding.Finding {
+	return finding.Finding{ID: id, Summary: summary, Evidence: evidence, Fix: id.Fix()}
 }
 
 func (c *Connection) commonEvidence() (evidence []string) {
@@ -136,22 +137,10 @@ func after(d opt.Value[time.Duration]) string {
 
 func (c *Connection) hasStatus(errno syscall.Errno) bool { return c.Status == opt.Of(-int32(errno)) }
 
-// serverHost and serverPort fill in advice.
+// serverHost is the address to put in advice.
 func (c *Connection) serverHost() string {
 	if !c.Server.IsValid() {
 		return "SERVER"
 	}
 	return c.Server.Addr().String()
 }
-
-func (c *Connection) serverPort() string {
-	if !c.Server.IsValid() {
-		return "that port"
-	}
-	return fmt.Sprint("port ", c.Server.Port())
-}
-
-const (
-	tryBothEnds = `record both hosts with "rdmascope trace -o FILE", and give "rdmascope explain" the two files: it then shows which direction loses messages`
-	tryPath     = "check the path between the hosts: link state and error counters, firewalls (RoCE v2 is UDP port 4791), VLANs and MTU"
-)

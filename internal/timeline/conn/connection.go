@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rdmascope/internal/event"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 )
@@ -29,7 +30,7 @@ type Connection struct {
 	Retries opt.Value[int]
 	Ending  Ending
 	EndedBy Role
-	Cause   Cause
+	Cause   finding.Finding
 }
 
 // End gives one side's view, or nil.

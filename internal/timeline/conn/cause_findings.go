@@ -1,0 +1,70 @@
+package conn
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"rdmascope/internal/finding"
+	"rdmascope/internal/text"
+)
+
+// Findings gives one finding for each way in which connections went wrong, however many they are and whichever their
+// servers. The most severe is first, and among those the commonest. Healthy connections give none.
+// A trace does not name its host, so Hosts is left for the caller to fill in.
+func Findings(connections []*Connection) []*finding.Finding {
+	type likeness struct {
+		id       finding.ID
+		severity finding.Severity
+		summary  string
+	}
+	var groups [][]*Connection
+	index := map[likeness]int{}
+	for _, c := range connections {
+		if c.Cause.ID == finding.None || c.Cause.ID == "" {
+			continue
+		}
+		key := likeness{c.Cause.ID, c.Cause.Severity, c.Cause.Summary}
+		i, seen := index[key]
+		if !seen {
+			i, index[key], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], c)
+	}
+	slices.SortStableFunc(groups, func(a, b []*Connection) int { return cmp.Compare(len(b), len(a)) })
+	findings := make([]*finding.Finding, len(groups))
+	for i, group := range groups {
+		findings[i] = fold(group)
+	}
+	return finding.Rank(findings)
+}
+
+// fold makes one finding of connections with the same cause. The evidence is that of the first.
+func fold(group []*Connection) *finding.Finding {
+	first := group[0]
+	f := &finding.Finding{ID: first.Cause.ID.Canonical(), Severity: first.Cause.Severity, Fix: first.Cause.Fix}
+	servers := map[string]bool{}
+	for _, c := range group {
+		if name := c.Name(Server); !servers[name] && name != "?" {
+			servers[name], f.Subjects = true, append(f.Subjects, name)
+			if c.Server.IsValid() {
+				f.Peers = append(f.Peers, netip.AddrPortFrom(c.Server.Addr().Unmap().WithZone(""), c.Server.Port()))
+			}
+		}
+		for _, e := range c.Ends() {
+			if e.Device != "" && !slices.Contains(f.Devices, e.Device) {
+				f.Devices = append(f.Devices, e.Device)
+			}
+		}
+	}
+	which := text.Count(len(group), "connection")
+	if len(f.Subjects) > 0 {
+		const shown = 3
+		which += " to " + text.Some(f.Subjects, ", ", shown)
+	}
+	f.Summary = finding.Sentence(which + ": " + first.Cause.Summary)
+	heading := fmt.Sprintf("connection %d, from %s to %s: %s", first.ID, first.Name(Client), first.Name(Server), first.Outcome)
+	f.Evidence = append([]string{heading}, first.Cause.Evidence...)
+	return f
+}

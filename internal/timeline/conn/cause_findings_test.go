@@ -1,0 +1,43 @@
+package conn
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"rdmascope/internal/timeline/timelinetest"
+)
+
+func TestFindingsOfScenarios(t *testing.T) {
+	for name, want := range map[string]string{
+		"ok.client.txt": "", "ok.server.txt": "", "iwarp-loopback.txt": "",
+		"no-listener.client.txt": "error no-listener", "rejected.client.txt": "error refused", "black-hole.client.txt": "error no-answer",
+		"no-address.client.txt": "error no-address", "slow-accept.client.txt": "warning slow-accept", "peer-lost.client.txt": "error peer-unresponsive",
+	} {
+		var got []string
+		for _, f := range Findings(build(timelinetest.Scenario(t, name)).Connections) {
+			got = append(got, fmt.Sprint(f.Severity, " ", f.ID))
+			if f.Fix.Advice == "" || len(f.Subjects) != 1 || len(f.Evidence) < 2 {
+				t.Errorf("%s: incomplete: %+v", name, f)
+			}
+		}
+		if strings.Join(got, ", ") != want {
+			t.Errorf("%s gives %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestAlikeConnectionsAreOneFinding(t *testing.T) {
+	connections := build(timelinetest.Scenario(t, "slow-accept.client.txt")).Connections
+	rejected := build(timelinetest.Scenario(t, "no-listener.client.txt")).Connections[0]
+	for i := range uint16(1000) {
+		twin := *rejected
+		twin.Server = netip.AddrPortFrom(twin.Server.Addr(), 1+i/2)
+		connections = append(connections, &twin)
+	}
+	findings := Findings(connections)
+	if len(findings) != 2 || len(findings[0].Subjects) != 500 || !strings.HasPrefix(findings[0].Summary, "1000 connections to 192.0.2.1:1, 192.0.2.1:2 and 498 more: nothing listens") {
+		t.Errorf("%d findings, the first: %s", len(findings), findings[0].Summary)
+	}
+}
