@@ -25,6 +25,8 @@ const (
 	DeviceQuery Role = "--device-query"
 	// SecondNode serves the checks from the lab's second node. Undo journals hold this argument.
 	SecondNode Role = "--second-node"
+	// PingServer answers the first node's connections on the second.
+	PingServer Role = "--ping-server"
 )
 
 // The descriptors on which a child of StartRole gets its calls.
@@ -83,6 +85,12 @@ func (s *Server) Exchange(ctx context.Context, request Message) (Message, error)
 		return answer, ended
 	}
 	return answer, fmt.Errorf("%s ended without answering: %w", s.options.Name, err)
+}
+
+// Kill kills the child as Process.Kill does, and closes the connection.
+func (s *Server) Kill() error {
+	defer s.conn.Close()
+	return s.Process.Kill()
 }
 
 // EndCalls cancels the context of the call in progress, whose answer can still arrive, and then lets the child exit.

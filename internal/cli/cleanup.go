@@ -21,26 +21,33 @@ func newCleanupCommand() *cobra.Command {
 This reverses the changes of runs that were killed, and leaves running ones alone. The next check does the same.`,
 		Example: "  rdmascope cleanup",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			done, err := undo.Recover(undo.DefaultDir)
-			if errors.Is(err, fs.ErrPermission) {
-				err = fmt.Errorf("%w: run it as root", err)
-			}
-			if asJSON {
-				return errors.Join(err, report.WriteJSON(cmd.OutOrStdout(), struct {
-					Schema int           `json:"schema"`
-					Undone []undo.Action `json:"undone"`
-				}{report.Schema, append([]undo.Action{}, done...)}))
-			}
-			for _, action := range done {
-				fmt.Fprintln(cmd.OutOrStdout(), text.Printable(action.String()))
-			}
-			if len(done) == 0 && err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), "nothing to clean up")
-			}
-			return err
-		},
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cleanup(cmd, asJSON) },
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+func cleanup(cmd *cobra.Command, asJSON bool) error {
+	recovery, err := undo.Cleanup(undo.DefaultDir)
+	if errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("%w: run it as root", err)
+	}
+	for _, run := range recovery.Running {
+		warnf(cmd, "process %d is still running, so it keeps its %s: if it is stuck, kill it and run this again",
+			run.PID, text.Count(len(run.Pending), "change"))
+	}
+	if asJSON {
+		return errors.Join(err, report.WriteJSON(cmd.OutOrStdout(), struct {
+			Schema  int           `json:"schema"`
+			Undone  []undo.Action `json:"undone"`
+			Running []undo.Run    `json:"running,omitempty"`
+		}{report.Schema, append([]undo.Action{}, recovery.Done...), recovery.Running}))
+	}
+	for _, action := range recovery.Done {
+		fmt.Fprintln(cmd.OutOrStdout(), text.Printable(action.String()))
+	}
+	if len(recovery.Done) == 0 && err == nil {
+		fmt.Fprintln(cmd.OutOrStdout(), "nothing to clean up")
+	}
+	return err
 }

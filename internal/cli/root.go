@@ -12,13 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdmascope/internal/check/second"
-	"rdmascope/internal/lab/guest"
 	"rdmascope/internal/text"
-	"rdmascope/internal/workload/agent"
 )
 
-// exitStatus ends a command that has already said all there is to say.
+// exitStatus is the error of a command that has printed its result, and only needs to set the exit status.
 type exitStatus int
 
 const (
@@ -32,41 +29,41 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 // Main runs the command line and returns the exit status.
 func Main() int {
-	if guest.IsInit() {
-		guest.Main()
-	}
-	if agent.IsAgent() {
-		agent.Main()
-		return int(exitOK)
-	}
-	if second.IsHelper() {
-		if err := second.Main(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			return int(exitTrouble)
+	for _, role := range roles() {
+		if role.isCurrent() {
+			return int(reportError("rdmascope", role.run()))
 		}
-		return int(exitOK)
 	}
-	ctx, stop := interruptible()
-	defer stop()
-
-	cmd, err := newRoot().ExecuteContextC(ctx)
-	var status exitStatus
-	switch {
-	case err == nil:
-		return int(exitOK)
-	case errors.As(err, &status):
-		return int(status)
-	}
-	fmt.Fprintf(os.Stderr, "%s: %s\n", cmd.CommandPath(), text.PrintableLines(err.Error()))
-	return int(exitTrouble)
+	return int(runCommandLine(context.Background(), os.Args[1:]))
 }
 
-// interruptible gives commands the first signal to tidy up on; a later one kills.
-func interruptible() (context.Context, context.CancelFunc) {
+func runCommandLine(ctx context.Context, args []string) exitStatus {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	root := newRoot()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	return reportError(cmd.CommandPath(), err)
+}
+
+// reportError prints an error unless it is an exitStatus, and returns the status to exit with.
+func reportError(command string, err error) exitStatus {
+	if err == nil {
+		return exitOK
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return status
+	}
+	fmt.Fprintf(os.Stderr, "%s: %s\n", command, text.PrintableLines(err.Error()))
+	return exitTrouble
+}
+
+// interruptible cancels the context at the first signal, so that a command can tidy up. A later signal kills.
+func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
 	// timeout(1) sends its signal twice at once, to its child and to the group.
-	const echo = time.Second
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, func() { time.AfterFunc(echo, stop) })
+	const repeatWindow = time.Second
+	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, func() { time.AfterFunc(repeatWindow, stop) })
 	return ctx, stop
 }
 

@@ -1,16 +1,12 @@
 package collect
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"os/exec"
 	"strings"
-	"syscall"
 	"time"
 
+	"rdmascope/internal/child"
 	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
@@ -21,20 +17,20 @@ import (
 // QueryCommand is the hidden command that prints a device's DeviceQuery as JSON.
 const QueryCommand = "query-device"
 
-// DeviceQuery is what only an open device tells.
+// DeviceQuery holds the attributes that can be read only from an open device.
 type DeviceQuery struct {
 	Max snapshot.Counts `json:"max"`
 	// ActiveMTU is in bytes, by port.
 	ActiveMTU map[uint32]uint32 `json:"active_mtu"`
 }
 
-// DeviceQuerier asks a device, and calls alive for as long as that is getting somewhere.
+// DeviceQuerier queries a device, and calls alive for as long as the query makes progress.
 type DeviceQuerier func(ctx context.Context, device string, alive func()) (DeviceQuery, error)
 
-// busyChildPatience multiplies the deadline for a child that is working: a crowded host is slow to load its libraries.
+// busyChildPatience multiplies the deadline for a child that is using the CPU: a loaded host is slow to load its libraries.
 const busyChildPatience = 6
 
-// QueryHere opens the device in this process, which is what QueryCommand does.
+// QueryHere opens the device in this process.
 func QueryHere(device string) (DeviceQuery, error) {
 	opened, err := verbs.OpenDevice(device)
 	if err != nil {
@@ -55,27 +51,33 @@ func QueryHere(device string) (DeviceQuery, error) {
 	return query, err
 }
 
+const queryDevice child.Call[string, DeviceQuery] = "collect.query-device"
+
+// ServeDeviceQuery is the role child.DeviceQuery.
+func ServeDeviceQuery() error {
+	return child.ServeParent([]child.Handler{
+		queryDevice.Handle(func(_ context.Context, device string) (DeviceQuery, error) { return QueryHere(device) }),
+	})
+}
+
 // QueryInChild opens the device in a process that ends at once: an open context can block the device's removal, and
 // a provider library can crash.
 func QueryInChild(ctx context.Context, device string, alive func()) (DeviceQuery, error) {
-	var query DeviceQuery
-	var out, complaint bytes.Buffer
-	child := exec.CommandContext(ctx, "/proc/self/exe", QueryCommand, "--", device)
-	child.Args[0], child.Stdout, child.Stderr = "rdmascope", &out, &complaint
-	child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	err := child.Start()
-	if err == nil {
-		running, ended := context.WithCancel(ctx)
-		defer ended()
-		go proc.WhileWorking(running, child.Process.Pid, alive)
-		err = child.Wait()
-	}
+	server, err := child.StartRole(child.Command(child.DeviceQuery), child.Options{Name: "the process that opens the device"})
 	if err != nil {
-		lines := strings.Split(strings.TrimSpace(complaint.String()), "\n")
-		_, reason, _ := strings.Cut(lines[len(lines)-1], QueryCommand+": ")
-		return query, errors.New(cmp.Or(reason, "the query in a child process failed: "+err.Error()))
+		return DeviceQuery{}, err
 	}
-	return query, json.Unmarshal(out.Bytes(), &query)
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	go proc.WhileWorking(running, server.PID(), alive)
+	query, err := queryDevice.Do(ctx, server, device)
+	_ = server.Close(ctx) // the answer stands, however the process ends
+	if err != nil {
+		// A source's reason is one line.
+		reason, _, _ := strings.Cut(strings.Replace(err.Error(), ":\n", ": ", 1), "\n")
+		return DeviceQuery{}, errors.New(reason)
+	}
+	return query, nil
 }
 
 func (r *run) readMaxima(s *reading, t target) error {

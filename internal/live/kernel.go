@@ -44,9 +44,7 @@ func Kernel(options record.Options, need Need, warn func(string)) (Recording, er
 	if err != nil {
 		return nil, err
 	}
-	if _, err := undo.Recover(undo.DefaultDir); err != nil {
-		warn(fmt.Sprintf("undoing what an earlier run left: %v", err))
-	}
+	undo.RecoverTracing(undo.DefaultDir, warn)
 	// With this, writing to a closed pipe is an error. SIGPIPE would end the process and leave the instance behind.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	recorder, err := record.Start(journal, options)

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -65,6 +67,21 @@ func (a Action) String() string {
 		return "end the workload marked " + a.Value
 	}
 	return string(a.Kind)
+}
+
+// isTracing reports whether the action only removes a trace instance or probes of ours, which no other program uses.
+func (a Action) isTracing() bool {
+	parent, name := filepath.Split(a.Path)
+	return a.Kind == removeProbes || a.Kind == removeDir && filepath.Base(parent) == "instances" && strings.HasPrefix(name, "rdmascope-")
+}
+
+// timeLimit is how long the action may take before it counts as stuck in the kernel.
+func (a Action) timeLimit() time.Duration {
+	const ordinary = 30 * time.Second
+	if a.Kind == runCommand || a.Kind == replug {
+		return commandDeadline + ordinary
+	}
+	return ordinary
 }
 
 func (a Action) perform() error {

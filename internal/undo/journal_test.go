@@ -114,19 +114,21 @@ func TestKillMarkedSparesOthers(t *testing.T) {
 }
 
 func TestNewerJournalIsRefused(t *testing.T) {
-	if _, err := parsePending([]byte(`{"version":2,"id":1}` + "\n")); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if _, err := parseJournal([]byte(`{"version":2,"id":1}` + "\n")); err == nil || !strings.Contains(err.Error(), "format 2") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func FuzzParsePending(f *testing.F) {
+func FuzzParseJournal(f *testing.F) {
 	f.Add([]byte(`{"version":1,"id":1,"action":{"kind":"unmount","path":"/x"}}` + "\n" + `{"version":1,"id":1}` + "\n"))
-	f.Fuzz(func(t *testing.T, content []byte) {
-		pending, _ := parsePending(content)
-		for _, entry := range pending {
-			if entry.Action == nil {
-				t.Fatal("a pending line has no action")
+	f.Fuzz(func(t *testing.T, data []byte) {
+		content, _ := parseJournal(data)
+		seen := map[int]bool{}
+		for _, c := range content.pending {
+			if seen[c.id] {
+				t.Fatalf("change %d is pending twice", c.id)
 			}
+			seen[c.id] = true
 		}
 	})
 }

@@ -3,11 +3,10 @@ package undo
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os/exec"
-	"strings"
 	"time"
 
+	"rdmascope/internal/child"
 	"rdmascope/internal/linux/hotplug"
 )
 
@@ -28,7 +27,7 @@ func RunCommand(dir, command string) Action {
 
 func restore(plan *hotplug.Plan) error {
 	if plan == nil {
-		return errors.New("the journal does not say how")
+		return errors.New("the journal does not say how the device was made")
 	}
 	return plan.Restore()
 }
@@ -36,10 +35,7 @@ func restore(plan *hotplug.Plan) error {
 func shell(dir, command string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), commandDeadline)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
-	cmd.Dir, cmd.WaitDelay = dir, time.Second
-	if out, err := cmd.CombinedOutput(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return fmt.Errorf("%w: %s", err, strings.TrimSpace(string(out)))
-	}
-	return nil
+	cmd := exec.Command("/bin/sh", "-c", command)
+	cmd.Dir = dir
+	return child.Run(ctx, cmd, child.Options{Name: "the command", Mode: child.Detached})
 }

@@ -2,44 +2,41 @@ package second
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"slices"
-	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/check/watch"
+	"rdmascope/internal/child"
 	"rdmascope/internal/lab/wire"
 	"rdmascope/internal/linux/hotplug"
 	"rdmascope/internal/linux/netdev"
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/linux/sysfs"
-	"rdmascope/internal/workload/process"
 )
 
 const firstDevice = "rxe0"
 
 var standby = hotplug.Plan{Device: "rxe1", SoftType: "rxe", Netdev: wire.StandbyNetdev}
 
-// IsHelper reports whether this process was started by Connect. Outside the lab it never is.
-func IsHelper() bool { return len(os.Args) == 2 && os.Args[1] == argument && wire.HasTwoNodes() }
-
 // helper is the second node's own side.
 type helper struct {
 	log     *watch.Log
 	unowned watch.Unowned
-	// serve starts the server that was asked for.
-	serve  func() error
-	server *process.Process
+	began   watch.Jiffies
+	// serve starts the server that was asked for. At most one of ping and mountd is set.
+	serve  func(context.Context) error
+	ping   *child.Server
+	mountd *child.Process
 }
 
-// Main takes orders on standard input until that ends.
-func Main() error {
+// Main is the role child.SecondNode. It answers the orders, and any further calls, until standard input ends.
+func Main(further ...child.Handler) error {
+	if !wire.HasTwoNodes() {
+		return fmt.Errorf("%s works only inside a lab of two nodes", child.SecondNode)
+	}
 	h := &helper{log: watch.FollowLog()}
 	err := h.reset()
 	if err != nil {
@@ -48,111 +45,107 @@ func Main() error {
 	if h.unowned, err = watch.ListUnowned(context.Background(), []string{firstDevice}); err != nil {
 		return err
 	}
-	began, _ := watch.Now() // the first node reports a clock that cannot be read
-	for requests := json.NewDecoder(os.Stdin); ; {
-		var r request
-		if requests.Decode(&r) != nil {
-			return h.reset()
-		}
-		reply := Reply{Began: began}
-		var missing MissingError
-		if err := h.obey(r, &reply); errors.As(err, &missing) {
-			reply.Missing = string(missing)
-		} else if err != nil {
-			reply.Error = err.Error()
-		}
-		if err := json.NewEncoder(os.Stdout).Encode(reply); err != nil {
-			return err
-		}
+	h.began, _ = watch.Now() // the first node reports a clock that cannot be read
+	err = child.ServeStdio(append(h.handlers(), further...))
+	return errors.Join(err, h.reset())
+}
+
+func (h *helper) handlers() []child.Handler {
+	return []child.Handler{
+		h.handle(ServePing, func(ctx context.Context, _ *Reply) error { return h.start(ctx, h.servePing) }),
+		h.handle(ServeNFS, func(ctx context.Context, _ *Reply) error { return h.start(ctx, h.serveNFS) }),
+		h.handle(TakeOver, h.takeOver),
+		h.handle(Announce, func(context.Context, *Reply) error { return announce(wire.StandbyNetdev) }),
+		h.handle(ReadCounters, readCounters),
+		h.handle(Finish, h.finish),
+		findLeaks.Handle(watch.Leaks),
 	}
 }
 
-func (h *helper) obey(r request, reply *Reply) (err error) {
-	switch r.Order {
-	case ServePing:
-		return h.start(h.servePing)
-	case ServeNFS:
-		return h.start(h.serveNFS)
-	case TakeOver:
-		return h.takeOver()
-	case Announce:
-		return announce(wire.StandbyNetdev)
-	case ReadCounters:
-		reply.Counters, _, err = sysfs.New("/sys").CMCounters(firstDevice, 1)
-	case FindLeaks:
-		reply.Leaks, err = watch.Leaks(context.Background(), r.Since)
-	case Finish:
-		if h.server != nil {
-			reply.ServerFailures = slices.DeleteFunc(strings.Split(h.server.Output(), "\n"), func(line string) bool { return !strings.Contains(line, " failed") })
-		}
-		if err = h.reset(); err == nil {
-			reply.LeftBehind, _, err = watch.LeftBehind(context.Background(), []string{firstDevice}, h.unowned)
-		}
-		h.log.Poll()
-		reply.Log = h.log.Records
-	default:
-		err = errors.New("unknown order")
-	}
+func (h *helper) handle(order Order, obey func(context.Context, *Reply) error) child.Handler {
+	return order.call().Handle(func(ctx context.Context, _ child.None) (Reply, error) {
+		reply := Reply{Began: h.began}
+		err := obey(ctx, &reply)
+		reply.Missing, _ = errors.AsType[MissingError](err)
+		return reply, err
+	})
+}
+
+func readCounters(_ context.Context, reply *Reply) (err error) {
+	reply.Counters, _, err = sysfs.New("/sys").CMCounters(firstDevice, 1)
 	return err
 }
 
-func (h *helper) start(serve func() error) error {
-	h.serve = serve
-	// The first node may remember the address from an earlier takeover.
-	if err := errors.Join(netdev.AddAddress(wire.Netdev, Service), announce(wire.Netdev)); err != nil {
-		return err
+func (h *helper) finish(ctx context.Context, reply *Reply) error {
+	if h.ping != nil {
+		reply.ServerFailures = pingFailures(ctx, h.ping)
 	}
-	return serve()
+	err := h.reset()
+	if err == nil {
+		reply.LeftBehind, _, err = watch.LeftBehind(ctx, []string{firstDevice}, h.unowned)
+	}
+	h.log.Poll()
+	reply.Log = h.log.Records
+	return err
 }
 
-// servePing listens on Service alone, and so on the one device that has it.
-func (h *helper) servePing() (err error) {
-	// A GID follows its address a moment later.
-	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); {
-		if h.server, err = process.Start(exec.Command(wire.Binary, "ping", "--quiet", "--listen", Service.Addr().String()), nil); err != nil {
+func (h *helper) start(ctx context.Context, serve func(context.Context) error) error {
+	h.serve = serve
+	if err := netdev.AddAddress(wire.Netdev, Service); err != nil {
+		return err
+	}
+	// The first node may remember the address from an earlier takeover.
+	if err := announce(wire.Netdev); err != nil {
+		return err
+	}
+	return serve(ctx)
+}
+
+func (h *helper) takeOver(ctx context.Context, _ *Reply) error {
+	if h.serve == nil {
+		return errors.New("no server has been started")
+	}
+	for _, step := range []func() error{
+		h.stopServer,
+		func() error { return setIPv4("all/arp_ignore", "1") }, // each adapter answers only for its own addresses
+		func() error { return netdev.DeleteAddress(wire.Netdev, Service) },
+		func() error { return netdev.AddAddress(wire.StandbyNetdev, Service) },
+		standby.Restore,
+		func() error { return netdev.SetUp(wire.StandbyNetdev) },
+	} {
+		if err := step(); err != nil {
 			return err
 		}
-		for !h.server.HasExited() && time.Now().Before(deadline) {
-			if strings.Contains(h.server.Output(), "listening") {
-				return nil
-			}
-			time.Sleep(10 * time.Millisecond)
-		}
 	}
-	return fmt.Errorf("ping does not listen: %s", h.server.Output())
+	return h.serve(ctx)
 }
 
-func (h *helper) takeOver() error {
-	if h.serve == nil {
-		return errors.New("nothing is served")
-	}
-	// Each adapter is to answer only for its own addresses.
-	if err := errors.Join(h.stopServer(), setIPv4("all/arp_ignore", "1"), netdev.DeleteAddress(wire.Netdev, Service), netdev.AddAddress(wire.StandbyNetdev, Service)); err != nil {
-		return err
-	}
-	if err := errors.Join(standby.Restore(), netdev.SetUp(wire.StandbyNetdev)); err != nil {
-		return err
-	}
-	return h.serve()
-}
-
+// announce sends a gratuitous ARP for each address of a netdev.
 func announce(name string) error {
-	return errors.Join(setIPv4(name+"/arp_notify", "1"), netdev.NotifyPeers(name), setIPv4(name+"/arp_notify", "0"))
+	if err := setIPv4(name+"/arp_notify", "1"); err != nil {
+		return err
+	}
+	err := netdev.NotifyPeers(name)
+	return errors.Join(err, setIPv4(name+"/arp_notify", "0"))
 }
 
 func setIPv4(setting, value string) error {
 	return os.WriteFile("/proc/sys/net/ipv4/conf/"+setting, []byte(value), 0)
 }
 
-func (h *helper) stopServer() (err error) {
-	if err = stopNFS(); h.server != nil {
-		err = errors.Join(err, h.server.Kill())
+func (h *helper) stopServer() error {
+	err := stopNFS()
+	if h.mountd != nil {
+		err = errors.Join(err, h.mountd.Kill())
 	}
-	h.server = nil
+	if h.ping != nil {
+		err = errors.Join(err, h.ping.Kill())
+	}
+	h.mountd, h.ping = nil, nil
 	return err
 }
 
-// reset needs no journal: it knows all that this package can change.
+// reset reverses every change that this package can make, so the node needs no journal. It goes on after an error.
 func (h *helper) reset() error {
 	err := errors.Join(h.stopServer(), unexport(), netdev.SetDown(wire.StandbyNetdev), setIPv4("all/arp_ignore", "0"))
 	if pseudofs.At("/sys/class/infiniband").Has(standby.Device) {

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/child"
 	"rdmascope/internal/lab/hosttool"
 	"rdmascope/internal/lab/wire"
 	"rdmascope/internal/linux/pseudofs"
-	"rdmascope/internal/workload/process"
 )
 
 const (
@@ -30,16 +30,16 @@ var (
 
 func tellNFSD(file, text string) error { return os.WriteFile(nfsdDir+"/"+file, []byte(text+"\n"), 0) }
 
-func (h *helper) serveNFS() error {
+func (h *helper) serveNFS(ctx context.Context) error {
 	daemon, err := mountd.Path()
 	if err != nil {
 		return MissingError(err.Error())
 	}
-	if err := export(); err != nil {
+	if err := export(ctx); err != nil {
 		return err
 	}
 	// Version 4 needs mountd only to answer the kernel, so it opens no port.
-	if h.server, err = process.Start(exec.Command(daemon, "--foreground", "--no-nfs-version", "3", "--no-tcp", "--no-udp"), nil); err != nil {
+	if h.mountd, err = child.Start(exec.Command(daemon, "--foreground", "--no-nfs-version", "3", "--no-tcp", "--no-udp"), child.Options{}); err != nil {
 		return err
 	}
 	// Version 3 would wait for an rpcbind.
@@ -58,23 +58,30 @@ func (h *helper) serveNFS() error {
 	return tellNFSD("v4_end_grace", "Y")
 }
 
-func export() error {
+func export(ctx context.Context) error {
 	if pseudofs.At(exportDir).Has(".") {
 		return nil
 	}
 	if !pseudofs.At(nfsdDir).Has("threads") {
-		if _, err := (hosttool.Tool{Program: "modprobe"}).Output(context.Background(), "", "nfsd"); err != nil && !pseudofs.At(nfsdDir).Has(".") {
+		if _, err := (hosttool.Tool{Program: "modprobe"}).Output(ctx, "", "nfsd"); err != nil && !pseudofs.At(nfsdDir).Has(".") {
 			return MissingError("this kernel has no NFS server: it needs CONFIG_NFSD and CONFIG_NFSD_V4")
 		}
 		if err := unix.Mount("nfsd", nfsdDir, "nfsd", 0, ""); err != nil {
 			return fmt.Errorf("mount %s: %w", nfsdDir, err)
 		}
 	}
-	if err := errors.Join(os.Mkdir(exportDir, 0o755), unix.Mount("tmpfs", exportDir, "tmpfs", 0, ""), unix.Mount("tmpfs", stateDir, "tmpfs", 0, ""),
-		os.WriteFile(stateDir+"/etab", nil, 0o644)); err != nil {
+	if err := os.Mkdir(exportDir, 0o755); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	for _, dir := range []string{exportDir, stateDir} {
+		if err := unix.Mount("tmpfs", dir, "tmpfs", 0, ""); err != nil {
+			return fmt.Errorf("mount %s: %w", dir, err)
+		}
+	}
+	if err := os.WriteFile(stateDir+"/etab", nil, 0o644); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	_, err := exportfs.Output(ctx, "", "-i", "-o", "rw,sync,fsid=0,insecure,no_root_squash,no_subtree_check", "*:"+exportDir)
 	return err

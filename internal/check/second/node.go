@@ -1,9 +1,12 @@
 // Package second drives the lab's second node for the checks that need a peer, and watches its kernel meanwhile.
+//
+// The first node starts this program on the second in the role child.SecondNode, and makes calls over the lab's control
+// socket, which does not depend on the link under test. The common calls are the Orders. A Node is also a child.Caller,
+// for the calls of a check whose handlers are given to Main.
 package second
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,18 +14,16 @@ import (
 	"strings"
 
 	"rdmascope/internal/check/watch"
+	"rdmascope/internal/child"
 	"rdmascope/internal/lab/wire"
 	"rdmascope/internal/snapshot"
 )
 
-// argument, alone on the command line, makes rdmascope the second node's helper.
-const argument = "--second-node"
-
-// ResetCommand is for the first node, and puts the second back as it was. A helper does that whenever it starts.
-const ResetCommand = wire.Binary + " lab on 2 -- " + wire.Binary + " " + argument + " </dev/null"
+// ResetCommand, run on the first node, puts the second back as it was. The helper does that whenever it starts.
+const ResetCommand = wire.Binary + " lab on 2 -- " + wire.Binary + " " + string(child.SecondNode) + " </dev/null"
 
 // Service is the address that moves from the node's first adapter to its standby.
-var Service = netip.MustParsePrefix("192.0.2.100/24")
+var Service = netip.PrefixFrom(netip.AddrFrom4([4]byte{192, 0, 2, 100}), 24)
 
 // NFSPort is where NFS/RDMA is served.
 const NFSPort = 20049
@@ -38,33 +39,28 @@ const (
 	// TakeOver ends the server, moves Service to the standby adapter and its RDMA device, and starts a new server.
 	TakeOver Order = "take-over"
 	// Announce has the standby tell its neighbours that it has Service.
-	Announce     Order = "announce"
+	Announce Order = "announce"
+	// ReadCounters reads the CM counters of the first device.
 	ReadCounters Order = "read-counters"
 	// Finish ends the server, puts the node back as it was, and tells what its kernel did.
 	Finish Order = "finish"
-	// FindLeaks asks kmemleak.
-	FindLeaks Order = "find-leaks"
 )
 
-type request struct {
-	Order Order
-	Since watch.Jiffies
-}
+func (o Order) call() child.Call[child.None, Reply] { return child.Call[child.None, Reply](o) }
+
+const findLeaks child.Call[watch.Jiffies, []watch.Leak] = "find-leaks"
 
 // Reply has the fields that its order fills in.
 type Reply struct {
 	// Began is when the helper started, by kmemleak's clock.
 	Began    watch.Jiffies
 	Counters snapshot.Counters
-	// ServerFailures is what ping's server reported.
+	// ServerFailures describes each connection that failed at the ping server's end.
 	ServerFailures []string
 	Log            []snapshot.LogRecord
 	LeftBehind     []string
-	Leaks          []watch.Leak
-
-	// Missing says what the node lacks for the order.
-	Missing string
-	Error   string
+	// Missing says what the node lacks for the order. Do returns it as the error.
+	Missing MissingError
 }
 
 // MissingError is a program or a kernel feature that the node lacks.
@@ -73,61 +69,46 @@ type MissingError string
 func (e MissingError) Error() string { return string(e) }
 
 // Node is the second node, as the first sees it.
-type Node struct {
-	orders  *io.PipeWriter
-	output  *io.PipeReader
-	replies *json.Decoder
-}
+type Node struct{ *child.Conn }
 
 // Connect starts the helper, which lasts until Close.
 func Connect(ctx context.Context) *Node {
-	input, orders := io.Pipe()
-	output, replies := io.Pipe()
+	input, requests := io.Pipe()
+	answers, output := io.Pipe()
 	go func() {
-		var complaints strings.Builder
-		run := wire.Request{Verb: wire.Run, Node: 2, Command: wire.Command{Args: []string{wire.Binary, argument}}}
-		_, err := wire.AskHost(ctx, run, wire.Stdio{In: input, Out: replies, Err: &complaints})
+		var stderr strings.Builder
+		run := wire.Request{Verb: wire.Run, Node: 2, Command: wire.Command{Args: []string{wire.Binary, string(child.SecondNode)}}}
+		status, err := wire.AskHost(ctx, run, wire.Stdio{In: input, Out: output, Err: &stderr})
 		if err == nil {
-			err = fmt.Errorf("its helper has ended: %s", complaints.String())
+			err = &child.ExitError{Name: "its helper process", Status: status, Output: stderr.String()}
 		}
 		input.CloseWithError(err)
-		replies.CloseWithError(err)
+		output.CloseWithError(err)
 	}()
-	return &Node{orders: orders, output: output, replies: json.NewDecoder(output)}
+	return &Node{child.NewConn(requests, answers)}
 }
 
 // Do gives an order. After an error from ctx, the node takes no more.
 func (n *Node) Do(ctx context.Context, order Order) (Reply, error) {
-	return n.ask(ctx, request{Order: order})
+	reply, err := order.call().Do(ctx, n, child.None{})
+	if reply.Missing != "" {
+		return reply, reply.Missing
+	}
+	return reply, describe(string(order), err)
 }
 
-// Leaks returns what the node's kernel has lost since a time.
+// Leaks returns the memory that the node's kernel has lost since a time.
 func (n *Node) Leaks(ctx context.Context, since watch.Jiffies) ([]watch.Leak, error) {
-	reply, err := n.ask(ctx, request{Order: FindLeaks, Since: since})
-	return reply.Leaks, err
+	leaks, err := findLeaks.Do(ctx, n, since)
+	return leaks, describe(string(findLeaks), err)
 }
 
-func (n *Node) ask(ctx context.Context, r request) (reply Reply, err error) {
-	defer context.AfterFunc(ctx, func() {
-		n.output.CloseWithError(ctx.Err())
-		n.orders.CloseWithError(ctx.Err())
-	})()
-	if err = json.NewEncoder(n.orders).Encode(r); err == nil {
-		err = n.replies.Decode(&reply)
-	}
+func describe(call string, err error) error {
 	switch {
-	case reply.Missing != "":
-		return reply, MissingError(reply.Missing)
-	case reply.Error != "":
-		err = errors.New(reply.Error)
-	case err != nil && ctx.Err() != nil:
-		err = errors.New("no answer in time")
+	case err == nil:
+		return nil
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the second node did not answer the request %q in time", call)
 	}
-	if err != nil {
-		return reply, fmt.Errorf("the second node, at %s: %w", r.Order, err)
-	}
-	return reply, nil
+	return fmt.Errorf("the second node failed at the request %q: %w", call, err)
 }
-
-// Close ends the helper.
-func (n *Node) Close() { n.orders.Close() }

@@ -26,8 +26,8 @@ func IsInit() bool {
 	return err == nil
 }
 
-// Main prepares the guest and serves the host, until that ends QEMU.
-func Main() {
+// Main prepares the guest and serves the host, until that ends QEMU. It never returns.
+func Main() error {
 	fmt.Println(wire.StartedMark)
 	err := run()
 	fmt.Println(wire.CannotStartMark + strings.ReplaceAll(err.Error(), "\n", "; "))
