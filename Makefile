@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.toolchain/bin:$(PATH)
 # Tools are pinned here, and stay out of go.mod.
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build demo test bench lint dist go lab-packages test-packages clean
+.PHONY: build demo test race bench lint dist go lab-packages test-packages clean
 
 # A compiler that collects its garbage less often is done sooner.
 build: go
@@ -14,9 +14,15 @@ demo:
 	@$(MAKE) --no-print-directory -j2 lab-packages build
 	bin/rdmascope lab check
 
+UNIT_TESTS = $$(go list ./... | grep -vx rdmascope/test)
+
 test: test-packages
-	go test $$(go list ./... | grep -vx rdmascope/test)
+	go test $(UNIT_TESTS)
 	scripts/lab-tests
+
+# The race detector needs cgo.
+race: test-packages
+	CGO_ENABLED=1 go test -race $(UNIT_TESTS)
 
 bench: test-packages
 	go test -p 1 -timeout 80m -run '^$$' -bench . -benchtime 1x ./...

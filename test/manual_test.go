@@ -2,10 +2,13 @@ package test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -56,25 +59,85 @@ func TestExamplesInAGuest(t *testing.T) {
 	runExamples(t, manual.Guest, g.Dir, func(t *testing.T, script string) labtest.Result { return g.Run(t, script) })
 }
 
-// stage gives a guest the devices, processes and files that examples name.
-const stage = `rdma link delete rxe0; rdma link add mlx5_0 type rxe netdev lab0
+// stage gives a guest the devices, processes, servers and files that examples name.
+const stage = `rdma link delete rxe0; rdma link add mlx5_0 type rxe netdev lab0; ip address add 2001:db8::1/64 dev lab0 nodad
 	mount -t tmpfs none /var/lib; mkdir -p /var/lib/prometheus/node-exporter ~/.local/share/bash-completion/completions
+	rdmascope dump --gap 0.1 -o before.tar.gz >/dev/null
 	echo 4710 >/proc/sys/kernel/ns_last_pid; ./holder mlx5_0 qps 120 >/tmp/job.log 2>&1 </dev/null &
 	test $! = 4711; await 'grep -q ready /tmp/job.log'
 	rdmascope dump --gap 0.1 -o stuck.tar.gz >/dev/null
-	for name in before after client server a b gpu7; do cp stuck.tar.gz $name.tar.gz; done
+	for name in after client server a b gpu7; do cp stuck.tar.gz $name.tar.gz; done
+	start listener rdmascope ping --listen; ready listener
+	start rping rping -s -P; await 'rdma res show cm_id | grep -q :7174'
+	start pingpong ibv_rc_pingpong -g 1; await 'ss -ltn | grep -q :18515'
 	mkdir -p sosreport-node7/sys/class/infiniband/mlx5_0/ports/1; cp /sys/class/infiniband/mlx5_0/node_type sosreport-node7/sys/class/infiniband/mlx5_0
 	cd internal; cp logs/testdata/nccl.log $OLDPWD/slurm-4711.out; cp event/testdata/scenarios/umad-perfmgt.client.txt $OLDPWD/perf.txt
 	for name in client.dat server.dat; do cp event/testdata/recordings/mixed-6.12.v6.dat $OLDPWD/$name; done
 	for name in capture.pcap fabric.pcap link.pcap; do cp event/testdata/scenarios/all.client.pcap $OLDPWD/$name; done`
 
-var (
-	// beyondAGuest matches examples that boot guests or run the checks, which have tests of their own, and those that
-	// need a checkout, a cluster, a service manager or a program that tests do not install.
-	beyondAGuest = regexp.MustCompile(`rdmascope (lab|check($| --rounds| failover))|^(make|go|git) |\b(apt|dnf|systemctl|pdsh|srun|ssh|perfquery|perf script)\b|/etc/`)
-	// endless matches a command that goes on until it is stopped.
-	endless = regexp.MustCompile(`^rdmascope (ping --listen|serve$|serve --textfile|stat .*--interval|mad --duration|doctor --watch|trace --)`)
-)
+// beyondAGuest matches examples that boot guests or run the checks, which have tests of their own, and those that
+// need a checkout, a cluster, a service manager or a program that tests do not install.
+var beyondAGuest = regexp.MustCompile(`rdmascope (lab|check($| --rounds| failover))|^(make|go|git) |\b(apt|dnf|systemctl|pdsh|srun|ssh|perfquery|perf script)\b|/etc/`)
+
+// expectation is a line of testdata/examples.txt: how the commands that match it end, and what they print.
+type expectation struct {
+	command, output *regexp.Regexp
+	status          int
+	// endless commands are stopped once they have printed their output.
+	endless bool
+	used    bool
+}
+
+func readExpectations(t *testing.T) (all []*expectation) {
+	content, err := os.ReadFile("testdata/examples.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(content)) {
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		columns := regexp.MustCompile(`\s{2,}`).Split(strings.TrimSpace(line), 3)
+		e := &expectation{command: regexp.MustCompile(columns[1]), output: regexp.MustCompile(columns[2]), endless: columns[0] == "runs"}
+		if e.status, err = strconv.Atoi(columns[0]); err != nil && !e.endless {
+			t.Fatal(err)
+		}
+		all = append(all, e)
+	}
+	return all
+}
+
+func (e *expectation) hold(t *testing.T, g *labtest.Machine, command string) {
+	script := "exec 2>&1; " + command
+	if _, file, redirects := strings.Cut(command, " >"); redirects {
+		script += " && cat " + file
+	}
+	if e.endless {
+		// The listener of the stage makes way for that of an example.
+		script = fmt.Sprintf("%s\nstop listener; start example %s; await %q; kill -INT $!; wait $!; status=$?\n"+
+			"cat /tmp/example.log; start listener rdmascope ping --listen; ready listener; exit $status",
+			scriptTools, command, "grep -qE '"+e.output.String()+"' /tmp/example.log")
+	}
+	if result := g.Run(t, script); result.Status != e.status || !e.output.MatchString(result.Stdout) {
+		t.Errorf("%s\nshould end with status %d and print %s: %.1000s", command, e.status, e.output, result)
+	}
+}
+
+// stagedCommands lists the commands of the examples that have no place of their own, each once.
+func stagedCommands(examples []manual.Example) (commands []string) {
+	for _, example := range examples {
+		if example.Place != "" || len(manual.Invocations(example.Script)) == 0 || strings.Contains(example.Script, "'\n") && beyondAGuest.MatchString(example.Script) {
+			continue
+		}
+		for line := range strings.SplitSeq(example.Script, "\n") {
+			line, _, _ = strings.Cut(strings.TrimPrefix(line, "sudo "), " #")
+			if line = strings.TrimSpace(line); strings.Contains(line, "rdmascope ") && !beyondAGuest.MatchString(line) && !slices.Contains(commands, line) {
+				commands = append(commands, line)
+			}
+		}
+	}
+	return commands
+}
 
 func TestExamplesWithMadeUpNames(t *testing.T) {
 	t.Parallel()
@@ -86,31 +149,19 @@ func TestExamplesWithMadeUpNames(t *testing.T) {
 		t.Fatal(err)
 	}
 	g.MustRun(t, scriptTools+stage)
-	tried := map[string]bool{}
-	for _, example := range examples {
-		if example.Place != "" || len(manual.Invocations(example.Script)) == 0 || strings.Contains(example.Script, "'\n") && beyondAGuest.MatchString(example.Script) {
+	expectations := readExpectations(t)
+	for _, command := range stagedCommands(examples) {
+		i := slices.IndexFunc(expectations, func(e *expectation) bool { return e.command.MatchString(command) })
+		if i < 0 {
+			t.Errorf("testdata/examples.txt does not say what this example does: %s", command)
 			continue
 		}
-		var script string
-		for line := range strings.SplitSeq(example.Script, "\n") {
-			switch line = strings.TrimPrefix(line, "sudo "); {
-			case beyondAGuest.MatchString(line) || !strings.Contains(line, "rdmascope "):
-			case endless.MatchString(line):
-				line, _, _ = strings.Cut(line, "#")
-				script += line + " & running=\"$running $!\"; sleep 2\n"
-			case !tried[line]:
-				// Status 1 is an answer: a finding, a difference, a failed connection. 255 is rping's.
-				tried[line], script = true, script+"{ "+line+"\n} || [ $? = 1 -o $? = 255 ]\n"
-			}
-		}
-		if script == "" {
-			continue
-		}
-		t.Run(example.Name, func(t *testing.T) {
-			g.MustRun(t, "exec >/dev/null; set -x\n"+script+"for pid in $running; do grep -q ^State:.[^Z] /proc/$pid/status; kill $pid; wait $pid || :; done")
-		})
+		expectations[i].used = true
+		expectations[i].hold(t, g, command)
 	}
-	if len(tried) < 40 {
-		t.Errorf("only %d commands were run", len(tried))
+	for _, e := range expectations {
+		if !e.used {
+			t.Errorf("no example matches %s", e.command)
+		}
 	}
 }

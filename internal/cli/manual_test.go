@@ -11,6 +11,7 @@ import (
 
 	"rdmascope/internal/golden"
 	"rdmascope/internal/manual"
+	"rdmascope/internal/testneed"
 )
 
 // parse does all that cobra does before it runs a command, and gives the command's path.
@@ -79,9 +80,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 }
 
 func TestManPagesFormat(t *testing.T) {
-	if _, err := exec.LookPath("groff"); err != nil {
-		t.Skip("needs groff")
-	}
+	testneed.Program(t, "groff")
 	for _, cmd := range manual.Commands(newRoot()) {
 		groff := exec.Command("groff", "-man", "-Tutf8", "-ww", "-P-cbou", "-rLL=200n")
 		groff.Stdin = strings.NewReader(manual.ManPage(cmd, "1.0", "2026-01-02"))
