@@ -60,7 +60,7 @@ func TestExamplesInAGuest(t *testing.T) {
 }
 
 // stage gives a guest the devices, processes, servers and files that examples name.
-const stage = `rdma link delete rxe0; rdma link add mlx5_0 type rxe netdev lab0; ip address add 2001:db8::1/64 dev lab0 nodad
+const stage = `rdma link delete rxe0; rdma link add mlx5_0 type rxe netdev lab0
 	mount -t tmpfs none /var/lib; mkdir -p /var/lib/prometheus/node-exporter ~/.local/share/bash-completion/completions
 	rdmascope dump --gap 0.1 -o before.tar.gz >/dev/null
 	echo 4710 >/proc/sys/kernel/ns_last_pid; ./holder mlx5_0 qps 120 >/tmp/job.log 2>&1 </dev/null &
@@ -107,16 +107,21 @@ func readExpectations(t *testing.T) (all []*expectation) {
 	return all
 }
 
+// writtenFile finds the file that takes the place of a command's standard output.
+var writtenFile = regexp.MustCompile(` (?:>|--textfile )(\S+)`)
+
 func (e *expectation) hold(t *testing.T, g *labtest.Machine, command string) {
 	script := "exec 2>&1; " + command
-	if _, file, redirects := strings.Cut(command, " >"); redirects {
-		script += " && cat " + file
+	output := "/tmp/example.log"
+	if match := writtenFile.FindStringSubmatch(command); match != nil {
+		output = match[1]
+		script += " && cat " + output
 	}
 	if e.endless {
 		// The listener of the stage makes way for that of an example.
 		script = fmt.Sprintf("%s\nstop listener; start example %s; await %q; kill -INT $!; wait $!; status=$?\n"+
-			"cat /tmp/example.log; start listener rdmascope ping --listen; ready listener; exit $status",
-			scriptTools, command, "grep -qE '"+e.output.String()+"' /tmp/example.log")
+			"cat %s; start listener rdmascope ping --listen; ready listener; exit $status",
+			scriptTools, command, "grep -qE '"+e.output.String()+"' "+output, output)
 	}
 	if result := g.Run(t, script); result.Status != e.status || !e.output.MatchString(result.Stdout) {
 		t.Errorf("%s\nshould end with status %d and print %s: %.1000s", command, e.status, e.output, result)
