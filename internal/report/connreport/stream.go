@@ -22,6 +22,9 @@ type Stream struct {
 	advised map[string]bool
 }
 
+// maxAdvised bounds the summaries that are remembered, since they can hold times and addresses.
+const maxAdvised = 1000
+
 // NewStream starts a stream on w.
 func NewStream(w io.Writer, asJSON bool) *Stream {
 	s := &Stream{out: bufio.NewWriter(w), style: text.StyleFor(w), advised: map[string]bool{}}
@@ -49,7 +52,7 @@ func emit[T any](s *Stream, line func() T, render func(text.Style) string) {
 	_ = s.encoder.Encode(line()) // only writing can fail, and Flush reports that
 }
 
-// Connection prints one that has turned out. The advice for a cause comes only the first time.
+// Connection prints one whose outcome is known. The advice for a cause comes only the first time.
 func (s *Stream) Connection(c *conn.Connection) {
 	type line struct {
 		lineHeader
@@ -82,6 +85,9 @@ func (s *Stream) Broke(c *conn.Connection) {
 func (s *Stream) text(c *conn.Connection) func(text.Style) string {
 	return func(style text.Style) string {
 		first := !s.advised[c.Cause.Summary]
+		if first && len(s.advised) >= maxAdvised {
+			clear(s.advised)
+		}
 		s.advised[c.Cause.Summary] = true
 		return Line(style, c, first)
 	}

@@ -134,7 +134,7 @@ func (e *End) departure(m ib.CMMessage) *Step {
 	if s := e.first(func(s *Step) bool { return s.Message == m && s.Kind != StepReceived }); s != nil {
 		return s
 	}
-	if e.has(func(s *Step) bool { return s.Kind == StepError && callMessage(sequels[s.Trace].call) == m }) {
+	if e.has(func(s *Step) bool { return s.Kind == StepError && callMessage(ibcmRules[s.Trace].call) == m }) {
 		return nil // ib_cm refused the call
 	}
 	return e.first(func(s *Step) bool { return callMessage(s.Trace) == m })

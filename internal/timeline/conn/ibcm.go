@@ -8,15 +8,15 @@ import (
 	"rdmascope/internal/opt"
 )
 
-// sequel describes an ib_cma event: the message it builds, and the rdma_cm call that leads to it in the same thread.
-type sequel struct {
+// ibcmRule describes an ib_cma event: the message it builds, and the rdma_cm call that leads to it in the same thread.
+type ibcmRule struct {
 	message   ib.CMMessage
 	call      event.Kind
 	onDestroy bool // destroying an id leads to it too
 	role      Role
 }
 
-var sequels = [...]sequel{
+var ibcmRules = [...]ibcmRule{
 	event.ICMSendReq:     {ib.MsgREQ, event.CMSendReq, false, Client},
 	event.ICMSendRep:     {ib.MsgREP, event.CMSendRep, false, Server},
 	event.ICMSendRTU:     {ib.MsgRTU, event.CMSendRTU, false, Client},
@@ -82,7 +82,7 @@ func (t *tracker) addIBCM(e *event.Event) {
 
 func (t *tracker) ibcmStep(e *event.Event) Step {
 	s := t.step(e, StepBuilt)
-	s.Message = sequels[e.Kind].message
+	s.Message = ibcmRules[e.Kind].message
 	if e.Has(event.State) {
 		s.State = opt.Of(ib.CMState(e.Uint(event.State)))
 	}
@@ -179,7 +179,7 @@ func (t *tracker) ownerOf(th *thread, e *event.Event, s *Step) *End {
 
 // takeCaller gives the end whose call an event follows, unless the ids say that it is another's.
 func takeCaller(th *thread, kind event.Kind, local uint32, known *End) *End {
-	end, rule := th.caller.current(), sequels[kind]
+	end, rule := th.caller.current(), ibcmRules[kind]
 	if end == nil || th.call != rule.call && (th.call != event.CMDestroy || !rule.onDestroy) {
 		return nil
 	}
@@ -203,7 +203,7 @@ func roleIn(kind event.Kind, state opt.Value[ib.CMState]) Role {
 	case ib.CMReqReceived, ib.CMMRAReqSent, ib.CMRepSent, ib.CMMRARepReceived:
 		return Server
 	}
-	return sequels[kind].role
+	return ibcmRules[kind].role
 }
 
 // originOf is the communication id of the end that began an exchange, if that end is Linux on a little-endian host.

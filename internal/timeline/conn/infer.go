@@ -58,7 +58,7 @@ func (t *tracker) claimRequestsByTime(done func(server *End) bool) {
 // maxOverlappingCalls bounds thread.earlier.
 const maxOverlappingCalls = 8
 
-// takeEarlierCaller matches calls to their sequels in order, where the source does not show threads.
+// takeEarlierCaller matches calls to their ibcmRules in order, where the source does not show threads.
 func (t *tracker) takeEarlierCaller(th *thread, kind event.Kind, known *End) *End {
 	const maxEventsBetween = 50
 	if known != nil && known.CMID.OK {
@@ -66,7 +66,7 @@ func (t *tracker) takeEarlierCaller(th *thread, kind event.Kind, known *End) *En
 	}
 	for i, end := range th.earlier {
 		end = end.current()
-		if call := end.traced(sequels[kind].call); call != nil && !end.LocalID.OK && t.order-call.order <= maxEventsBetween {
+		if call := end.traced(ibcmRules[kind].call); call != nil && !end.LocalID.OK && t.order-call.order <= maxEventsBetween {
 			th.earlier = slices.Delete(th.earlier, i, i+1)
 			return end
 		}

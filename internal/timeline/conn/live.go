@@ -7,7 +7,8 @@ import (
 	"rdmascope/internal/event"
 )
 
-// Live follows a running trace. It reports each connection once it has turned out, and forgets it once it is over.
+// Live follows a running trace. It reports each connection once its outcome is known, and forgets it once it is over.
+// Its memory is bounded whichever events are lost, provided that Advance is called: forget.go has the limits.
 type Live struct {
 	// Resolved is called once for each connection.
 	Resolved func(*Connection)
@@ -16,28 +17,25 @@ type Live struct {
 
 	tracker  *tracker
 	reported int
+	sweptAt  time.Duration
 }
 
 // liveState is kept in each end of a connection.
 type liveState struct {
 	id     int // 0 until reported
-	judged int // the connection's number of steps at that time
+	judged int // the connection's number of steps when it was last judged
 	broke  bool
 	failed bool
+	// open is set if it was established and had not ended then, and transport if NFS/RDMA uses it.
+	open, transport bool
 }
 
 func (s *liveState) inherit(other liveState) {
 	s.id, s.broke, s.failed, s.judged = max(s.id, other.id), s.broke || other.broke, s.failed || other.failed, 0
 }
 
-const (
-	// settleTime lets the other end on this host catch up, so that a report is complete.
-	settleTime = 100 * time.Millisecond
-	// lingerTime keeps a destroyed connection for the answer to its last message.
-	lingerTime = 2 * time.Second
-	// orphanTime is longer than any resending. It ends what no cm_id_destroy will.
-	orphanTime = 5 * time.Minute
-)
+// settleTime lets the other end on this host catch up, so that a report is complete.
+const settleTime = 100 * time.Millisecond
 
 // Add takes the next event. It is an event.Sink.
 func (l *Live) Add(e *event.Event) {
@@ -65,41 +63,42 @@ func (l *Live) Advance(now time.Duration) {
 	}
 	t.source.Last, t.stray = max(t.source.Last, now), nil
 	t.claimRequestsByTime(func(server *End) bool { return server.destroyed || server.failed() != nil })
-	for _, end := range t.ends {
-		if end.fusedInto == nil && !end.forgotten && end.leads() {
-			l.review(end, now)
+	gone := func(e *End) bool { return e.fusedInto != nil || e.forgotten }
+	t.ends = slices.DeleteFunc(t.ends, gone)
+	excess := len(t.ends) - maxEnds
+	for i, end := range t.ends {
+		if end.forgotten {
+			continue
+		}
+		if end.peer != nil && end.peer.forgotten {
+			end.peer = nil // a thread's last call can still lead to a forgotten end
+		}
+		if end.leads() {
+			l.review(end, now, i < excess)
 		}
 	}
-	t.ends = slices.DeleteFunc(t.ends, func(e *End) bool { return e.fusedInto != nil || e.forgotten })
-	const maxThreads = 4096
-	if len(t.threads) > maxThreads {
-		for pid, th := range t.threads {
-			if th.seen < now-lingerTime {
-				delete(t.threads, pid)
-			}
-		}
+	t.ends = slices.DeleteFunc(t.ends, gone)
+	if now-l.sweptAt >= sweepInterval {
+		t.sweep(now)
+		l.sweptAt = now
 	}
 }
 
-func (l *Live) review(end *End, now time.Duration) {
-	steps, quiet, destroyed, named := 0, now, true, false
-	for _, e := range [...]*End{end, end.peer} {
-		if e != nil {
-			steps, quiet = steps+len(e.Steps), min(quiet, now-e.last().Time)
-			destroyed, named = destroyed && (e.destroyed || !e.CMID.OK), named || e.CMID.OK
-		}
+// review reports a connection that has changed, and forgets one that has expired or must make room.
+func (l *Live) review(end *End, now time.Duration, evict bool) {
+	a := activityOf(end, now)
+	if a.quiet >= settleTime && a.steps != end.live.judged {
+		l.report(l.tracker.connectionOf(end), a.destroyed && a.hasCMID)
+		end.live.judged = a.steps
 	}
-	over := destroyed && (quiet > orphanTime || quiet > lingerTime && (named || end.live.failed))
-	if over || quiet >= settleTime && steps != end.live.judged {
-		l.report(l.tracker.connectionOf(end), over || destroyed && named)
-		end.live.judged = steps
-	}
-	if over {
+	if evict || a.expired(end.live) {
+		l.report(l.tracker.connectionOf(end), true)
 		l.tracker.forget(end.peer)
 		l.tracker.forget(end)
 	}
 }
 
+// report calls Resolved or Broke if either is due. If final is set, an outcome that is still unknown is reported too.
 func (l *Live) report(c *Connection, final bool) {
 	if !c.substantial() {
 		return
@@ -109,22 +108,26 @@ func (l *Live) report(c *Connection, final bool) {
 		state.inherit(e.live)
 	}
 	c.judge()
-	switch c.ID = state.id; {
+	c.ID = state.id
+	switch {
 	case state.id == 0 && (final || c.Outcome != Incomplete):
 		l.reported++
 		c.ID, state = l.reported, liveState{id: l.reported, broke: c.Ending.Abnormal(), failed: c.Outcome.Failed()}
 		l.Resolved(c)
 	case state.id != 0 && !state.broke && !state.failed && (c.Ending.Abnormal() || c.Outcome.Failed()):
-		if state.broke = true; l.Broke != nil {
+		state.broke = true
+		if l.Broke != nil {
 			l.Broke(c)
 		}
 	}
+	state.open = c.Ending == StillOpen
+	state.transport = c.ClientEnd.has(func(s *Step) bool { return s.Kind == StepTransport })
 	for _, e := range c.Ends() {
 		e.live = state
 	}
 }
 
-// Finish reports the connections that have not turned out yet.
+// Finish reports the connections whose outcome is not known yet.
 func (l *Live) Finish() {
 	if l.tracker != nil {
 		for _, c := range l.tracker.finish() {
@@ -139,24 +142,4 @@ func (l *Live) Tracked() int {
 		return 0
 	}
 	return len(l.tracker.ends)
-}
-
-func (t *tracker) forget(end *End) {
-	if end == nil {
-		return
-	}
-	end.forgotten = true
-	deleteIf(t.byCMID, end.CMID.V, end)
-	deleteIf(t.byAddress, addressPair{end.Local, end.Remote}, end)
-	deleteIf(t.byLocal, end.LocalID.V, end)
-	for _, id := range append(end.aliases, end.RemoteID.V) {
-		deleteIf(t.byRemote, id, end)
-	}
-}
-
-// deleteIf leaves a key that a newer end has taken over.
-func deleteIf[K comparable](ends map[K]*End, key K, end *End) {
-	if ends[key] == end {
-		delete(ends, key)
-	}
 }

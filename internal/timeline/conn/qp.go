@@ -55,7 +55,8 @@ type qpKey struct {
 	number uint32
 }
 
-// QPTracker follows the kprobe events about QPs. The zero value is ready for use.
+// QPTracker follows the kprobe events about QPs. It holds a bounded number, since the event of a QP's
+// destruction can be lost. The zero value is ready for use.
 type QPTracker struct {
 	// Began is called for each new QP, and Changed after each change to its settings or refusal of one.
 	Began, Changed func(*QP)
@@ -79,6 +80,7 @@ func (t *QPTracker) Add(e *event.Event) {
 	}
 	switch e.Kind {
 	case event.QPModify, event.QPQuery:
+		makeRoom(t.pending, maxKeys, func(call qpCall) time.Duration { return call.Time })
 		t.pending[e.Task.PID] = qpCall{e.Kind, QP{
 			Device: e.Device, Number: uint32(e.Uint(event.QPNum)), Type: ib.QPType(e.Uint(event.QPType)), Task: e.Task, Time: e.Time,
 			Port: opt.Value[uint32]{V: uint32(e.Uint(event.Port)), OK: e.Has(event.Port)}, State: stateIn(e), Settings: e.QPSettings(),
@@ -128,6 +130,7 @@ func (t *QPTracker) apply(change *QP, result int32) {
 		q = nil
 	}
 	if q == nil {
+		makeRoom(t.alive, maxQPs, func(q *QP) time.Duration { return q.Time })
 		q = &QP{Device: change.Device, Number: change.Number, Type: change.Type, Task: change.Task, Time: change.Time}
 		if t.alive[key] = q; t.Began != nil {
 			t.Began(q)

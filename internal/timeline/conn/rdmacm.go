@@ -16,7 +16,7 @@ func (t *tracker) addRDMACM(e *event.Event) {
 		return
 	}
 	attach, failure := th.attach, th.failure
-	if e.Task.PID != event.Unknown { // without threads, other events may come between a call and its sequel
+	if e.Task.PID != event.Unknown { // without threads, other events may come between a call and its ib_cm event
 		th.call, th.caller, th.built, th.rejected = event.Other, nil, nil, nil
 	}
 	th.attach = nil

@@ -58,7 +58,7 @@ func (p addressPair) reversed() addressPair { return addressPair{p.remote, p.loc
 // thread is what one thread's last event leaves open for its next.
 type thread struct {
 	seen time.Duration
-	// earlier holds the calls that a source without threads shows before the sequel of the one before.
+	// earlier holds calls that still wait for their ib_cm event. Calls overlap only in a source without threads.
 	earlier    []*End
 	call       event.Kind // an rdma_cm call that ib_cm has yet to act on
 	caller     *End

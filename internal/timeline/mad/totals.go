@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"rdmascope/internal/event"
 )
@@ -13,11 +12,11 @@ import (
 type Total struct {
 	Name                                        string
 	Requests, Retries, Timeouts, Errors, Silent int
-	latencies                                   []time.Duration
+	latencies                                   latencies
 }
 
 // Latency summarises the answered ones.
-func (t *Total) Latency() event.Spread { return event.SpreadOf(t.latencies) }
+func (t *Total) Latency() event.Spread { return t.latencies.spread() }
 
 // Grouping is a way to sum transactions.
 type Grouping uint8
@@ -32,6 +31,12 @@ const (
 )
 
 func (g Grouping) String() string { return [...]string{"class", "attribute", "peer", "process"}[g] }
+
+const (
+	// maxNames is above the number of LIDs in a subnet. Further peers or processes are summed as otherNames.
+	maxNames   = 1 << 16
+	otherNames = "(others)"
+)
 
 // Totals sums transactions in every way. The zero value is ready for use.
 type Totals struct {
@@ -52,6 +57,10 @@ func (m *Totals) Add(t *Transaction) {
 			m.groups[grouping] = map[string]*Total{}
 		}
 		total := m.groups[grouping][name]
+		if total == nil && len(m.groups[grouping]) >= maxNames {
+			name = otherNames
+			total = m.groups[grouping][name]
+		}
 		if total == nil {
 			total = &Total{Name: name}
 			m.groups[grouping][name] = total
@@ -73,7 +82,7 @@ func (t *Total) add(tx *Transaction) {
 		t.Silent++
 	}
 	if tx.Latency.OK {
-		t.latencies = append(t.latencies, tx.Latency.V)
+		t.latencies.add(tx.Latency.V)
 	}
 }
 

@@ -2,6 +2,7 @@
 package mad
 
 import (
+	"cmp"
 	"slices"
 	"syscall"
 	"time"
@@ -20,10 +21,16 @@ type Tracker struct {
 	open    []*Transaction
 	byKey   map[transactionKey]*Transaction
 	threads map[int32]*Transaction // the request that a thread is just writing or receiving
-	routes  map[int32]string       // the directed route of what a kernel thread sends next
+	routes  map[int32]route        // the directed route of what a kernel thread sends next
 	// written finds a program's request by the half of the tid that it chose.
-	written map[transactionKey]*Transaction
-	now     time.Duration
+	written      map[transactionKey]*Transaction
+	now, sweptAt time.Duration
+}
+
+// route is a directed route, and when a thread was seen to use it.
+type route struct {
+	text string
+	time time.Duration
 }
 
 type transactionKey struct {
@@ -41,7 +48,7 @@ const slowestJiffy = 10 * time.Millisecond
 func (m *Tracker) Add(e *event.Event) {
 	if m.byKey == nil {
 		m.byKey, m.written = map[transactionKey]*Transaction{}, map[transactionKey]*Transaction{}
-		m.threads, m.routes = map[int32]*Transaction{}, map[int32]string{}
+		m.threads, m.routes = map[int32]*Transaction{}, map[int32]route{}
 	}
 	m.now = max(m.now, e.Time)
 	switch e.Kind {
@@ -158,13 +165,13 @@ func (m *Tracker) addRead(e *event.Event) {
 }
 
 func (m *Tracker) addRoute(e *event.Event) {
-	route := "route " + e.Route(e.Path)
+	text := "route " + e.Route(e.Path)
 	outgoing := e.Kind == event.MADRouteOut || e.Kind == event.MADRouteOutOPA
 	if t := m.threads[e.Task.PID]; t != nil && outgoing == (t.Direction == Outgoing) {
-		t.Peer = route
+		t.Peer = text
 		m.keepFields(t, e)
 	} else if outgoing {
-		m.routes[e.Task.PID] = route
+		m.routes[e.Task.PID] = route{text, e.Time}
 	}
 }
 
@@ -186,7 +193,7 @@ func (m *Tracker) addCompletion(e *event.Event) {
 
 // addMessage takes a MAD, which is a request in one direction or answers one of the other. A REP is both.
 func (m *Tracker) addMessage(e *event.Event, asking, answering Direction, from, to event.Node) {
-	written, route := m.threads[e.Task.PID], m.routes[e.Task.PID]
+	written, directed := m.threads[e.Task.PID], m.routes[e.Task.PID].text
 	delete(m.threads, e.Task.PID)
 	delete(m.routes, e.Task.PID)
 	key, peer := keyFor(e, asking, from), to
@@ -207,11 +214,13 @@ func (m *Tracker) addMessage(e *event.Event, asking, answering Direction, from, 
 	}
 	t := m.byKey[key]
 	if t == nil || t.isOver(e) {
-		if t = written; t != nil && t.key == halfKey(e) && asking == Outgoing && !t.tried {
+		if written != nil && written.key == halfKey(e) && asking == Outgoing && !written.tried {
+			t = written
 			t.TID = key.tid
 			m.keepFields(t, e)
-		} else if t = m.begin(e, key, peer); route != "" {
-			t.Peer = route
+		} else {
+			t = m.begin(e, key, peer)
+			t.Peer = cmp.Or(directed, t.Peer)
 		}
 		m.byKey[key] = t
 		if asking == Incoming {
@@ -256,46 +265,3 @@ func (m *Tracker) answer(e *event.Event, key transactionKey) bool {
 	key.direction, key.message = Incoming-min(key.direction, Incoming), ib.MsgREQ
 	return known || reply == ib.MsgREJ && m.byKey[key] != nil
 }
-
-// Advance says that all events up to now have been added, and passes on the transactions that are over.
-func (m *Tracker) Advance(now time.Duration) {
-	m.now = max(m.now, now)
-	m.flush(func(t *Transaction) bool {
-		patience := settleTime
-		if !t.read && (t.fromProgram || !t.answered) && t.wantsAnswer && !t.verdict.OK {
-			patience = 2*t.wait + time.Second
-			if t.wait == 0 || t.Class == ib.ClassCM && !t.lastChance { // an MRA prolongs the wait
-				patience = max(patience, time.Minute)
-			}
-		}
-		return now-t.lastAny >= patience
-	})
-}
-
-// Finish passes on all that are left.
-func (m *Tracker) Finish() { m.flush(func(*Transaction) bool { return true }) }
-
-func (m *Tracker) flush(over func(*Transaction) bool) {
-	m.open = slices.DeleteFunc(m.open, func(t *Transaction) bool {
-		if !over(t) {
-			return false
-		}
-		whole := t.key
-		whole.tid = t.TID
-		if m.byKey[whole] == t {
-			delete(m.byKey, whole)
-		}
-		if m.written[t.key] == t {
-			delete(m.written, t.key)
-		}
-		if m.threads[t.Task.PID] == t {
-			delete(m.threads, t.Task.PID)
-		}
-		t.judge(m.now)
-		m.Done(t)
-		return true
-	})
-}
-
-// settleTime lets the last events of a finished transaction arrive.
-const settleTime = 100 * time.Millisecond

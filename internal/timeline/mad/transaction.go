@@ -107,7 +107,7 @@ type Transaction struct {
 	// Task asked, if this host did. Requester did in a capture.
 	Task      event.Task
 	Requester string
-	// Fields are those of the request's events, if MADs.KeepFields is set.
+	// Fields are those of the request's events, if Tracker.KeepFields is set.
 	Fields []event.Value
 
 	Outcome Outcome
@@ -129,6 +129,7 @@ type Transaction struct {
 	fromProgram      bool
 	verdict          opt.Value[Outcome] // what the kernel told the caller
 	read             bool               // the program has had its result
+	done             bool               // it has been passed on
 }
 
 // Failed reports whether the request is known to have gone wrong.
