@@ -15,6 +15,7 @@ import (
 
 	"rdmascope/internal/collect"
 	"rdmascope/internal/doctor"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/input/dumpfile"
 	"rdmascope/internal/input/saved"
 	"rdmascope/internal/linux/proc"
@@ -96,7 +97,7 @@ func (f *doctorFlags) run(cmd *cobra.Command, dumps []string) error {
 	if err == nil && f.html != "" {
 		err = wholefile.Write(f.html, 0o666, func(w io.Writer) error { return doctorreport.WriteHTML(w, result) })
 	}
-	if err == nil && result.Count(doctor.Error) > 0 {
+	if err == nil && result.Count(finding.Error) > 0 {
 		return exitFound
 	}
 	return err
@@ -105,7 +106,7 @@ func (f *doctorFlags) run(cmd *cobra.Command, dumps []string) error {
 // prepare checks the flags, and turns them into the doctor's options.
 func (f *doctorFlags) prepare(cmd *cobra.Command, dumps []string) (err error) {
 	for _, name := range f.options.Ignore {
-		if !doctor.Knows(name) {
+		if !finding.Knows(name) {
 			return fmt.Errorf("--ignore: %q is neither a finding's ID nor a rule's name: see --list", name)
 		}
 	}
@@ -142,7 +143,7 @@ func parsePeer(text string) (netip.AddrPort, error) {
 }
 
 func (f *doctorFlags) snapshots(cmd *cobra.Command, dumps []string) ([]*snapshot.Snapshot, error) {
-	options, err := f.complete(doctor.Needs())
+	options, err := f.complete(collect.ForDoctor())
 	if err != nil {
 		return nil, err
 	}

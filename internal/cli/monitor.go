@@ -9,6 +9,7 @@ import (
 
 	"rdmascope/internal/collect"
 	"rdmascope/internal/doctor"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/monitor"
 )
 
@@ -40,7 +41,7 @@ func (f *monitorFlags) open(cmd *cobra.Command, gap time.Duration) (host monitor
 		return host, nil, errNegativeRate
 	}
 	for _, name := range f.ignore {
-		if !doctor.Knows(name) {
+		if !finding.Knows(name) {
 			return host, nil, fmt.Errorf(`--ignore: %q is no finding or rule: see "rdmascope doctor --list"`, name)
 		}
 	}

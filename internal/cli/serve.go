@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"rdmascope/internal/doctor"
+	"rdmascope/internal/collect"
 	"rdmascope/internal/exporter"
 	"rdmascope/internal/exporter/web"
 	"rdmascope/internal/monitor"
@@ -100,7 +100,7 @@ func (s *serveCommand) prepare(cmd *cobra.Command, gap time.Duration) (*monitor.
 }
 
 func (s *serveCommand) runOnce(cmd *cobra.Command, _ []string) error {
-	surveyor, err := s.prepare(cmd, doctor.SampleGap)
+	surveyor, err := s.prepare(cmd, collect.DoctorGap)
 	if err != nil {
 		return err
 	}

@@ -64,6 +64,9 @@ type Consumer struct {
 	// Keywords are the words, in lower case, that its variables take as values. A redacted dump keeps them.
 	Keywords []string
 
+	// RegistersMuch is set if it registers far more memory than the default memlock limit allows.
+	RegistersMuch bool
+
 	// Ports says how its environment chooses ports.
 	Ports *PortChooser
 	// timers reads its environment. It gives nil for a process that does not use it.
@@ -89,6 +92,15 @@ func OfModule(module string) (*Consumer, bool) {
 		return nil, false
 	}
 	return All()[i], true
+}
+
+// RegistersMuchMemory reports whether a process has loaded a library that needs a high memlock limit.
+func RegistersMuchMemory(loaded []string) bool {
+	return slices.ContainsFunc(All(), func(c *Consumer) bool {
+		return c.RegistersMuch && slices.ContainsFunc(c.Libraries, func(library string) bool {
+			return slices.ContainsFunc(loaded, func(file string) bool { return strings.Contains(file, library) })
+		})
+	})
 }
 
 // NameInLog names the consumer that printed a line, or gives "" if the line does not show it.

@@ -17,6 +17,7 @@ func nccl() *Consumer {
 		Name:             "NCCL",
 		VariablePrefixes: []string{"NCCL_", "RCCL_", "TORCH_NCCL_"},
 		Libraries:        []string{"libnccl", "librccl"},
+		RegistersMuch:    true,
 		Keywords:         []string{"version", "ib", "socket", "af_inet", "af_inet6", "loc", "pix", "pxb", "phb", "sys", "nvl"},
 		Ports: &PortChooser{
 			PortsVariable: "NCCL_IB_HCA", GIDIndexVariable: "NCCL_IB_GID_INDEX", PKeyVariable: "NCCL_IB_PKEY",

@@ -19,6 +19,12 @@ func nvme() *Consumer {
 	}
 }
 
+// NVMeLacksKeepAlive reports whether a transport, given by its kind and its sysfs attributes, is an NVMe controller
+// whose keep-alive is switched off.
+func NVMeLacksKeepAlive(kind string, attributes map[string]string) bool {
+	return kind == "nvme-controller" && attributes["kato"] == "0"
+}
+
 func nvmeMessages() []message.Message {
 	return []message.Message{{
 		Keywords: []string{"for CQE"},

@@ -6,5 +6,6 @@ func openMPI() *Consumer {
 		Name:             "Open MPI",
 		VariablePrefixes: []string{"OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_mtl", "OMPI_MCA_osc", "HCOLL_", "SHARP_"},
 		Libraries:        []string{"libmpi."},
+		RegistersMuch:    true,
 	}
 }

@@ -18,6 +18,7 @@ func ucx() *Consumer {
 		Name:             "UCX",
 		VariablePrefixes: []string{"UCX_", "UCC_"},
 		Libraries:        []string{"libucp"},
+		RegistersMuch:    true,
 		Keywords: []string{
 			"ucx", "inf", "try", "ib", "rc", "ud", "dc", "tcp", "sm", "shm", "self", "rc_x", "dc_x", "ud_x", "cuda", "cuda_copy", "cuda_ipc", "gdr_copy",
 		},

@@ -7,7 +7,10 @@ import (
 )
 
 // reading is the value that one port or adapter has for a setting.
-type reading struct{ who, value string }
+type reading struct {
+	host       *host
+	who, value string
+}
 
 // disagreement describes readings that are not all equal.
 type disagreement struct {
@@ -15,6 +18,8 @@ type disagreement struct {
 	usual    string
 	odd      []string
 	evidence []string
+	// oddHosts are the hosts of the odd ones, if most readings have the usual value.
+	oddHosts []string
 }
 
 func disagree(setting string, readings []reading) (d disagreement, found bool) {
@@ -34,6 +39,9 @@ func disagree(setting string, readings []reading) (d disagreement, found bool) {
 		d.evidence = append(d.evidence, fmt.Sprintf("%s is %s on %s", setting, value, list(distinct(who))))
 	}
 	d.odd = distinct(d.odd)
+	if odd := filter(readings, func(r reading) bool { return r.value != d.usual }); 2*len(odd) < len(readings) {
+		d.oddHosts = distinct(each(odd, func(r reading) string { return r.host.name }))
+	}
 	return d, true
 }
 

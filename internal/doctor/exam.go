@@ -1,11 +1,11 @@
 package doctor
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 )
@@ -17,30 +17,38 @@ type exam struct {
 	// owners says which hosts have an address. Private ones can be on many.
 	owners map[netip.Addr][]*host
 
-	rule         *Rule
 	observations []*observation
-	gaps         []Gap
+	gaps         gaps
 	connections  []Connection
+	// rule is the rule that is being applied.
+	rule rule
 }
 
 // observation is a finding about one subject, before those alike are merged.
 type observation struct {
-	id       ID
-	severity Severity
+	id       finding.ID
+	severity finding.Severity
 	subject  string
 	summary  string
 	evidence []string
-	fix      Fix
-	// variant keeps observations of one ID apart that one sentence cannot cover.
+	// fix is the catalogue's advice unless it is set.
+	fix finding.Fix
+	// variant keeps apart observations of one ID that need different sentences. It holds nothing particular to a host.
 	variant string
-	// What it is about, as far as is known. A cause explains only what agrees with it in these.
+	// detail keeps observations apart on one host, such as by the value of a setting. Across hosts it does not.
+	detail string
+
+	// These say what it concerns, as far as is known. A cause explains only what agrees with it in them.
 	device string
 	peer   netip.Addr
 	pid    uint32
+	// listener is the address and port that a client would connect to.
+	listener netip.AddrPort
 
-	host  *host
-	rule  *Rule
-	cause *observation
+	// host is nil for a difference between hosts. oddHosts then names those that differ from most.
+	host     *host
+	oddHosts []string
+	cause    *observation
 }
 
 func newExam(snapshots []*snapshot.Snapshot, options Options) *exam {
@@ -58,7 +66,8 @@ func newExam(snapshots []*snapshot.Snapshot, options Options) *exam {
 	for _, history := range histories {
 		slices.SortStableFunc(history, func(a, b *snapshot.Snapshot) int { return a.Latest().Time.Compare(b.Latest().Time) })
 		h := newHost(e, history)
-		if named[h.name]++; named[h.name] > 1 {
+		named[h.name]++
+		if named[h.name] > 1 {
 			h.name = fmt.Sprintf("%s#%d", h.name, named[h.name])
 		}
 		e.hosts = append(e.hosts, h)
@@ -69,7 +78,8 @@ func newExam(snapshots []*snapshot.Snapshot, options Options) *exam {
 	return e
 }
 
-// sameHost takes two network namespaces for two hosts. Across a reboot it wants more than a name, which clones share.
+// sameHost treats two network namespaces as two hosts. Across a reboot the name is not enough, since clones share it,
+// so a device's GUID must match too.
 func sameHost(a, b *snapshot.Snapshot) bool {
 	if sameBoot(a, b) {
 		return a.Host.Collector == nil || b.Host.Collector == nil || a.Host.Collector.Namespaces["net"] == b.Host.Collector.Namespaces["net"]
@@ -98,24 +108,15 @@ func (e *exam) ownerOf(addr netip.Addr, from *host) *host {
 
 // found records an observation. Its host is nil for a difference between hosts.
 func (e *exam) found(h *host, o observation) {
-	o.host, o.rule = h, e.rule
+	o.host = h
+	if o.fix.Advice == "" {
+		o.fix = o.id.Fix()
+	}
 	e.observations = append(e.observations, &o)
 }
 
-// skip records that something could not be examined.
-func (e *exam) skip(h *host, what, why string, subjects ...string) {
-	i := slices.IndexFunc(e.gaps, func(g Gap) bool { return g.What == what && g.Why == why })
-	if i < 0 {
-		i, e.gaps = len(e.gaps), append(e.gaps, Gap{What: what, Why: why})
-	}
-	e.gaps[i].Subjects = appendNew(e.gaps[i].Subjects, subjects...)
-	if h != nil {
-		e.gaps[i].Hosts = appendNew(e.gaps[i].Hosts, h.name)
-	}
-}
-
 func (e *exam) report() *Report {
-	r := &Report{NotExamined: e.gaps, Connections: e.connections}
+	r := &Report{Connections: e.connections}
 	for _, h := range e.hosts {
 		r.Hosts = append(r.Hosts, HostSummary{
 			Name: h.name, Kernel: h.Host.Kernel, Time: h.Latest().Time,
@@ -124,74 +125,24 @@ func (e *exam) report() *Report {
 	}
 	var kept, ignored []*observation
 	for _, o := range e.observations {
-		if slices.Contains(e.Ignore, string(o.id)) || slices.Contains(e.Ignore, o.rule.Name) {
+		if o.id.In(e.Ignore) {
 			ignored = append(ignored, o)
 		} else {
 			kept = append(kept, o)
 		}
 	}
 	e.explain(kept)
-	r.Findings, r.Ignored = order(merge(kept)), len(merge(ignored))
+	r.Findings, r.Ignored = finding.Rank(merge(kept)), len(merge(ignored))
+	r.NotExamined = e.gaps.list(r.Findings)
 	return r
 }
 
 // plain takes the zone and the IPv4 mapping off an address, so that it can be compared.
 func plain(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
 
-func severityIf(condition bool, then, otherwise Severity) Severity {
+func severityIf(condition bool, then, otherwise finding.Severity) finding.Severity {
 	if condition {
 		return then
 	}
 	return otherwise
-}
-
-func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K {
-	keys := make([]K, 0, len(m))
-	for key := range m {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	return keys
-}
-
-// groups collects values by key, and remembers the order in which keys came.
-type groups[K comparable, V any] struct {
-	keys   []K
-	values map[K][]V
-}
-
-func (g *groups[K, V]) add(key K, value V) {
-	if g.values == nil {
-		g.values = map[K][]V{}
-	}
-	if g.values[key] == nil {
-		g.keys = append(g.keys, key)
-	}
-	g.values[key] = append(g.values[key], value)
-}
-
-func (g *groups[K, V]) all(yield func(K, []V) bool) {
-	for _, key := range g.keys {
-		if !yield(key, g.values[key]) {
-			return
-		}
-	}
-}
-
-func filter[T any](items []T, keep func(T) bool) []T {
-	var kept []T
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
-}
-
-func each[T, U any](items []T, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
 }

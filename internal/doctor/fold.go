@@ -3,9 +3,11 @@ package doctor
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/text"
 )
 
@@ -16,17 +18,17 @@ const maxEvidence = 12
 func (e *exam) explain(observations []*observation) {
 	type key struct {
 		host *host
-		id   ID
+		id   finding.ID
 	}
 	var candidates groups[key, *observation]
 	for _, o := range observations {
-		if o.severity > Info {
+		if o.severity > finding.Info {
 			candidates.add(key{o.host, o.id}, o)
 		}
 	}
 	for _, o := range observations {
 		remote := e.ownerOf(o.peer, o.host)
-		for _, id := range o.rule.kind(o.id).causes {
+		for _, id := range o.id.Entry().Causes {
 			causes := filter(candidates.values[key{o.host, id}], o.agreesWith)
 			if remote != nil && remote != o.host {
 				causes = append(causes, filter(candidates.values[key{remote, id}], o.reaches)...)
@@ -60,86 +62,116 @@ func (o *observation) reaches(cause *observation) bool {
 	})
 }
 
-// merge makes one finding of the observations that are alike on a host, and then of the findings that read the same
-// on several. Causes come first.
-func merge(observations []*observation) []*Finding {
-	findingOf := map[*observation]*Finding{}
+// merge folds the observations that are alike, first on each host and then across hosts. Causes come first.
+func merge(observations []*observation) []*finding.Finding {
+	findingOf := map[*observation]*finding.Finding{}
 	roots := mergeLevel(filter(observations, func(o *observation) bool { return o.cause == nil }), findingOf)
 	return append(roots, mergeLevel(filter(observations, func(o *observation) bool { return o.cause != nil }), findingOf)...)
 }
 
-func mergeLevel(observations []*observation, findingOf map[*observation]*Finding) []*Finding {
+// mergeLevel needs findingOf to hold the causes of the observations, and adds the observations to it.
+func mergeLevel(observations []*observation, findingOf map[*observation]*finding.Finding) []*finding.Finding {
 	type likeness struct {
-		host     *host
-		id       ID
-		severity Severity
+		id       finding.ID
+		severity finding.Severity
 		variant  string
-		cause    *Finding
+		cause    *finding.Finding
+		hostless bool
 	}
 	var alike groups[likeness, *observation]
 	for _, o := range observations {
-		alike.add(likeness{o.host, o.id, o.severity, o.variant, findingOf[o.cause]}, o)
+		alike.add(likeness{o.id, o.severity, o.variant, findingOf[o.cause], o.host == nil}, o)
 	}
-	var findings []*Finding
-	same := map[likeness]*Finding{}
-	for key, group := range alike.all {
-		f := findingFrom(group)
-		f.Cause = key.cause
-		key.host, key.variant = nil, f.Summary+f.Fix.String()
-		if twin := same[key]; twin != nil {
-			twin.Hosts, f = append(twin.Hosts, f.Hosts...), twin
-		} else {
-			same[key], findings = f, append(findings, f)
-		}
+	var findings []*finding.Finding
+	add := func(f *finding.Finding, group []*observation) {
+		f.Cause = findingOf[group[0].cause]
+		findings = append(findings, f)
 		for _, o := range group {
 			findingOf[o] = f
+		}
+	}
+	for _, group := range alike.all {
+		parts := splitByHost(group)
+		if slices.ContainsFunc(group, func(o *observation) bool { return o.host != group[0].host }) {
+			add(foldHosts(each(parts, foldSubjects)), group)
+			continue
+		}
+		for _, part := range parts {
+			add(foldSubjects(part), part)
 		}
 	}
 	return findings
 }
 
-func findingFrom(group []*observation) *Finding {
-	first := group[0]
-	f := &Finding{ID: first.id, Rule: first.rule, Severity: first.severity, Summary: first.summary, Fix: Fix{Advice: first.fix.Advice}}
-	if first.host != nil {
-		f.Hosts = []string{first.host.name}
+// splitByHost groups observations by host, and on each host by their detail.
+func splitByHost(observations []*observation) [][]*observation {
+	type key struct {
+		host   *host
+		detail string
 	}
+	var parts groups[key, *observation]
+	for _, o := range observations {
+		parts.add(key{o.host, o.detail}, o)
+	}
+	return each(parts.keys, func(k key) []*observation { return parts.values[k] })
+}
+
+// foldSubjects makes one finding of the observations that are alike on one host.
+func foldSubjects(group []*observation) *finding.Finding {
+	first := group[0]
+	f := &finding.Finding{ID: first.id, Severity: first.severity, Summary: first.summary, Fix: first.fix}
+	f.Fix.Commands = nil
 	for _, o := range group {
+		f.Hosts = append(f.Hosts, o.oddHosts...)
 		f.Subjects = append(f.Subjects, o.subject)
 		f.Evidence = append(f.Evidence, o.evidence...)
 		f.Fix.Commands = append(f.Fix.Commands, o.fix.Commands...)
+		if o.device != "" {
+			f.Devices = append(f.Devices, o.device)
+		}
+		if peer := cmp.Or(o.listener, netip.AddrPortFrom(o.peer, 0)); peer.IsValid() {
+			f.Peers = append(f.Peers, peer)
+		}
 	}
-	f.Subjects, f.Evidence, f.Fix.Commands = distinct(f.Subjects), distinct(f.Evidence), distinct(f.Fix.Commands)
+	if first.host != nil {
+		f.Hosts = []string{first.host.name}
+	}
+	removeRepeats(f)
+	f.Evidence, f.Fix.Commands = atMost(maxEvidence, distinct(f.Evidence)), distinct(f.Fix.Commands)
 	if more := len(f.Subjects) - 1; more > 0 {
-		f.Summary = fmt.Sprintf("%s; likewise %s.", strings.TrimSuffix(f.Summary, "."), text.Count(more, "more "+first.rule.kind(f.ID).noun))
+		f.Summary = fmt.Sprintf("%s; likewise %s.", strings.TrimSuffix(f.Summary, "."), text.Count(more, "more "+f.ID.Entry().Noun))
 	}
-	f.Evidence = atMost(maxEvidence, f.Evidence)
 	return f
 }
 
-func distinct(texts []string) []string {
-	seen := make(map[string]bool, len(texts))
-	return slices.DeleteFunc(texts, func(text string) bool {
-		repeated := seen[text]
-		seen[text] = true
-		return repeated
+// foldHosts makes one finding of those of several hosts, in the words of the first. It has commands only if they are
+// the same on all, since one host's PID or address is wrong on another. Each host's own are in PerHost.
+func foldHosts(parts []*finding.Finding) *finding.Finding {
+	first := parts[0]
+	f := &finding.Finding{ID: first.ID, Severity: first.Severity, Summary: first.Summary, Evidence: first.Evidence, Fix: first.Fix}
+	for _, part := range parts {
+		f.Hosts, f.Subjects = append(f.Hosts, part.Hosts...), append(f.Subjects, part.Subjects...)
+		f.Devices, f.Peers = append(f.Devices, part.Devices...), append(f.Peers, part.Peers...)
+	}
+	removeRepeats(f)
+	otherSummary := slices.ContainsFunc(parts, func(p *finding.Finding) bool { return p.Summary != first.Summary })
+	otherParticulars := slices.ContainsFunc(parts, func(p *finding.Finding) bool {
+		return !slices.Equal(p.Evidence, first.Evidence) || p.Fix.String() != first.Fix.String()
 	})
+	if otherSummary || otherParticulars {
+		f.PerHost = each(parts, func(p *finding.Finding) finding.Instance {
+			return finding.Instance{Host: p.Hosts[0], Summary: p.Summary, Evidence: p.Evidence, Fix: p.Fix}
+		})
+	}
+	if otherSummary {
+		f.Summary = fmt.Sprintf("%s That is on %s; likewise on %s.", f.Summary, f.Hosts[0], text.Count(len(f.Hosts)-1, "more host"))
+	}
+	if slices.ContainsFunc(parts, func(p *finding.Finding) bool { return !slices.Equal(p.Fix.Commands, first.Fix.Commands) }) {
+		f.Fix.Commands = nil
+	}
+	return f
 }
 
-// order puts the gravest family first, and each cause before its consequences.
-func order(findings []*Finding) []*Finding {
-	worst := map[*Finding]Severity{}
-	consequences := map[*Finding][]*Finding{}
-	for _, f := range findings {
-		root := cmp.Or(f.Cause, f)
-		worst[root] = max(worst[root], f.Severity)
-		consequences[f.Cause] = append(consequences[f.Cause], f)
-	}
-	roots := consequences[nil]
-	slices.SortStableFunc(roots, func(a, b *Finding) int { return cmp.Compare(worst[b], worst[a]) })
-	ordered := make([]*Finding, 0, len(findings))
-	for _, root := range roots {
-		ordered = append(append(ordered, root), consequences[root]...)
-	}
-	return ordered
+func removeRepeats(f *finding.Finding) {
+	f.Hosts, f.Subjects, f.Devices, f.Peers = distinct(f.Hosts), distinct(f.Subjects), distinct(f.Devices), distinct(f.Peers)
 }

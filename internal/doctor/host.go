@@ -55,44 +55,6 @@ func (h *host) present() []*snapshot.Device {
 
 func (h *host) found(o observation) { h.exam.found(h, o) }
 
-func (h *host) skip(what, why string, subjects ...string) { h.exam.skip(h, what, why, subjects...) }
-
-// lacks records, as the reason for not examining what, each of the sources that is missing. It reports whether any is.
-func (h *host) lacks(what string, names ...snapshot.SourceName) bool {
-	missing := h.Missing(names...)
-	for _, source := range missing {
-		if source.Subject == "" {
-			h.skip(what, source.Reason)
-		} else {
-			h.skip(what, source.Reason, source.Subject)
-		}
-	}
-	for _, name := range names {
-		if len(missing) == 0 && !slices.ContainsFunc(h.Sources, func(s snapshot.Source) bool { return s.Name == name }) {
-			h.skip(what, h.notCollected())
-			return true
-		}
-	}
-	return len(missing) > 0
-}
-
-func (h *host) notCollected() string {
-	if h.Scope.Folder {
-		return "a saved sysfs tree does not hold it"
-	}
-	return "it was not collected"
-}
-
-// why gives the reason that a source is missing.
-func (h *host) why(name snapshot.SourceName, subject string) string {
-	for _, source := range h.Missing(name) {
-		if source.Subject == subject {
-			return source.Reason
-		}
-	}
-	return h.notCollected()
-}
-
 // addresses lists those that another host could name it by.
 func (h *host) addresses() []netip.Addr {
 	var all []netip.Addr

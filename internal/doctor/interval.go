@@ -3,8 +3,11 @@ package doctor
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"rdmascope/internal/driver"
+	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
 )
@@ -46,28 +49,23 @@ func (rs rises) total() (sum uint64) {
 func (rs rises) lines() []string { return each(rs, rise.String) }
 
 // rose lists which of a port's named counters went up. A CM counter is named with its group, as "cm_tx_msgs/req".
-// The counters of a whole device count for its first port.
 func (i interval) rose(p *port, names ...string) rises {
 	if i.before == nil {
 		return nil
 	}
-	numbers := []uint32{p.Number}
-	if p.Port == p.device.Ports[0] && p.Number != 0 {
-		numbers = append(numbers, 0)
-	}
 	var risen rises
-	for _, number := range numbers {
+	for _, number := range p.counterSets() {
 		before := i.before.Device(p.device.Name).Counters[number]
-		for _, c := range i.after.Device(p.device.Name).Counters[number] {
+		for c, delta := range i.after.Device(p.device.Name).Counters[number].Since(before) {
+			if !delta.Rose() {
+				continue
+			}
 			name := c.Name
 			if slices.Contains(snapshot.CMGroups, c.Group) {
 				name = c.Group + "/" + c.Name
 			}
-			if !slices.Contains(names, name) {
-				continue
-			}
-			if was, ok := before.Get(c.Group, c.Name); ok && c.Value.V > was {
-				risen = append(risen, rise{p.String(), name, c.Value.V - was, c.Value.V, i})
+			if slices.Contains(names, name) {
+				risen = append(risen, rise{p.String(), name, delta.Rise().V, delta.After.V, i})
 			}
 		}
 	}
@@ -81,10 +79,34 @@ func (i interval) statisticsRose(netdev string, wanted func(name string) bool) r
 	}
 	var risen rises
 	before, after := i.before.NetdevStatistics[netdev], i.after.NetdevStatistics[netdev]
-	for _, name := range sortedKeys(after) {
-		if was, ok := before[name]; ok && after[name] > was && wanted(name) {
-			risen = append(risen, rise{netdev, name, after[name] - was, after[name], i})
+	for name, value := range after {
+		was, known := before[name]
+		delta := snapshot.CounterDelta{Before: opt.Value[uint64]{V: was, OK: known}, After: opt.Of(value)}
+		if delta.Rose() && wanted(name) {
+			risen = append(risen, rise{netdev, name, delta.Rise().V, value, i})
 		}
 	}
+	slices.SortFunc(risen, func(a, b rise) int { return strings.Compare(a.name, b.name) })
 	return risen
+}
+
+// received counts the packets that came in on a port.
+func (i interval) received(p *port) uint64 { return i.rose(p, p.receivedCounters()...).total() }
+
+// receivedCounters names the counters that add up to the port's received packets, or gives nil if none has ever counted.
+func (p *port) receivedCounters() []string {
+	sample := p.host.Latest().Device(p.device.Name)
+	return driver.TrafficCounters(driver.PacketsReceived, func(name string) bool {
+		return slices.ContainsFunc(p.counterSets(), func(number uint32) bool {
+			return slices.ContainsFunc(sample.Counters[number], func(c snapshot.Counter) bool { return c.Name == name && c.Value.V > 0 })
+		})
+	})
+}
+
+// counterSets gives the keys of a port's counters in a sample. The whole device's, under 0, count for its first port.
+func (p *port) counterSets() []uint32 {
+	if p.Port == p.device.Ports[0] && p.Number != 0 {
+		return []uint32{p.Number, 0}
+	}
+	return []uint32{p.Number}
 }

@@ -9,41 +9,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/consumer"
+	"rdmascope/internal/driver"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/snapshot"
 )
 
-const (
-	noDevice        ID = "no-device"
-	moduleMissing   ID = "module-missing"
-	providerMissing ID = "provider-missing"
-	nodeMissing     ID = "node-missing"
-	deviceHidden    ID = "device-hidden"
-	portDown        ID = "port-down"
-	portNoManager   ID = "port-no-subnet-manager"
-)
-
-func deviceRule() *Rule {
-	return &Rule{Number: 2, Name: "device", Title: "Devices, modules, libraries and ports", examine: examineDevices, Kinds: []Kind{
-		{ID: noDevice, noun: "host", causes: []ID{moduleMissing}, Meaning: "There is no RDMA device."},
-		{ID: moduleMissing, noun: "device", Meaning: "A kernel module that RDMA needs is not loaded."},
-		{ID: providerMissing, noun: "device", Meaning: "libibverbs, or its provider for a device, is not installed."},
-		{ID: nodeMissing, noun: "node", Meaning: "A node under /dev/infiniband is missing, stale or closed to the process."},
-		{ID: deviceHidden, noun: "device", Meaning: "The devices belong to another network namespace."},
-		{ID: portDown, noun: "port", causes: []ID{firmwareUnhealthy}, Meaning: "A port is down."},
-		{ID: portNoManager, noun: "port", Meaning: "A port's link is up, and no subnet manager has activated it."},
+func deviceRule() rule {
+	return rule{examine: examineDevices, finds: []finding.ID{
+		finding.NoDevice, finding.ModuleMissing, finding.ProviderMissing, finding.NodeMissing,
+		finding.DeviceHidden, finding.PortDown, finding.PortNoManager,
 	}}
-}
-
-// stack is what a netdev driver needs for RDMA: a module, and a provider of libibverbs.
-type stack struct{ module, provider string }
-
-func stackOf(driver string) stack {
-	return map[string]stack{
-		"mlx5_core": {"mlx5_ib", "mlx5"}, "mlx4_core": {"mlx4_ib", "mlx4"}, "mlx4_en": {"mlx4_ib", "mlx4"}, "bnxt_en": {"bnxt_re", "bnxt_re"},
-		"ice": {"irdma", "irdma"}, "i40e": {"irdma", "irdma"}, "cxgb4": {"iw_cxgb4", "cxgb4"}, "qede": {"qedr", "qedr"},
-		"hns3": {"hns_roce_hw_v2", "hns"}, "mana": {"mana_ib", "mana"}, "efa": {"efa", "efa"}, "erdma": {"erdma", "erdma"},
-		"hfi1": {"hfi1", "hfi1verbs"}, "rxe": {"rdma_rxe", "rxe"}, "siw": {"siw", "siw"},
-	}[driver]
 }
 
 func examineDevices(h *host) {
@@ -68,9 +44,11 @@ func examineDevices(h *host) {
 	if len(h.present()) == 0 || h.lacks("device nodes and libraries", snapshot.SourceUserspace) {
 		return
 	}
-	h.lacks("processes", snapshot.SourceHolders, snapshot.SourceProcess, snapshot.SourceProcessView)
+	// Only a process that holds a device has a source of its own, so a host without one lacks nothing.
+	h.lacks("processes", snapshot.SourceHolders)
+	h.failed("processes", snapshot.SourceProcess, snapshot.SourceProcessView)
 	// A process that has a device open has found all that it needs.
-	if v != nil && v.Userspace != nil && !slices.ContainsFunc(h.Devices, func(d *snapshot.Device) bool { return v.holds(d.Name) }) {
+	if v != nil && v.Userspace != nil && !v.holdsAny() {
 		examineNodes(v)
 		examineProviders(v)
 	}
@@ -78,9 +56,9 @@ func examineDevices(h *host) {
 
 func hiddenByMode(which string, devices []*snapshot.Device) observation {
 	o := observation{
-		id: deviceHidden, severity: Error, subject: "devices", evidence: []string{"rdma system: netns exclusive"},
+		id: finding.DeviceHidden, severity: finding.Error, subject: "devices", evidence: []string{"rdma system: netns exclusive"},
 		summary: fmt.Sprintf("RDMA devices are exclusive to one network namespace each, and %s.", which),
-		fix:     advise("From the namespace that has the device, move it: rdma dev set DEVICE netns NAME. Or share all: rdma system set netns shared. Or run the job in the device's namespace."),
+		fix:     finding.FixExclusiveNamespace(),
 	}
 	for _, d := range devices {
 		o.evidence = append(o.evidence, d.Name+" is another namespace's")
@@ -94,20 +72,19 @@ func examineNoDevice(h *host) {
 		return
 	}
 	o := observation{
-		id: noDevice, severity: Error, subject: h.name, summary: "There is no RDMA device.", evidence: []string{"/sys/class/infiniband lists none"},
-		fix: advise("Load the adapter's RDMA driver. Without such an adapter: modprobe rdma_rxe; rdma link add rxe0 type rxe netdev NETDEV."),
+		id: finding.NoDevice, severity: finding.Error, subject: h.name, summary: "There is no RDMA device.", evidence: []string{"/sys/class/infiniband lists none"},
 	}
 	if !h.Scope.Folder {
 		o.evidence = append(o.evidence, each(h.Missing(snapshot.SourceNetlink), snapshot.Source.String)...)
 	}
 	h.found(o)
 	for _, a := range h.Adapters {
-		if module := stackOf(a.Info.V.Driver).module; module != "" && h.Has(snapshot.SourceModules, "") && !h.hasModule(module) {
+		if module := driver.Named(a.Info.V.Driver).Module; module != "" && h.Has(snapshot.SourceModules, "") && !h.hasModule(module) {
 			h.found(observation{
-				id: moduleMissing, severity: Error, subject: a.Netdev, variant: module,
+				id: finding.ModuleMissing, severity: finding.Error, subject: a.Netdev, variant: module,
 				summary:  fmt.Sprintf("The RDMA driver of %s, %s, is not loaded.", a.Netdev, module),
 				evidence: []string{fmt.Sprintf("%s is driven by %s; /proc/modules lacks %s", a.Netdev, a.Info.V.Driver, module)},
-				fix:      advise("Load it.").run("modprobe %s", module),
+				fix:      finding.FixLoadModule(module),
 			})
 		}
 	}
@@ -132,10 +109,9 @@ func examineNamespace(v *view) {
 		h.found(hiddenByMode("none of this host's is in that of "+v.name, h.Devices))
 	case v.Network != nil && len(h.outlets(v.Network)) == 0 && !slices.ContainsFunc(h.ports, func(p *port) bool { return !p.roce() || p.GIDs == nil || len(p.netdevs()) == 0 }):
 		h.found(observation{
-			id: deviceHidden, severity: Error, subject: v.name,
+			id: finding.DeviceHidden, severity: finding.Error, subject: v.name,
 			summary:  fmt.Sprintf("No interface in the network namespace of %s has a GID, so rdma_cm finds no device there.", v.name),
 			evidence: append([]string{fmt.Sprintf("%s is in %s", v.name, v.Namespaces["net"])}, h.ports[0].gidTable()...),
-			fix:      advise("Run it in the host's network (--network=host, hostNetwork), or give it a macvlan or a virtual function of the adapter."),
 		})
 	}
 }
@@ -155,15 +131,15 @@ func examineNodes(v *view) {
 			}
 		case h.Has(snapshot.SourceModules, "") && !h.hasModule("ib_uverbs") && d.Max == nil:
 			h.found(observation{
-				id: moduleMissing, severity: severityIf(v.kernelOnly(), Info, Error), subject: d.Name, variant: "ib_uverbs",
+				id: finding.ModuleMissing, severity: severityIf(v.kernelOnly(), finding.Info, finding.Error), subject: d.Name, variant: "ib_uverbs",
 				summary:  fmt.Sprintf("ib_uverbs is not loaded, so no program can open %s.", d.Name),
-				evidence: []string{"/sys/class/infiniband_verbs has no entry for " + d.Name}, fix: advise("Load it.").run("modprobe ib_uverbs"),
+				evidence: []string{"/sys/class/infiniband_verbs has no entry for " + d.Name}, fix: finding.FixLoadModule("ib_uverbs"),
 			})
 		}
 	}
 	for _, o := range problems {
 		if named := slices.ContainsFunc(h.ports, func(p *port) bool { return p.device.Name == o.device && v.names(p) }); v.contained && usable > 0 && !named {
-			o.severity = Info
+			o.severity = finding.Info
 		}
 		h.found(o)
 	}
@@ -172,12 +148,12 @@ func examineNodes(v *view) {
 		return
 	}
 	o := observation{
-		id: nodeMissing, severity: severityIf(v.kernelOnly(), Info, Warning), subject: "rdma_cm", evidence: []string{v.nodeList()},
+		id: finding.NodeMissing, severity: severityIf(v.kernelOnly(), finding.Info, finding.Warning), subject: "rdma_cm", evidence: []string{v.nodeList()},
 		summary: fmt.Sprintf("/dev/infiniband/rdma_cm is missing for %s, so librdmacm cannot connect.", v.name), variant: "rdma_cm",
-		fix: advise("Pass it to the container (--device /dev/infiniband/rdma_cm), or have udev make it again."),
+		fix: finding.FixCMNode(),
 	}
 	if _, loaded := h.Settings["/proc/sys/net/rdma_ucm/max_backlog"]; !loaded && h.Has(snapshot.SourceModules, "") && !h.hasModule("rdma_ucm") {
-		o.id, o.summary, o.fix = moduleMissing, "rdma_ucm is not loaded, so librdmacm cannot connect.", advise("Load it.").run("modprobe rdma_ucm")
+		o.id, o.summary, o.fix = finding.ModuleMissing, "rdma_ucm is not loaded, so librdmacm cannot connect.", finding.FixLoadModule("rdma_ucm")
 	}
 	h.found(o)
 }
@@ -196,10 +172,10 @@ func judgeNode(v *view, want snapshot.CharDevice, device string) (o observation,
 	}
 	major, minor, file := unix.Major(want.Number), unix.Minor(want.Number), dir+"/"+want.Name
 	o = observation{
-		id: nodeMissing, severity: Error, subject: want.Name, device: device,
+		id: finding.NodeMissing, severity: finding.Error, subject: want.Name, device: device,
 		evidence: []string{fmt.Sprintf("%s is character device %d:%d, named %s", device, major, minor, want.Name), v.nodeList()},
-		fix: advise("Start a container with --device /dev/infiniband. Elsewhere, make the node.").
-			run("mkdir -p %s", dir).run("rm -f %s", file).run("mknod -m 666 %s c %s %s", file, major, minor),
+		fix: finding.NodeMissing.Fix().
+			Run("mkdir -p %s", dir).Run("rm -f %s", file).Run("mknod -m 666 %s c %s %s", file, major, minor),
 	}
 	i := slices.IndexFunc(v.Userspace.Nodes, func(n snapshot.DeviceNode) bool { return n.Name == want.Name })
 	switch {
@@ -210,7 +186,7 @@ func judgeNode(v *view, want snapshot.CharDevice, device string) (o observation,
 	case v.Userspace.Nodes[i].Mode&0o066 == 0 && v.Userspace.Nodes[i].UID == 0 && v.Capabilities.OK && v.Capabilities.V&(1<<unix.CAP_DAC_OVERRIDE) == 0:
 		o.variant, o.summary = "mode", fmt.Sprintf("%s is for root alone, so %s cannot open %s.", name, v.name, device)
 		o.evidence = []string{fmt.Sprintf("%s has mode %04o", name, v.Userspace.Nodes[i].Mode)}
-		o.fix = advise("Open it to all, as rdma-core's udev rules do.").run("chmod 666 %s", file)
+		o.fix = finding.FixNodeMode(file)
 	default:
 		return o, false
 	}
@@ -223,14 +199,13 @@ func examineProviders(v *view) {
 		return slices.ContainsFunc(files, func(file string) bool { return strings.HasPrefix(file, prefix) })
 	}
 	for _, d := range v.host.present() {
-		provider := stackOf(d.Driver).provider
+		provider := driver.Named(d.Driver).Provider
 		if d.Max != nil && v.Userspace == v.host.Userspace {
 			continue // libibverbs has just opened it, from wherever it is installed
 		}
 		o := observation{
-			id: providerMissing, severity: severityIf(v.kernelOnly(), Info, Error), subject: d.Name, device: d.Name, variant: provider,
+			id: finding.ProviderMissing, severity: severityIf(v.kernelOnly(), finding.Info, finding.Error), subject: d.Name, device: d.Name, variant: provider,
 			evidence: []string{"libraries: " + cmp.Or(list(files), "none"), "/etc/libibverbs.d names " + cmp.Or(list(v.Userspace.Drivers), "no provider")},
-			fix:      advise("Install libibverbs1 and ibverbs-providers (Debian, Ubuntu) or libibverbs (Red Hat); for a container, in its image."),
 		}
 		switch {
 		case !has("libibverbs.so"):
@@ -239,7 +214,7 @@ func examineProviders(v *view) {
 			v.host.skip("the provider library", "the driver is not one that rdmascope knows", d.Name)
 			continue
 		case !has("lib"+provider+"-rdmav") && !has("lib"+provider+".so"),
-			!slices.Contains(v.Userspace.Drivers, provider) && v.Environment["RDMAV_DRIVERS"]+v.Environment["IBV_DRIVERS"] == "":
+			!slices.Contains(v.Userspace.Drivers, provider) && !consumer.NamesProviders(v.Environment):
 			o.summary = fmt.Sprintf("libibverbs has no %s provider where %s looks, so it does not list %s.", provider, v.name, d.Name)
 		default:
 			continue

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/snapshot"
 )
@@ -26,38 +27,37 @@ func examinePort(p *port) {
 	if p.PhysState.OK {
 		state += ", physical state " + p.PhysState.V.String()
 	}
-	o := observation{id: portDown, severity: p.need(), subject: p.String(), device: p.device.Name, evidence: []string{state}}
+	o := observation{id: finding.PortDown, severity: p.downSeverity(), subject: p.String(), device: p.device.Name, evidence: []string{state}}
 	i, known := interfaceNamed(h.Network, p.Netdev)
 	switch {
 	case p.infiniBand() && (p.State.V == ib.PortInit || p.State.V == ib.PortArmed):
-		o.id, o.severity, o.summary = portNoManager, Error, fmt.Sprintf("%s has a link, and waits for a subnet manager to activate it.", p)
+		o.id, o.severity, o.summary = finding.PortNoManager, finding.Error, fmt.Sprintf("%s has a link, and waits for a subnet manager to activate it.", p)
 		if p.LID.OK && p.SMLID.OK {
 			o.evidence = append(o.evidence, fmt.Sprintf("%s: LID %d, subnet manager's LID %d", p, p.LID.V, p.SMLID.V))
 		}
-		o.fix = advise("Ask sminfo whether the fabric has one. If not, enable a switch's, or on one host: systemctl enable --now opensm.")
 	case known && !i.Up && !p.infiniBand():
 		o.variant, o.summary = "admin", fmt.Sprintf("%s is down, because %s is switched off.", p, i.Name)
-		o.evidence, o.fix = append(o.evidence, i.Name+" lacks the flag UP"), advise("Bring the interface up.").run("ip link set %s up", i.Name)
+		o.evidence, o.fix = append(o.evidence, i.Name+" lacks the flag UP"), finding.FixInterfaceUp(i.Name)
 	case p.infiniBand() && p.PhysState.V == ib.PhysDisabled:
 		o.variant, o.summary = "disabled", fmt.Sprintf("%s is down, because it is disabled.", p)
-		o.fix = advise("Enable the port.").run("ibportstate -C %s -P %s -D 0 %[2]s enable", p.device.Name, p.Number)
+		o.fix = finding.FixEnablePort(p.device.Name, p.Number)
 	default:
-		o.summary, o.fix = fmt.Sprintf("%s is down: it has no link.", p), advise("Check the cable, the transceiver and the port at the other end.")
+		o.summary = fmt.Sprintf("%s is down: it has no link.", p)
 	}
 	h.found(o)
 }
 
-// need says how much it matters that a port is down. The unused second port of an adapter does not.
-func (p *port) need() Severity {
+// downSeverity says how much it matters that a port is down. The unused second port of an adapter does not.
+func (p *port) downSeverity() finding.Severity {
 	h := p.host
 	configured := p.device.Soft() || len(filter(p.addresses(), netip.Addr.IsGlobalUnicast)) > 0
 	switch {
 	case configured || p.inUse() || !slices.ContainsFunc(h.ports, (*port).active):
-		return Error
+		return finding.Error
 	case slices.ContainsFunc(h.ports, func(other *port) bool { return other.active() && sameCard(p.device, other.device) }):
-		return Info
+		return finding.Info
 	}
-	return Warning
+	return finding.Warning
 }
 
 func sameCard(a, b *snapshot.Device) bool {

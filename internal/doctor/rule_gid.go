@@ -6,28 +6,16 @@ import (
 	"net/netip"
 	"slices"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
 )
 
-const (
-	gidIndexEmpty   ID = "gid-index-empty"
-	gidNotRoutable  ID = "gid-not-routable"
-	gidNone         ID = "gid-none"
-	gidIndexDiffers ID = "gid-index-differs"
-	gidMoved        ID = "gid-moved"
-	gidGone         ID = "gid-gone"
-)
-
-func gidRule() *Rule {
-	return &Rule{Number: 1, Name: "gid", Title: "GIDs", examine: examineGIDs, compare: compareGIDIndexes, Kinds: []Kind{
-		{ID: gidIndexEmpty, noun: "process", causes: []ID{gidNone, gidMoved}, Meaning: "The GID index that a process chose is empty."},
-		{ID: gidNotRoutable, noun: "process", causes: []ID{gidNone}, Meaning: "The chosen GID is RoCE v1 or link-local, and cannot cross a router."},
-		{ID: gidNone, noun: "port", Meaning: "An active port has no usable GID."},
-		{ID: gidIndexDiffers, noun: "model", causes: []ID{gidMoved}, Meaning: "No one GID index suits all like ports, or all hosts."},
-		{ID: gidMoved, noun: "GID", Meaning: "A GID's index has changed."},
-		{ID: gidGone, noun: "address", causes: []ID{portDown, gidNone}, Meaning: "Connections use an address that their port no longer has."},
+func gidRule() rule {
+	return rule{examine: examineGIDs, compare: compareGIDIndexes, finds: []finding.ID{
+		finding.GIDIndexEmpty, finding.GIDNotRoutable, finding.GIDNone, finding.GIDIndexDiffers,
+		finding.GIDMoved, finding.GIDGone,
 	}}
 }
 
@@ -89,14 +77,13 @@ func examineGIDTable(p *port) {
 	}
 	if !hasAddress(p) {
 		o := observation{
-			id: gidNone, subject: p.String(), device: p.device.Name, evidence: p.gidTable(),
-			severity: severityIf(p.inUse() || !slices.ContainsFunc(h.ports, hasAddress), Error, Warning),
+			id: finding.GIDNone, subject: p.String(), device: p.device.Name, evidence: p.gidTable(),
+			severity: severityIf(p.inUse() || !slices.ContainsFunc(h.ports, hasAddress), finding.Error, finding.Warning),
 			summary:  fmt.Sprintf("%s is active but has no usable GID, as %s has no IP address.", p, cmp.Or(p.Netdev, "its netdev")),
-			fix: advise("Give it an address (ip address add ADDRESS/PREFIX dev %s), or keep jobs off it with NCCL_IB_HCA and UCX_NET_DEVICES.",
-				cmp.Or(p.Netdev, "NETDEV")),
+			fix:      finding.FixAddAddress(cmp.Or(p.Netdev, "NETDEV"), portsVariables()),
 		}
 		if p.infiniBand() {
-			o.variant, o.summary, o.fix = "ib", fmt.Sprintf("%s is active but has no GID.", p), advise("Give the port a GUID; a virtual function gets it from its host.")
+			o.variant, o.summary, o.fix = "ib", fmt.Sprintf("%s is active but has no GID.", p), finding.FixPortGUID()
 		}
 		h.found(o)
 	}
@@ -108,9 +95,8 @@ func examineGIDTable(p *port) {
 	}
 	for src, ends := range orphans.all {
 		h.found(observation{
-			id: gidGone, severity: Warning, subject: src.String(), device: p.device.Name, evidence: append(describe(ends), p.gidTable()...),
+			id: finding.GIDGone, severity: finding.Warning, subject: src.String(), device: p.device.Name, evidence: append(describe(ends), p.gidTable()...),
 			summary: fmt.Sprintf("%s no longer has a GID for %s, which is the source of %s.", p, src, text.Count(len(ends), "connection")),
-			fix:     advise("Restore the address and reconnect. Find what removed it: a DHCP lease, or a network manager."),
 		})
 	}
 }
@@ -127,10 +113,10 @@ func examineGIDHistory(p *port) {
 				continue
 			}
 			p.host.found(observation{
-				id: gidMoved, severity: Warning, subject: fmt.Sprint(p, " ", plain(was.Addr)), device: p.device.Name,
+				id: finding.GIDMoved, severity: finding.Warning, subject: fmt.Sprint(p, " ", plain(was.Addr)), device: p.device.Name,
 				summary:  fmt.Sprintf("The GID of %s on %s has moved from index %d to %d.", plain(was.Addr), p, was.Index, same[0].Index),
 				evidence: []string{"before: " + describeGID(p, was), "now: " + describeGID(p, same[0])},
-				fix:      advise("Do not fix the index: unset NCCL_IB_GID_INDEX and UCX_IB_GID_INDEX. An address that is added again while QPs hold its old entry gets a new one."),
+				fix:      finding.FixUnsetGIDIndex(gidIndexVariables()),
 			})
 		}
 	}
@@ -139,31 +125,31 @@ func examineGIDHistory(p *port) {
 func examineChoice(c choice) {
 	p, h := c.port, c.port.host
 	o := observation{
-		severity: Error, subject: c.view.name, variant: c.String(), device: p.device.Name, pid: c.view.PID,
+		severity: finding.Error, subject: c.view.name, variant: c.variable, detail: c.String(), device: p.device.Name, pid: c.view.PID,
 		evidence: append([]string{fmt.Sprintf("%s has %s", c.view.name, c)}, p.gidTable()...),
-		fix:      advise("The port has no GID that can be routed: give its netdev an IP address, and use that GID's index."),
+		fix:      finding.GIDNotRoutable.Fix(),
 	}
 	if best, ok := p.bestGID(); ok {
-		o.fix = advise("Start the job with the index of %s, or with %s unset.", plain(best.Addr), c.variable).run("export "+c.variable+"=%s", best.Index)
+		o.fix = finding.FixGIDIndex(c.variable, best.Index, plain(best.Addr))
 	}
 	g, filled := c.gid()
 	switch {
 	case slices.Contains(p.GIDs.Unreadable, c.index):
 		h.skip("the chosen GID", "its entry could not be read", p.String())
 	case !filled:
-		o.id, o.summary = gidIndexEmpty, fmt.Sprintf("GID index %d of %s is empty, but %s chose it with %s.", c.index, p, c.view.name, c.variable)
+		o.id, o.summary = finding.GIDIndexEmpty, fmt.Sprintf("GID index %d of %s is empty, but %s chose it with %s.", c.index, p, c.view.name, c.variable)
 		h.found(o)
 	case p.roce() && !routable(g):
 		flaw := "link-local"
 		if g.Type == snapshot.GIDRoCEv1 {
 			flaw = "RoCE v1"
 		}
-		o.id = gidNotRoutable
+		o.id = finding.GIDNotRoutable
 		if peer, route, ok := routedPeer(c); ok {
 			o.peer, o.evidence = peer, append([]string{route.String()}, o.evidence...)
 			o.summary = fmt.Sprintf("%s of %s is a %s GID on %s, which cannot reach %s behind a router.", c, c.view.name, flaw, p, peer)
 		} else {
-			o.severity = Info
+			o.severity = finding.Info
 			o.summary = fmt.Sprintf("%s of %s is a %s GID on %s, which reaches only peers on the same Ethernet segment.", c, c.view.name, flaw, p)
 		}
 		h.found(o)
@@ -208,13 +194,13 @@ func compareGIDIndexes(e *exam) {
 		}
 		d, differ := disagree("the index of the RoCE v2 GID", each(ports, func(p *port) reading {
 			best, _ := p.bestGID()
-			return reading{p.label(), fmt.Sprint(best.Index)}
+			return reading{p.host, p.label(), fmt.Sprint(best.Index)}
 		}))
 		if differ && !slices.ContainsFunc(ports[0].gids(), suitsAll) {
 			e.found(hostOf(ports), observation{
-				id: gidIndexDiffers, severity: Warning, subject: ports[0].model(), evidence: d.evidence,
+				id: finding.GIDIndexDiffers, severity: finding.Warning, subject: ports[0].model(), evidence: d.evidence, oddHosts: d.oddHosts,
 				summary: fmt.Sprintf("The usable GID is not at index %s on %s, so no one index suits all ports.", d.usual, list(d.odd)),
-				fix:     advise("Unset NCCL_IB_GID_INDEX and UCX_IB_GID_INDEX, so that the library picks one for each port; or add the addresses in the same order everywhere."),
+				fix:     finding.FixUnsetGIDIndex(gidIndexVariables()).Then(finding.GIDIndexDiffers.Fix()),
 			})
 		}
 	}

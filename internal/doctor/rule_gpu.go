@@ -3,20 +3,15 @@ package doctor
 import (
 	"fmt"
 	"slices"
+	"strings"
 
+	"rdmascope/internal/driver"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/snapshot"
 )
 
-const (
-	acsRedirect  ID = "acs-redirect"
-	noPeerMemory ID = "no-peer-memory"
-)
-
-func gpuRule() *Rule {
-	return &Rule{Number: 14, Name: "gpudirect", Title: "GPUDirect", examine: examineGPUs, Kinds: []Kind{
-		{ID: acsRedirect, noun: "bridge", Meaning: "PCIe ACS sends traffic between a GPU and an adapter through the root complex."},
-		{ID: noPeerMemory, noun: "host", Meaning: "GPU memory cannot be registered: there is neither a peer-memory module nor dma-buf."},
-	}}
+func gpuRule() rule {
+	return rule{examine: examineGPUs, finds: []finding.ID{finding.ACSRedirect, finding.NoPeerMemory}}
 }
 
 // bridgesAbove lists them from the nearest up to the root port.
@@ -35,7 +30,7 @@ func examineGPUs(h *host) {
 	gpus := filter(h.PCI, func(f snapshot.PCIFunction) bool { return f.GPU })
 	adapters := filter(h.present(), func(d *snapshot.Device) bool { return !d.Soft() })
 	if len(adapters) > 0 && len(h.PCI) == 0 {
-		h.skip("GPUDirect", "the PCI topology is not at hand")
+		h.skipMinor(minorGap{what: "GPUDirect", why: "the PCI topology was not read"})
 	}
 	if len(gpus) == 0 || len(adapters) == 0 {
 		return
@@ -45,17 +40,24 @@ func examineGPUs(h *host) {
 			examineACS(h, gpu, adapter)
 		}
 	}
-	const nvidia = 0x10de
+	for _, peer := range driver.PeerMemories() {
+		if slices.ContainsFunc(gpus, func(f snapshot.PCIFunction) bool { return f.Vendor.V == peer.Vendor }) {
+			examinePeerMemory(h, peer.Modules)
+		}
+	}
+}
+
+func examinePeerMemory(h *host, modules []string) {
 	switch {
-	case !slices.ContainsFunc(gpus, func(f snapshot.PCIFunction) bool { return f.Vendor.V == nvidia }):
-	case h.hasModule("nvidia_peermem") || h.hasModule("nv_peer_mem") || h.Host.DMABuf.V:
+	case slices.ContainsFunc(modules, h.hasModule) || h.Host.DMABuf.V:
 	case !h.Host.DMABuf.OK || !h.Has(snapshot.SourceModules, ""):
-		h.skip("peer memory and dma-buf", "the kernel's modules and symbols are not at hand")
+		h.skip("peer memory and dma-buf", "the kernel's modules and symbols were not read")
 	default:
 		h.found(observation{
-			id: noPeerMemory, severity: Warning, subject: h.name, summary: "GPU memory cannot be registered for RDMA, so data is copied through host memory.",
-			evidence: []string{"neither nvidia_peermem nor nv_peer_mem is loaded", "the kernel lacks ib_umem_dmabuf_get"},
-			fix:      advise("Load the peer-memory module, or use a kernel with dma-buf for RDMA and the open GPU driver.").run("modprobe nvidia_peermem"),
+			id: finding.NoPeerMemory, severity: finding.Warning, subject: h.name,
+			summary:  "GPU memory cannot be registered for RDMA, so data is copied through host memory.",
+			evidence: []string{"neither " + strings.Join(modules, " nor ") + " is loaded", "the kernel lacks ib_umem_dmabuf_get"},
+			fix:      finding.NoPeerMemory.Fix().Run("modprobe %s", modules[0]),
 		})
 	}
 }
@@ -72,11 +74,11 @@ func examineACS(h *host, gpu snapshot.PCIFunction, adapter *snapshot.Device) {
 			h.skip("PCIe ACS", "reading it needs root", bridge.Address)
 		} else if bridge.ACS.V.Redirects() {
 			h.found(observation{
-				id: acsRedirect, severity: Warning, subject: bridge.Address,
+				id: finding.ACSRedirect, severity: finding.Warning, subject: bridge.Address,
 				summary:  fmt.Sprintf("ACS on bridge %s sends traffic between GPU %s and %s through the root complex.", bridge.Address, gpu.Address, adapter.Name),
 				evidence: []string{fmt.Sprintf("%s: ACS control %#04x, with request or completion redirect", bridge.Address, bridge.ACS.V.Control)},
-				fix: advise("Turn ACS off, unless devices are passed to virtual machines, which rely on it: then enable ATS on the adapter.").
-					run("setpci -s %s ECAP_ACS+0x6.w=0000", bridge.Address),
+				fix: finding.ACSRedirect.Fix().
+					Run("setpci -s %s ECAP_ACS+0x6.w=0000", bridge.Address),
 			})
 		}
 	}

@@ -2,25 +2,17 @@ package doctor
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/consumer"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
 )
 
-const (
-	memlockLow      ID = "memlock-low"
-	cgroupExhausted ID = "cgroup-exhausted"
-)
-
-func limitsRule() *Rule {
-	return &Rule{Number: 9, Name: "limits", Title: "Memlock and cgroup limits", examine: examineLimits, Kinds: []Kind{
-		{ID: memlockLow, noun: "process", Meaning: "The limit on locked memory is low, or nearly used up."},
-		{ID: cgroupExhausted, noun: "limit", Meaning: "An rdma cgroup's limit is low, or nearly used up."},
-	}}
+func limitsRule() rule {
+	return rule{examine: examineLimits, finds: []finding.ID{finding.MemlockLow, finding.CgroupExhausted}}
 }
 
 const (
@@ -49,42 +41,38 @@ func examineMemlock(v *view) {
 	if !known || limit.Soft == snapshot.Unlimited || v.capable(unix.CAP_IPC_LOCK) {
 		return
 	}
-	const lasting = "To last: \"* - memlock unlimited\" in limits.conf, LimitMEMLOCK=infinity in a unit (slurmd's too), --ulimit memlock=-1 for a container."
 	o := observation{
-		id: memlockLow, severity: Warning, subject: v.name, pid: v.PID, variant: size(limit.Soft),
-		summary:  fmt.Sprintf("The memlock limit of %s is only %s, beyond which registering memory fails.", v.name, size(limit.Soft)),
-		evidence: []string{fmt.Sprintf("%s: limit %s, %s pinned, no CAP_IPC_LOCK", v.name, size(limit.Soft), size(v.Pinned.V))},
-		fix:      advise("Lift the limit. %s", lasting).run("prlimit --pid %s --memlock=unlimited", v.PID),
+		id: finding.MemlockLow, severity: finding.Warning, subject: v.name, pid: v.PID, detail: text.Size(limit.Soft),
+		summary:  fmt.Sprintf("The memlock limit of %s is only %s, beyond which registering memory fails.", v.name, text.Size(limit.Soft)),
+		evidence: []string{fmt.Sprintf("%s: limit %s, %s pinned, no CAP_IPC_LOCK", v.name, text.Size(limit.Soft), text.Size(v.Pinned.V))},
+		fix:      finding.FixMemlockOf(v.PID),
 	}
 	if v.shell {
-		o.fix = advise("Lift the limit: ulimit -l unlimited. %s", lasting)
+		o.fix = finding.MemlockLow.Fix()
 	}
-	collective := slices.ContainsFunc(v.Libraries, func(name string) bool {
-		return strings.Contains(name, "ccl.") || strings.HasPrefix(name, "libucp") || strings.HasPrefix(name, "libmpi")
-	})
 	switch {
 	case v.Pinned.V > 0 && nearly(v.Pinned.V, limit.Soft):
-		o.severity, o.variant = severityIf(v.Pinned.V >= limit.Soft, Error, Warning), "used"
-		o.summary = fmt.Sprintf("%s has pinned %s of its memlock limit of %s.", v.name, size(v.Pinned.V), size(limit.Soft))
+		o.severity, o.variant, o.detail = severityIf(v.Pinned.V >= limit.Soft, finding.Error, finding.Warning), "used", ""
+		o.summary = fmt.Sprintf("%s has pinned %s of its memlock limit of %s.", v.name, text.Size(v.Pinned.V), text.Size(limit.Soft))
 	case limit.Soft >= ampleMemlock:
 		return
-	case limit.Soft >= defaultMemlock && !collective:
-		o.severity = Info
+	case limit.Soft >= defaultMemlock && !consumer.RegistersMuchMemory(v.Libraries):
+		o.severity = finding.Info
 	}
 	v.host.found(o)
 }
 
 func examineCgroup(v *view, limit snapshot.CgroupLimit) {
 	o := observation{
-		id: cgroupExhausted, severity: Warning, subject: fmt.Sprint(limit.Dir, " ", limit.Device, " ", limit.Resource), device: limit.Device,
+		id: finding.CgroupExhausted, severity: finding.Warning, subject: fmt.Sprint(limit.Dir, " ", limit.Device, " ", limit.Resource), device: limit.Device,
 		evidence: []string{fmt.Sprintf("%s: %s %s: max %d, current %d", limit.Dir, limit.Device, limit.Resource, limit.Max, limit.Current.V)},
-		fix:      advise("Raise the limit, or have the program free what it does not use.").run("echo %s > %s", limit.Device+" "+limit.Resource+"=max", limit.Dir+"/rdma.max"),
+		fix:      finding.CgroupExhausted.Fix().Run("echo %s > %s", limit.Device+" "+limit.Resource+"=max", limit.Dir+"/rdma.max"),
 	}
 	objects := limit.Resource == "hca_object"
 	switch {
 	case limit.Max == 0 || limit.Current.OK && nearly(limit.Current.V, limit.Max):
 		// All of a few handles may be in use by design.
-		o.severity = severityIf(limit.Max == 0 || objects && limit.Current.V >= limit.Max, Error, Warning)
+		o.severity = severityIf(limit.Max == 0 || objects && limit.Current.V >= limit.Max, finding.Error, finding.Warning)
 		o.summary = fmt.Sprintf("The cgroup of %s uses %d of its %d %ss on %s, beyond which creating one fails.", v.name, limit.Current.V, limit.Max, limit.Resource, limit.Device)
 	case objects && limit.Max < fewestObjects:
 		o.variant, o.summary = "low", fmt.Sprintf("The cgroup of %s allows only %s on %s.", v.name, text.Count(int(limit.Max), "object"), limit.Device)

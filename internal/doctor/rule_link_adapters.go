@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"rdmascope/internal/driver"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 )
@@ -27,13 +29,13 @@ func examinePortSpeed(p *port) {
 	h := p.host
 	if p.infiniBand() && strings.Contains(string(p.Rate), "(1X") {
 		h.found(observation{
-			id: linkSlow, severity: Warning, subject: p.String(), device: p.device.Name, variant: "lane", evidence: []string{fmt.Sprintf("%s: rate %s", p, p.Rate)},
-			summary: fmt.Sprintf("%s runs on a single lane.", p), fix: advise("Reseat or replace the cable; ibportstate shows the widths that both ends allow."),
+			id: finding.LinkSlow, severity: finding.Warning, subject: p.String(), device: p.device.Name, variant: "lane", evidence: []string{fmt.Sprintf("%s: rate %s", p, p.Rate)},
+			summary: fmt.Sprintf("%s runs on a single lane.", p), fix: finding.FixLinkWidth(),
 		})
 	}
 	known := filter(p.adapters(), func(a *snapshot.Adapter) bool { return a.Speeds.V.Current.OK && a.Speeds.V.Supported.OK })
 	if p.infiniBand() || len(known) == 0 {
-		h.skip("a port's rate against its highest", "only an Ethernet adapter's link modes give that; it is compared with its siblings", p.String())
+		h.skipMinor(minorGap{what: "a port's rate against its highest", why: "only an Ethernet adapter's link modes give that; it is compared with its siblings"}, p.String())
 		return
 	}
 	for _, a := range filter(known, func(a *snapshot.Adapter) bool { return a.Speeds.V.Current.V < a.Speeds.V.Supported.V }) {
@@ -41,10 +43,10 @@ func examinePortSpeed(p *port) {
 		// A slower switch or cable is often by design. Two ends that both offer more have failed to reach it.
 		bothOfferMore := min(s.Advertised.V, s.Peer.V) > s.Current.V
 		h.found(observation{
-			id: linkSlow, severity: severityIf(bothOfferMore, Warning, Info), subject: p.String(), device: p.device.Name, variant: fmt.Sprint("capability ", bothOfferMore),
+			id: finding.LinkSlow, severity: severityIf(bothOfferMore, finding.Warning, finding.Info), subject: p.String(), device: p.device.Name, variant: fmt.Sprint("capability ", bothOfferMore),
 			summary:  fmt.Sprintf("%s runs at %s, and its adapter can do %s.", p, describeSpeed(s.Current), describeSpeed(s.Supported)),
 			evidence: []string{fmt.Sprintf("%s advertises up to %s, and its peer up to %s", a.Netdev, describeSpeed(s.Advertised), describeSpeed(s.Peer))},
-			fix:      advise("Check the cable's rating, the speed set on the switch port, and the link modes in \"ethtool %s\".", a.Netdev),
+			fix:      finding.FixLinkModes(a.Netdev),
 		})
 	}
 }
@@ -60,24 +62,23 @@ func examinePCIeSpeed(p *port) {
 	h := p.host
 	f, _ := h.function(p.device.PCI)
 	if !f.Link.OK || !f.MaxLink.OK {
-		h.skip("the PCIe link", "sysfs does not give its speed", p.device.Name)
+		h.skipMinor(minorGap{"the PCIe link", "sysfs does not give its speed", []finding.ID{finding.PauseStorm}}, p.device.Name)
 		return
 	}
 	if bitsPerSecond(f.Link.V) >= bitsPerSecond(f.MaxLink.V) {
 		return
 	}
 	o := observation{
-		id: pcieSlow, severity: Warning, subject: p.device.Name, device: p.device.Name,
+		id: finding.PCIeSlow, severity: finding.Warning, subject: p.device.Name, device: p.device.Name,
 		summary:  fmt.Sprintf("The PCIe link of %s runs at %s, and could do %s.", p.device.Name, describePCILink(f.Link.V), describePCILink(f.MaxLink.V)),
 		evidence: []string{fmt.Sprintf("%s (%s): %s of %s; port rate %s", p.device.Name, f.Address, describePCILink(f.Link.V), describePCILink(f.MaxLink.V), p.Rate)},
-		fix:      advise("Reseat the adapter and its riser, and check the slot's speed and bifurcation in the firmware setup."),
 	}
 	if slot, _ := h.function(f.Bridge); slot.MaxLink.OK && f.Link.V.Lanes >= min(slot.MaxLink.V.Lanes, f.MaxLink.V.Lanes) &&
 		f.Link.V.GigaTransfers >= min(slot.MaxLink.V.GigaTransfers, f.MaxLink.V.GigaTransfers) {
 		rate, _ := p.Rate.BitsPerSecond()
-		o.severity, o.variant = severityIf(rate > bitsPerSecond(f.Link.V), Warning, Info), "slot"
+		o.severity, o.variant = severityIf(rate > bitsPerSecond(f.Link.V), finding.Warning, finding.Info), "slot"
 		o.evidence = append(o.evidence, fmt.Sprintf("its slot %s can do %s", slot.Address, describePCILink(slot.MaxLink.V)))
-		o.fix = advise("The slot is the limit: move the adapter to a faster one.")
+		o.fix = finding.FixSlot()
 	}
 	h.found(o)
 }
@@ -96,11 +97,10 @@ func compareAdapters(e *exam) {
 		}
 	}
 	for model, ports := range models.all {
-		if d, differ := disagree("firmware", each(ports, func(p *port) reading { return reading{p.label(), p.device.Firmware} })); differ {
+		if d, differ := disagree("firmware", each(ports, func(p *port) reading { return reading{p.host, p.label(), p.device.Firmware} })); differ {
 			e.found(hostOf(ports), observation{
-				id: firmwareDiffers, severity: Warning, subject: model, evidence: d.evidence,
+				id: finding.FirmwareDiffers, severity: finding.Warning, subject: model, evidence: d.evidence, oddHosts: d.oddHosts,
 				summary: fmt.Sprintf("The firmware of %s differs from %s on other adapters of model %s.", list(d.odd), d.usual, model),
-				fix:     advise("Flash one version on all, with the vendor's tool or \"devlink dev flash\", and reset the adapters."),
 			})
 		}
 	}
@@ -117,10 +117,9 @@ func compareRates(ports []*port) {
 	for _, p := range ports {
 		if usual := ports[len(ports)/2]; rate(p) < rate(usual) {
 			p.host.found(observation{
-				id: linkSlow, severity: Warning, subject: p.String(), device: p.device.Name,
+				id: finding.LinkSlow, severity: finding.Warning, subject: p.String(), device: p.device.Name,
 				summary:  fmt.Sprintf("%s runs at %s, and like ports at %s.", p, p.Rate, usual.Rate),
 				evidence: []string{fmt.Sprintf("%s: rate %s", p.label(), p.Rate), fmt.Sprintf("%s: rate %s", usual.label(), usual.Rate)},
-				fix:      advise("Reseat or replace the cable, and check the speed set on the switch port."),
 			})
 		}
 	}
@@ -129,9 +128,10 @@ func compareRates(ports []*port) {
 // qos gives a port's settings by names that are the same for all ports.
 func (p *port) qos() map[string]string {
 	settings := map[string]string{}
-	folders := []string{
-		fmt.Sprintf("/sys/kernel/config/rdma_cm/%s/ports/%d/", p.device.Name, p.Number),
-		fmt.Sprintf("/sys/class/infiniband/%s/tc/%d/", p.device.Name, p.Number), "/sys/kernel/debug/mlx5/" + p.device.PCI + "/",
+	folders := []string{fmt.Sprintf("/sys/kernel/config/rdma_cm/%s/ports/%d/", p.device.Name, p.Number)}
+	// A copy of sysfs without its links does not show which driver a device has.
+	for _, d := range driver.All() {
+		folders = append(folders, d.SettingsDirs(p.device.Name, p.device.PCI, p.Number)...)
 	}
 	for _, a := range p.adapters() {
 		folders = append(folders, "/sys/class/net/"+a.Netdev+"/")
@@ -174,18 +174,18 @@ func compareQoS(e *exam, ports []*port) {
 	for _, p := range ports {
 		settings := p.qos()
 		if _, ok := settings["PFC"]; !ok && !p.device.Soft() {
-			p.host.skip("PFC and DSCP settings", "the adapter's DCB settings are not at hand", p.device.Name)
+			bearsOn := []finding.ID{finding.LinkLossy, finding.PauseStorm}
+			p.host.skipMinor(minorGap{"PFC and DSCP settings", "the adapter's DCB settings were not read", bearsOn}, p.device.Name)
 		}
 		for _, name := range sortedKeys(settings) {
-			readings.add(name, reading{p.label(), settings[name]})
+			readings.add(name, reading{p.host, p.label(), settings[name]})
 		}
 	}
 	for name, values := range readings.all {
 		if d, differ := disagree(name, values); differ {
 			e.found(hostOf(ports), observation{
-				id: qosDiffers, severity: Warning, subject: name, evidence: d.evidence,
+				id: finding.QoSDiffers, severity: finding.Warning, subject: name, evidence: d.evidence, oddHosts: d.oddHosts,
 				summary: fmt.Sprintf("The setting of %s on %s differs from that of like ports.", name, list(d.odd)),
-				fix:     advise("Set all ports of one fabric as its switches are: dcb pfc and dcb app, ethtool -A, or the file of that name."),
 			})
 		}
 	}

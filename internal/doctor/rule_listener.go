@@ -4,16 +4,13 @@ import (
 	"fmt"
 	"slices"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/text"
 )
 
-const noListener ID = "no-listener"
-
-func listenerRule() *Rule {
-	return &Rule{Number: 16, Name: "listener", Title: "Nothing listens", compare: examinePeerPort, Kinds: []Kind{
-		{ID: noListener, noun: "port", Meaning: "No rdma_cm listener has the port of --peer."},
-	}}
+func listenerRule() rule {
+	return rule{compare: examinePeerPort, finds: []finding.ID{finding.NoListener}}
 }
 
 func examinePeerPort(e *exam) {
@@ -27,7 +24,7 @@ func examinePeerPort(e *exam) {
 	}
 	server := e.ownerOf(addr, from)
 	if server == nil {
-		e.skip(nil, what, "that host's state is not at hand: give its dump too")
+		e.skip(nil, what, "that host's dump was not given")
 		return
 	}
 	listeners := filter(server.ends, func(l *end) bool { return l.in(ib.CMIDListen) })
@@ -39,13 +36,12 @@ func examinePeerPort(e *exam) {
 		return
 	}
 	if !server.seesAllIDs() {
-		e.skip(server, what, "not all of its cm_ids are at hand")
+		e.skip(server, what, "not all of its cm_ids were listed")
 		return
 	}
 	server.found(observation{
-		id: noListener, severity: Error, subject: e.Peer.String(),
-		summary:  fmt.Sprintf("Nothing listens on %s, so a request is rejected with reason 8.", e.Peer),
+		id: finding.NoListener, severity: finding.Error, subject: e.Peer.String(), listener: e.Peer,
+		summary:  fmt.Sprintf("A request to %s is rejected with reason 8: %s.", e.Peer, finding.Clause(finding.NoListener.Meaning())),
 		evidence: append([]string{fmt.Sprintf("%s has %s", server.name, text.Count(len(listeners), "rdma_cm listener"))}, describe(listeners)...),
-		fix:      advise("Start the server on that address and port, or connect to the one that it has. A TCP listener does not count."),
 	})
 }

@@ -6,19 +6,12 @@ import (
 	"net/netip"
 	"slices"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/snapshot"
 )
 
-const (
-	mtuTooSmall ID = "mtu-too-small"
-	mtuDiffers  ID = "mtu-differs"
-)
-
-func mtuRule() *Rule {
-	return &Rule{Number: 5, Name: "mtu", Title: "MTU", examine: examineMTUs, compare: compareMTUs, Kinds: []Kind{
-		{ID: mtuTooSmall, noun: "interface", Meaning: "An interface or route cannot carry packets of the path MTU in use."},
-		{ID: mtuDiffers, noun: "network", Meaning: "Hosts on one network have different MTUs."},
-	}}
+func mtuRule() rule {
+	return rule{examine: examineMTUs, compare: compareMTUs, finds: []finding.ID{finding.MTUTooSmall, finding.MTUDiffers}}
 }
 
 const (
@@ -59,24 +52,24 @@ func examineMTUs(h *host) {
 		}
 		used := p.pathMTU()
 		if len(h.exam.Recorded) == 0 {
-			h.skip("the path MTU of each QP", "netlink does not give it: see --recording")
+			h.skipMinor(minorGap{"the path MTU of each QP", "netlink does not give it: see --recording", []finding.ID{finding.MTUTooSmall, finding.MTUDiffers}})
 		}
 		need := used.bytes + roceHeaders
 		if !slices.ContainsFunc(p.gids(), func(g snapshot.GID) bool { return g.Addr.Is4In6() }) || h.exam.Peer.Addr().Is6() {
 			need += ipv6Extra
 		}
-		o := observation{id: mtuTooSmall, severity: severityIf(used.recorded, Error, Warning), subject: out.Name, device: p.device.Name}
+		o := observation{id: finding.MTUTooSmall, severity: severityIf(used.recorded, finding.Error, finding.Warning), subject: out.Name, device: p.device.Name}
 		if used.bytes > 0 && out.MTU < need {
 			o.summary = fmt.Sprintf("The MTU of %s, %d, is too small for a path MTU of %d, so full packets are lost.", out.Name, out.MTU, used.bytes)
 			o.evidence = []string{used.source, fmt.Sprintf("with headers a packet has %d bytes; %s has MTU %d", need, out.Name, out.MTU)}
-			o.fix = advise("Raise the MTU, here and on the switches, or have the program use a smaller path MTU.").run("ip link set %s mtu %s", out.Name, used.bytes+roceAllowance)
+			o.fix = finding.MTUTooSmall.Fix().Run("ip link set %s mtu %s", out.Name, used.bytes+roceAllowance)
 			h.found(o)
 		}
 		for _, peer := range append(h.byPeer(func(e *end) bool { return e.on(p) }).keys, h.exam.Peer.Addr()) {
 			if route, ok := lookup(n, flow{dst: peer, out: out.Interface}); ok && used.bytes > 0 && route.route.MTU > 0 && route.route.MTU < need {
 				o.variant, o.peer, o.evidence = "route", peer, []string{used.source, fmt.Sprintf("%s has mtu %d; a packet has %d bytes", route, route.route.MTU, need)}
 				o.summary = fmt.Sprintf("The route to %s has MTU %d, too small for a path MTU of %d.", peer, route.route.MTU, used.bytes)
-				o.fix = advise("Raise the route's MTU if the network allows it. Else lower the interface's, which RoCE goes by.").run("ip link set %s mtu %s", out.Name, route.route.MTU)
+				o.fix = finding.FixRouteMTU(out.Name, route.route.MTU)
 				h.found(o)
 			}
 		}
@@ -96,15 +89,17 @@ func compareMTUs(e *exam) {
 	}
 	reported := map[string]bool{}
 	for name, outlets := range networks.all {
-		d, differ := disagree("the MTU", each(outlets, func(o outlet) reading { return reading{o.port.host.name + " " + o.Name, fmt.Sprint(o.MTU)} }))
+		d, differ := disagree("the MTU", each(outlets, func(o outlet) reading {
+			return reading{o.port.host, o.port.host.name + " " + o.Name, fmt.Sprint(o.MTU)}
+		}))
 		if !differ || hostOf(each(outlets, func(o outlet) *port { return o.port })) != nil || reported[list(d.odd)] {
 			continue
 		}
 		reported[list(d.odd)] = true
 		e.found(nil, observation{
-			id: mtuDiffers, severity: Warning, subject: name, evidence: d.evidence,
+			id: finding.MTUDiffers, severity: finding.Warning, subject: name, evidence: d.evidence, oddHosts: d.oddHosts,
 			summary: fmt.Sprintf("The MTU differs between hosts: %s should match the others' %s.", list(d.odd), d.usual),
-			fix:     advise("Give all the same MTU, and the switches at least that. On %s: ip link set NETDEV mtu %s.", list(d.odd), d.usual),
+			fix:     finding.FixSameMTU(list(d.odd), d.usual),
 		})
 	}
 }

@@ -7,19 +7,12 @@ import (
 	"strconv"
 	"strings"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/snapshot"
 )
 
-const (
-	objectsNearMaximum ID = "objects-near-maximum"
-	objectsGrowing     ID = "objects-growing"
-)
-
-func objectsRule() *Rule {
-	return &Rule{Number: 10, Name: "objects", Title: "Too many objects", examine: examineObjects, Kinds: []Kind{
-		{ID: objectsNearMaximum, noun: "kind", causes: []ID{objectsGrowing}, Meaning: "A device has nearly as many objects of a kind as it can."},
-		{ID: objectsGrowing, noun: "count", Meaning: "One owner's objects grow steadily."},
-	}}
+func objectsRule() rule {
+	return rule{examine: examineObjects, finds: []finding.ID{finding.ObjectsNearMaximum, finding.ObjectsGrowing}}
 }
 
 // holder is an object's owner, without the thread.
@@ -67,7 +60,7 @@ func examineObjects(h *host) {
 		}
 	}
 	if len(samples) < 3 {
-		h.skip("objects that grow", "that takes --watch, or dumps of one boot over time")
+		h.skipMinor(minorGap{"objects that grow", "that takes --watch, or dumps of one boot over time", []finding.ID{finding.ObjectsNearMaximum}})
 	}
 	for _, d := range h.present() {
 		for _, kind := range snapshot.Kinds {
@@ -87,11 +80,10 @@ func examineMaximum(h *host, d *snapshot.Device, kind snapshot.Kind) {
 	}
 	counts := tally(h.owners, now.Objects[kind])
 	h.found(observation{
-		id: objectsNearMaximum, severity: severityIf(used >= most, Error, Warning), subject: fmt.Sprint(d.Name, " ", kind), device: d.Name,
+		id: finding.ObjectsNearMaximum, severity: severityIf(used >= most, finding.Error, finding.Warning), subject: fmt.Sprint(d.Name, " ", kind), device: d.Name,
 		summary: fmt.Sprintf("%s has %d of its at most %d objects of kind %s.", d.Name, used, most, kind),
 		evidence: append([]string{fmt.Sprintf("%s: %s count %d, maximum %d", d.Name, kind, used, most)},
 			atMost(4, each(largestFirst(counts), func(o holder) string { return fmt.Sprintf("%s has %d", o, counts[o]) }))...),
-		fix: advise("Have the largest owner free some, or restart it. \"rdmascope res --by owner\" lists them all."),
 	})
 }
 
@@ -112,10 +104,9 @@ func examineGrowth(h *host, device string, kind snapshot.Kind, samples []*snapsh
 		}
 		span := interval{samples[0], samples[len(samples)-1]}
 		h.found(observation{
-			id: objectsGrowing, severity: Warning, subject: fmt.Sprint(device, " ", kind, " ", owner), device: device, variant: owner.String(),
+			id: finding.ObjectsGrowing, severity: finding.Warning, subject: fmt.Sprint(device, " ", kind, " ", owner), device: device, detail: owner.String(),
 			summary:  fmt.Sprintf("The %s count of %s on %s grew steadily from %d to %d in %s.", kind, owner, device, series[0], series[len(series)-1], span),
 			evidence: []string{fmt.Sprintf("%s %s of %s: %s", device, kind, owner, strings.Join(each(series, strconv.Itoa), ", "))},
-			fix:      advise("Unless it is still starting up, it leaks them: look for a path that does not destroy what it created."),
 		})
 	}
 }

@@ -5,38 +5,15 @@ import (
 	"net/netip"
 	"slices"
 
+	"rdmascope/internal/driver"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
-	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
 )
 
-const (
-	peerUnresponsive ID = "peer-unresponsive"
-	qpError          ID = "qp-error"
-	halfOpen         ID = "connection-half-open"
-)
-
-// pathFaults are the findings that keep packets from a peer.
-func pathFaults(more ...ID) []ID {
-	return append([]ID{
-		removalBlocked, firmwareUnhealthy, portDown, portNoManager, gidNone, gidGone, gidNotRoutable, routeMissing,
-		routeWrongInterface, neighbourFailed, mtuTooSmall, pkeyUnusable,
-	}, more...)
+func peerRule() rule {
+	return rule{examine: examinePeers, compare: pairConnections, finds: []finding.ID{finding.PeerUnresponsive, finding.QPError, finding.HalfOpen}}
 }
-
-func peerRule() *Rule {
-	return &Rule{Number: 7, Name: "peer", Title: "A dead peer", examine: examinePeers, compare: pairConnections, Kinds: []Kind{
-		{ID: peerUnresponsive, noun: "port", causes: pathFaults(halfOpen), Meaning: "Retries rise, and nothing gets through."},
-		{ID: qpError, noun: "peer", causes: pathFaults(receiverNotReady, peerUnresponsive), Meaning: "A QP is in ERR, and its connection has not been closed."},
-		{ID: halfOpen, noun: "peer", Meaning: "Only one end still has a connection."},
-	}}
-}
-
-var (
-	timeoutCounters      = []string{"completer_retry_err", "local_ack_timeout_err", "roce_adp_retrans", "to_retransmits", "RetransSegs", "tcpRetransSegs"}
-	retriesSpentCounters = []string{"retry_exceeded_err", "req_transport_retries_exceeded", "max_retry_exceeded", "sq_num_tree"}
-	receivedCounters     = []string{"rcvd_pkts", "port_rcv_packets", "rx_pkts", "InSegs", "tcpInSegs"}
-)
 
 func examinePeers(h *host) {
 	h.lacksObjects("connections")
@@ -50,44 +27,40 @@ func examinePeers(h *host) {
 	})
 	for peer, ends := range dead.all {
 		o := observation{
-			id: qpError, severity: Error, subject: peer.String(), peer: peer, device: ends[0].device, evidence: describe(ends),
+			id: finding.QPError, severity: finding.Error, subject: peer.String(), peer: peer, device: ends[0].device, evidence: describe(ends),
 			summary: fmt.Sprintf("The QP has failed on %s to %s, which %s has not closed.", text.Count(len(ends), "connection"), peer, ownersOf(ends)),
-			fix:     advise("The program must close the connection and make a new one. Its first failed completion says why: give its log to \"rdmascope explain\", and run doctor on the peer."),
 		}
 		if !peer.IsValid() {
-			o.severity, o.subject, o.variant = Warning, ends[0].device, "verbs"
+			o.severity, o.subject, o.variant = finding.Warning, ends[0].device, "verbs"
 			o.summary = fmt.Sprintf("%s keeps %s in state ERR.", ownersOf(ends), text.Count(len(ends), "QP"))
 		}
 		h.found(o)
 	}
 }
 
-// deaf reports whether the port counts the packets that it receives, and has had none. A send sequence number that
-// moves then is only going over the same packets again.
-func (p *port) deaf() bool {
-	counted := slices.ContainsFunc(p.host.Latest().Device(p.device.Name).Counters[p.Number], func(c snapshot.Counter) bool {
-		return c.Value.V > 0 && slices.Contains(receivedCounters, c.Name)
-	})
-	return counted && len(p.host.recent.rose(p, receivedCounters...)) == 0
+// receivesNothing reports whether the port counts the packets that it receives, and has had none. A send sequence
+// number that moves then is only going over the same packets again.
+func (p *port) receivesNothing() bool {
+	return p.receivedCounters() != nil && p.host.recent.received(p) == 0
 }
 
 // examineRetries reports whether sends on the port get no answer.
 func examineRetries(p *port) bool {
 	h := p.host
-	retries, spent := h.recent.rose(p, timeoutCounters...), h.window.rose(p, retriesSpentCounters...)
-	if len(spent) == 0 && (len(retries) == 0 || len(h.recent.rose(p, rnrNAKCounters...)) > 0) {
+	retries, spent := h.recent.rose(p, driver.Counters(driver.AckTimeout)...), h.window.rose(p, driver.Counters(driver.RetriesExceeded)...)
+	if len(spent) == 0 && (len(retries) == 0 || len(h.recent.rose(p, driver.Counters(driver.RNRNAKReceived)...)) > 0) {
 		return false
 	}
 	working := filter(h.ends, func(e *end) bool { return e.on(p) && e.qpIn(ib.QPStateRTS) })
 	suspects := filter(h.stalledSends(), func(e *end) bool { return e.on(p) })
-	received := h.recent.rose(p, receivedCounters...).total()
+	received := h.recent.received(p)
 	// A few packets, such as keep-alives, are no progress.
 	const chatter = 100
 	progress := slices.ContainsFunc(working, (*end).moved) || received > chatter*retries.total() || len(working) == 0 && received > 0
-	if len(spent) == 0 && len(suspects) == 0 && progress && !p.deaf() {
+	if len(spent) == 0 && len(suspects) == 0 && progress && !p.receivesNothing() {
 		return false
 	}
-	o := observation{id: peerUnresponsive, severity: Error, subject: p.String(), device: p.device.Name, evidence: append(retries, spent...).lines()}
+	o := observation{id: finding.PeerUnresponsive, severity: finding.Error, subject: p.String(), device: p.device.Name, evidence: append(retries, spent...).lines()}
 	if len(spent) > 0 {
 		suspects = append(suspects, filter(h.ends, func(e *end) bool { return e.on(p) && e.qpIn(ib.QPStateError) })...)
 	} else if len(suspects) == 0 {
@@ -100,7 +73,7 @@ func examineRetries(p *port) bool {
 	}
 	o.summary = fmt.Sprintf("%s resends to %s and gets no answer.", p, whom)
 	o.evidence = append(append(o.evidence, fmt.Sprintf("%s: %d packets received in %s", p, received, h.recent)), describe(suspects)...)
-	o.fix = advise("Check that the peer is up, that its program still runs, and that the network passes RDMA (UDP port 4791 for RoCE). Then give both hosts' dumps to doctor.")
+	o.fix = finding.PeerUnresponsive.Fix().Then(finding.FixPath()).Then(finding.FixDumpBothEnds())
 	h.found(o)
 	return true
 }

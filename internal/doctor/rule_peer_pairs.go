@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
@@ -29,9 +30,12 @@ func pairConnections(e *exam) {
 		from, to *host
 		peer     netip.Addr
 	}
-	var lonely groups[route, *end]
+	var unpaired groups[route, *end]
 	listed := map[*end]bool{}
 	for key, alike := range ends.all {
+		if key.qp != 0 && len(alike) > 2 {
+			continue // QP numbers that several hosts share identify no pair
+		}
 		for _, one := range alike {
 			remote := e.ownerOf(one.remote().Addr(), one.host)
 			others := filter(ends.values[key.mirror()], func(o *end) bool { return o != one && (o.host == remote || one.id == nil && o.host != one.host) })
@@ -41,24 +45,24 @@ func pairConnections(e *exam) {
 					listed[one], e.connections = true, append(e.connections, Connection{one.public(), other.public(), true})
 				}
 			case remote != nil && len(others) == 0 && one.stays(ib.CMIDConnect) && one.qpStays(ib.QPStateRTS) && !one.heard() && one.wanted():
-				lonely.add(route{one.host, remote, one.remote().Addr()}, one)
+				unpaired.add(route{one.host, remote, one.remote().Addr()}, one)
 			}
 		}
 	}
-	for r, group := range lonely.all {
-		judgeLonely(r.from, r.to, r.peer, group)
+	for r, group := range unpaired.all {
+		judgeUnpaired(r.from, r.to, r.peer, group)
 	}
 }
 
 // heard reports whether the peer has sent something since the sample before, and so was there.
 func (e *end) heard() bool { return e.qp.QP.RQPSN != e.oldQP.QP.RQPSN }
 
-func judgeLonely(h, remote *host, peer netip.Addr, ends []*end) {
+func judgeUnpaired(h, remote *host, peer netip.Addr, ends []*end) {
 	const what = "connections that only one end has"
 	apart := h.Latest().Time.Sub(remote.Latest().Time).Abs()
 	switch {
 	case !remote.seesAllIDs():
-		h.skip(what, "not all cm_ids of "+remote.name+" are at hand")
+		h.skip(what, "not all of the peer's cm_ids were listed", remote.name)
 		return
 	case apart > tooFarApart:
 		h.skip(what, "the dumps were taken over 10 minutes apart")
@@ -82,9 +86,8 @@ func judgeLonely(h, remote *host, peer netip.Addr, ends []*end) {
 		}
 	}
 	h.found(observation{
-		id: halfOpen, severity: severityIf(apart <= sameMoment, Error, Warning), subject: peer.String(), peer: peer, device: ends[0].device,
+		id: finding.HalfOpen, severity: severityIf(apart <= sameMoment, finding.Error, finding.Warning), subject: peer.String(), peer: peer, device: ends[0].device,
 		summary:  fmt.Sprintf("%s still has %s to %s that %s no longer has.", ownersOf(ends), text.Count(len(ends), "connection"), peer, remote.name),
 		evidence: append(describe(ends), fmt.Sprintf("%s has no connected cm_id with these addresses; the snapshots are %s apart", remote.name, text.Duration(apart))),
-		fix:      advise("Make the program reconnect. An idle QP never notices that its peer is gone, so it needs a keep-alive of its own."),
 	})
 }

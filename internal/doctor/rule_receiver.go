@@ -2,25 +2,17 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 
+	"rdmascope/internal/driver"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/snapshot"
 )
 
-const receiverNotReady ID = "receiver-not-ready"
-
-func receiverRule() *Rule {
-	return &Rule{Number: 4, Name: "receiver", Title: "Receiver not ready", examine: examineReceivers, Kinds: []Kind{
-		{ID: receiverNotReady, noun: "port", Meaning: "Messages arrive for which no receive is posted, here or at a peer."},
-	}}
+func receiverRule() rule {
+	return rule{examine: examineReceivers, finds: []finding.ID{finding.ReceiverNotReady}}
 }
-
-// The counters of rxe, mlx5, mlx4, bnxt_re and irdma.
-var (
-	noBufferCounters = []string{"send_rnr_err", "out_of_buffer", "rq_num_rnr", "rx_out_of_buffer", "res_oob_drop_count", "RNR sent"}
-	rnrNAKCounters   = []string{"rcvd_rnr_err", "rnr_nak_retry_err", "sq_num_rnr", "rnr_naks_rcvd", "RNR received"}
-	rnrSpentCounters = []string{"retry_rnr_exceeded_err", "req_rnr_retries_exceeded", "sq_num_rree"}
-)
 
 func examineReceivers(h *host) {
 	const what = "counters that rise now: RNR, retries, loss, flaps and pauses"
@@ -30,17 +22,18 @@ func examineReceivers(h *host) {
 		h.lacks(what, snapshot.SourceCounters)
 	}
 	for _, p := range h.ports {
-		here, there, spent := h.window.rose(p, noBufferCounters...), h.window.rose(p, rnrNAKCounters...), h.window.rose(p, rnrSpentCounters...)
+		here := h.window.rose(p, driver.Counters(driver.NoReceivePosted)...)
+		there := h.window.rose(p, driver.Counters(driver.RNRNAKReceived)...)
+		spent := h.window.rose(p, driver.Counters(driver.RNRRetriesExceeded)...)
 		if len(here)+len(there)+len(spent) == 0 {
 			continue
 		}
 		users := filter(h.ends, func(e *end) bool { return e.on(p) && e.qpIn(ib.QPStateRTS) })
 		o := observation{
-			id: receiverNotReady, subject: p.String(), device: p.device.Name,
-			severity: severityIf(len(spent) > 0 || len(users) > 0 && len(filter(users, (*end).moved)) == 0, Error, Warning),
+			id: finding.ReceiverNotReady, subject: p.String(), device: p.device.Name,
+			severity: severityIf(len(spent) > 0 || len(users) > 0 && len(filter(users, (*end).moved)) == 0, finding.Error, finding.Warning),
 			summary:  fmt.Sprintf("A peer of %s has no receive posted for what is sent to it.", p),
-			evidence: append(append(append(here, there...), spent...).lines(), describe(users)...),
-			fix:      advise("The receiving program must post receives before its peer sends, and more of them; check that it is not stopped or starved. An RNR retry count of 7 makes the sender wait for it."),
+			evidence: append(slices.Concat(here, there, spent).lines(), describe(users)...),
 		}
 		if len(here) > 0 {
 			o.variant, o.summary = "here", fmt.Sprintf("Messages arrive on %s for which no receive is posted.", p)

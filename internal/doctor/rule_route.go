@@ -9,23 +9,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/snapshot"
 )
 
-const (
-	routeMissing        ID = "route-missing"
-	routeWrongInterface ID = "route-wrong-interface"
-	sharedSubnet        ID = "shared-subnet"
-	neighbourFailed     ID = "neighbour-failed"
-)
-
-func routeRule() *Rule {
-	return &Rule{Number: 3, Name: "route", Title: "Routes and neighbours", examine: examineRoutes, Kinds: []Kind{
-		{ID: routeMissing, noun: "peer", causes: []ID{portDown, gidNone, deviceHidden}, Meaning: "There is no route to the peer."},
-		{ID: routeWrongInterface, noun: "peer", causes: []ID{portDown, gidNone, deviceHidden}, Meaning: "The route to the peer leaves by another interface than the GID's."},
-		{ID: sharedSubnet, noun: "subnet", Meaning: "Interfaces share a subnet without the ARP settings and source routing that this needs."},
-		{ID: neighbourFailed, noun: "neighbour", causes: []ID{portDown, routeWrongInterface}, Meaning: "A peer or gateway does not answer ARP or neighbour discovery."},
+func routeRule() rule {
+	return rule{examine: examineRoutes, finds: []finding.ID{
+		finding.RouteMissing, finding.RouteWrongInterface, finding.SharedSubnet, finding.NeighbourFailed,
 	}}
 }
 
@@ -37,7 +28,8 @@ func examineRoutes(h *host) {
 	if peer := h.exam.Peer.Addr(); peer.IsValid() {
 		examinePeerRoute(h, n, peer)
 	} else if len(h.exam.hosts) == 1 {
-		h.skip("the path to a peer", "none was named: see --peer")
+		bearsOn := []finding.ID{finding.GIDNotRoutable, finding.NeighbourFailed, finding.PeerUnresponsive, finding.HandshakeStalled}
+		h.skipMinor(minorGap{"the path to a peer", "none was named: see --peer", bearsOn})
 	}
 	examineConnectionRoutes(h, n)
 	examineNeighbours(h, n)
@@ -90,10 +82,10 @@ func examinePeerRoute(h *host, n *snapshot.Network, peer netip.Addr) {
 		h.skip("the path to "+peer.String(), "its route is by no RDMA interface, but this host has ports that do not go by IP routes")
 		return
 	}
-	o := observation{id: routeMissing, severity: Error, subject: peer.String(), peer: peer, fix: routeFix(n, flows, peer)}
+	o := observation{id: finding.RouteMissing, severity: finding.Error, subject: peer.String(), peer: peer, fix: routeFix(n, flows, peer)}
 	o.summary, o.evidence = fmt.Sprintf("There is no route to %s.", peer), []string{"no routing table leads to " + peer.String()}
 	if reachable {
-		o.id, o.evidence = routeWrongInterface, []string{route.String()}
+		o.id, o.evidence = finding.RouteWrongInterface, []string{route.String()}
 		o.summary = fmt.Sprintf("The route to %s leaves by %s, which has no GID.", peer, list(route.interfaces()))
 		if chosen {
 			o.summary = fmt.Sprintf("The route to %s leaves by %s, but the chosen GID is on %s.", peer, list(route.interfaces()), flows[0].out.Name)
@@ -106,15 +98,16 @@ func examinePeerRoute(h *host, n *snapshot.Network, peer netip.Addr) {
 }
 
 // routeFix has a command where some table shows how the peer is reached from an RDMA interface.
-func routeFix(n *snapshot.Network, flows []flow, peer netip.Addr) Fix {
+func routeFix(n *snapshot.Network, flows []flow, peer netip.Addr) finding.Fix {
 	for _, f := range flows {
 		if route, ok := lookup(n, f); ok && route.routed() {
-			return advise("Route the peer through %s.", f.out.Name).run("ip route replace %s via %s dev %s", peer, route.hops[0].Gateway, f.out.Name)
-		} else if slices.ContainsFunc(prefixesOf(n, f.out), func(p netip.Prefix) bool { return p.Contains(peer) }) {
-			return advise("Route the peer through %s, on whose subnet it is.", f.out.Name).run("ip route replace %s dev %s", peer, f.out.Name)
+			return finding.FixRouteVia(peer, route.hops[0].Gateway, f.out.Name)
+		}
+		if slices.ContainsFunc(prefixesOf(n, f.out), func(p netip.Prefix) bool { return p.Contains(peer) }) {
+			return finding.FixRouteOnLink(peer, f.out.Name)
 		}
 	}
-	return advise("Use the peer's address on the RDMA network, or add a route: ip route add %s via GATEWAY dev NETDEV.", peer)
+	return finding.FixAddRoute(peer)
 }
 
 // examineConnectionRoutes looks up as the RDMA core does for a QP: bound to the interface of its GID.
@@ -130,7 +123,7 @@ func examineConnectionRoutes(h *host, n *snapshot.Network) {
 			_, bound := lookup(n, f)
 			if route, ok := lookup(n, flow{src: src, dst: peer}); !bound && ok {
 				h.found(observation{
-					id: routeWrongInterface, severity: Error, subject: peer.String(), peer: peer, device: p.device.Name,
+					id: finding.RouteWrongInterface, severity: finding.Error, subject: peer.String(), peer: peer, device: p.device.Name,
 					summary:  fmt.Sprintf("The route to %s leaves by %s, but the GID of its connections is on %s.", peer, list(route.interfaces()), out.Name),
 					evidence: append([]string{route.String()}, describe(ends)...), fix: routeFix(n, []flow{f}, peer),
 				})
@@ -158,13 +151,13 @@ func examineNeighbours(h *host, n *snapshot.Network) {
 			}
 			// An entry that nothing needs is left over from any attempt, of any program.
 			o := observation{
-				id: neighbourFailed, severity: severityIf(inUse, Error, Info), subject: neighbour.Addr.String(), device: out.port.device.Name,
+				id: finding.NeighbourFailed, severity: severityIf(inUse, finding.Error, finding.Info), subject: neighbour.Addr.String(), device: out.port.device.Name,
 				peer: cmp.Or(peer, neighbour.Addr), summary: fmt.Sprintf("%s does not answer address resolution on %s.", neighbour.Addr, out.Name),
 				evidence: []string{fmt.Sprintf("neighbour %s dev %s FAILED", neighbour.Addr, out.Name)},
-				fix:      advise("Check the address, and that its host is up and on the same VLAN; then: ping -I %s %s.", out.Name, neighbour.Addr),
+				fix:      finding.FixNeighbour(neighbour.Addr.String(), out.Name),
 			}
 			if asking {
-				o.severity, o.evidence = Warning, []string{fmt.Sprintf("neighbour %s dev %s INCOMPLETE", neighbour.Addr, out.Name)}
+				o.severity, o.evidence = finding.Warning, []string{fmt.Sprintf("neighbour %s dev %s INCOMPLETE", neighbour.Addr, out.Name)}
 			}
 			h.found(o)
 		}
@@ -211,24 +204,24 @@ func (h *host) arpSetting(netdev, name string) int {
 
 func judgeSharedSubnet(h *host, n *snapshot.Network, subnet netip.Prefix, members []member) {
 	const firstTable = 1000
-	o := observation{id: sharedSubnet, severity: Warning, subject: subnet.String()}
-	o.fix = advise("Have each interface answer ARP only for its own address, and route by source address.")
-	// The stranger stands for any other host on the subnet.
-	stranger := subnet.Addr().Next()
-	for slices.ContainsFunc(n.Addresses, func(a snapshot.Address) bool { return a.Prefix.Addr() == stranger }) {
-		stranger = stranger.Next()
+	o := observation{id: finding.SharedSubnet, severity: finding.Warning, subject: subnet.String()}
+	o.fix = finding.SharedSubnet.Fix()
+	// This address stands for any other host on the subnet.
+	other := subnet.Addr().Next()
+	for slices.ContainsFunc(n.Addresses, func(a snapshot.Address) bool { return a.Prefix.Addr() == other }) {
+		other = other.Next()
 	}
 	for _, m := range members {
 		ignore, announce, filtered := h.arpSetting(m.Name, "arp_ignore"), h.arpSetting(m.Name, "arp_announce"), h.arpSetting(m.Name, "arp_filter")
 		_, read := h.Settings["/proc/sys/net/ipv4/conf/"+m.Name+"/arp_ignore"]
 		if read && filtered == 0 && (ignore == 0 || announce == 0) {
 			o.evidence = append(o.evidence, fmt.Sprintf("%s (%s): arp_ignore=%d arp_announce=%d arp_filter=0", m.Name, m.addr, ignore, announce))
-			o.fix = o.fix.run("sysctl -w net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2")
+			o.fix = o.fix.Run("sysctl -w net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2")
 		}
-		if route, ok := lookup(n, flow{src: m.addr, dst: stranger}); ok && subnet.Contains(stranger) && !slices.Contains(route.interfaces(), m.Name) {
+		if route, ok := lookup(n, flow{src: m.addr, dst: other}); ok && subnet.Contains(other) && !slices.Contains(route.interfaces(), m.Name) {
 			o.evidence = append(o.evidence, fmt.Sprintf("packets from %s of %s take %s", m.addr, m.Name, route))
 			table := firstTable + m.Index
-			o.fix = o.fix.run("ip route add %s dev %s src %s table %s", subnet, m.Name, m.addr, table).run("ip rule add from %s table %s", m.addr, table)
+			o.fix = o.fix.Run("ip route add %s dev %s src %s table %s", subnet, m.Name, m.addr, table).Run("ip rule add from %s table %s", m.addr, table)
 		}
 	}
 	if len(o.evidence) > 0 {

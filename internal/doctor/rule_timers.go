@@ -2,24 +2,19 @@ package doctor
 
 import (
 	"fmt"
-	"strconv"
+	"strings"
 	"time"
 
+	"rdmascope/internal/consumer"
+	"rdmascope/internal/driver"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
+	"rdmascope/internal/opt"
 	"rdmascope/internal/text"
-	"rdmascope/internal/timeline/conn"
 )
 
-const (
-	timeoutInfinite ID = "timeout-infinite"
-	timeoutLong     ID = "timeout-long"
-)
-
-func timersRule() *Rule {
-	return &Rule{Number: 12, Name: "timers", Title: "Timers", examine: examineTimers, compare: examineRecordedTimers, Kinds: []Kind{
-		{ID: timeoutInfinite, noun: "setting", Meaning: "A dead peer is never noticed."},
-		{ID: timeoutLong, noun: "setting", Meaning: "A dead peer is noticed only after a long time."},
-	}}
+func timersRule() rule {
+	return rule{examine: examineTimers, compare: examineRecordedTimers, finds: []finding.ID{finding.TimeoutInfinite, finding.TimeoutLong}}
 }
 
 // longDetection is above the defaults of NCCL (20 and 7: 34 s) and of rdma_cm; notableDetection is below them.
@@ -27,77 +22,114 @@ const longDetection, notableDetection = time.Minute, 15 * time.Second
 
 func timerObservation(who string, detection time.Duration) (o observation, notable bool) {
 	if detection == ib.Forever {
-		return observation{id: timeoutInfinite, severity: Warning, summary: fmt.Sprintf("A dead peer is never noticed by %s.", who)}, true
+		return observation{id: finding.TimeoutInfinite, severity: finding.Warning, summary: fmt.Sprintf("A dead peer is never noticed by %s.", who)}, true
 	}
 	return observation{
-		id: timeoutLong, severity: severityIf(detection > longDetection, Warning, Info),
+		id: finding.TimeoutLong, severity: severityIf(detection > longDetection, finding.Warning, finding.Info),
 		summary: fmt.Sprintf("A dead peer is noticed by %s only after %s.", who, text.Duration(detection)),
 	}, detection > notableDetection
 }
 
 func examineTimers(h *host) {
 	for _, v := range h.views {
-		examineNCCLTimer(v)
+		for _, t := range consumer.TimersOf(v.Environment, v.Libraries) {
+			examineLibraryTimers(v, t)
+		}
 	}
 	for _, t := range h.Transports {
-		if t.Kind == "nvme-controller" && t.Attrs["kato"] == "0" {
+		if consumer.NVMeLacksKeepAlive(t.Kind, t.Attrs) {
 			o, _ := timerObservation("the idle NVMe controller "+t.Name, ib.Forever)
-			o.subject, o.variant, o.evidence = t.Name, "nvme", []string{t.Name + ": kato 0"}
-			o.fix = advise("Connect with a keep-alive: nvme connect --keep-alive-tmo 5.")
+			o.subject, o.variant, o.evidence, o.fix = t.Name, "nvme", []string{t.Name + ": kato 0"}, finding.FixKeepAlive()
 			h.found(o)
 		}
 	}
 }
 
-func examineNCCLTimer(v *view) {
-	timeout, err := strconv.ParseUint(v.Environment["NCCL_IB_TIMEOUT"], 10, 8)
-	if err != nil {
+// examineLibraryTimers judges what a process's environment asks of a library. Its defaults are not judged.
+func examineLibraryTimers(v *view, t consumer.Timers) {
+	for _, problem := range t.Problems {
+		v.host.skip("the timeouts of "+t.Name, problem, v.name)
+	}
+	settings := t.Settings()
+	detection, known := driver.Named("").Detection(settings).Get()
+	if !known || !t.Chosen.AckTimeout.OK {
 		return
 	}
-	retries, err := strconv.ParseUint(v.Environment["NCCL_IB_RETRY_CNT"], 10, 3)
-	if err != nil {
-		retries = ib.MaxRetryCount
+	evidence := []string{fmt.Sprintf("%s has %s: %s", v.name, strings.Join(t.Assignments, " "), describeTimers(settings))}
+	o, notable := timerObservation(v.name, detection)
+	o.fix = shorterTimeout(t)
+	if d := v.driverThatRetriesForever(settings); d != nil && detection != ib.Forever {
+		evidence = append(evidence, endlessRetries(d))
+		if o.severity == finding.Info {
+			o, notable = timerObservation(v.name, ib.Forever)
+			o.severity, o.fix = finding.Info, finding.FixRetryCount(d.Name)
+		}
 	}
-	detection, finite := ib.AckTimeout(timeout).Detection(uint8(retries))
-	if !finite || timeout > uint64(ib.MaxAckTimeout) {
-		detection = ib.Forever
-	}
-	if o, notable := timerObservation(v.name, detection); notable {
-		o.subject, o.pid, o.variant = v.name, v.PID, fmt.Sprint(timeout)
-		o.evidence = []string{fmt.Sprintf("%s has NCCL_IB_TIMEOUT=%d, with retry count %d", v.name, timeout, retries)}
-		o.fix = advise("Start the job with a shorter timeout: 18 gives 8.6 s.").run("export NCCL_IB_TIMEOUT=18")
+	if notable {
+		o.subject, o.pid, o.evidence = v.name, v.PID, evidence
+		o.variant, o.detail = t.Consumer.Name, t.Assignments[0]
 		v.host.found(o)
 	}
 }
 
+// shorterTimeout resets the variable that chose the ACK timeout, which is the first that a library reads.
+func shorterTimeout(t consumer.Timers) finding.Fix {
+	const advised ib.AckTimeout = 18
+	variable, _, _ := strings.Cut(t.Assignments[0], "=")
+	_, value, _ := strings.Cut(t.Consumer.TimerVariables(advised, ib.MaxRetryCount)[0], "=")
+	retries := t.Settings().RetryCount.Or(opt.Of[uint8](ib.MaxRetryCount))
+	detection, _ := advised.Detection(retries.V)
+	return finding.FixTimeoutVariable(variable, value, detection)
+}
+
+// driverThatRetriesForever looks among the devices that the process holds, or among all if it holds none.
+func (v *view) driverThatRetriesForever(s ib.QPSettings) *driver.Driver {
+	holdsAny := v.holdsAny()
+	for _, device := range v.host.present() {
+		if d := driver.Named(device.Driver); (!holdsAny || v.holds(device.Name)) && d.RetriesForever(s.RetryCount.V) {
+			return d
+		}
+	}
+	return nil
+}
+
+func describeTimers(s ib.QPSettings) string {
+	if !s.RetryCount.OK {
+		return fmt.Sprint("ACK timeout ", s.AckTimeout.V)
+	}
+	return fmt.Sprintf("ACK timeout %d, retry count %d", s.AckTimeout.V, s.RetryCount.V)
+}
+
+func endlessRetries(d *driver.Driver) string {
+	return d.Name + " takes the usual retry count of 7 as infinite"
+}
+
 func examineRecordedTimers(e *exam) {
 	if len(e.Recorded) == 0 {
-		e.skip(nil, "the ACK timeout and retry count of each QP", "netlink does not give them: see --recording")
+		bearsOn := []finding.ID{finding.WorkStalled, finding.PeerUnresponsive, finding.QPError}
+		e.skipMinor(nil, minorGap{"the ACK timeout and retry count of each QP", "netlink does not give them: see --recording", bearsOn})
 	}
 	for _, q := range e.Recorded {
-		driver := e.driverOf(q)
-		detection, known := q.Settings.Detection(driver).Get()
+		d := e.driverOf(q.Device)
+		detection, known := d.Detection(q.Settings).Get()
 		o, notable := timerObservation(processName(q.Task.Name, uint32(q.Task.PID)), detection)
 		if !known || !notable {
 			continue
 		}
-		timeout, retries := q.Settings.AckTimeout.V, q.Settings.RetryCount.V
-		o.subject, o.variant = fmt.Sprintf("%s QP %d", q.Device, q.Number), fmt.Sprint(timeout, retries)
-		o.evidence = []string{fmt.Sprintf("%s: ACK timeout %d, retry count %d", o.subject, timeout, retries)}
-		o.fix = advise("Set a shorter ACK timeout, such as 17: ibv_qp_attr.timeout, or RDMA_OPTION_ID_ACK_TIMEOUT under rdma_cm.")
-		if detection == ib.Forever && timeout != 0 {
-			o.severity, o.evidence = Info, append(o.evidence, "rxe takes the usual retry count of 7 as infinite")
-			o.fix = advise("Use a retry count of 6 or less on rxe.")
+		o.subject, o.variant = fmt.Sprintf("%s QP %d", q.Device, q.Number), describeTimers(q.Settings)
+		o.evidence = []string{o.subject + ": " + describeTimers(q.Settings)}
+		if detection == ib.Forever && q.Settings.AckTimeout != opt.Of(ib.AckTimeout(0)) {
+			o.severity, o.evidence, o.fix = finding.Info, append(o.evidence, endlessRetries(d)), finding.FixRetryCount(d.Name)
 		}
 		e.found(nil, o)
 	}
 }
 
-func (e *exam) driverOf(q *conn.QP) string {
+func (e *exam) driverOf(device string) *driver.Driver {
 	for _, h := range e.hosts {
-		if d := h.Device(q.Device); d != nil {
-			return d.Driver
+		if d := h.Device(device); d != nil {
+			return driver.Named(d.Driver)
 		}
 	}
-	return ""
+	return driver.FromDeviceName(device)
 }

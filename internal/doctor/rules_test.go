@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/property"
@@ -144,6 +145,17 @@ var scenarios = []scenario{
 		s.a.send()
 	}},
 	{"rare loss", "", func(s *site) { s.a.count("packet_seq_err", 1); s.a.count("port_rcv_packets", 1e6) }},
+	{"one resend in few packets", "", func(s *site) {
+		s.a.count("local_ack_timeout_err", 1)
+		s.a.count("roce_adp_retrans", 1)
+		s.a.count("port_rcv_packets", 40)
+		s.a.send()
+	}},
+	{"several resends in few packets", "link-lossy", func(s *site) {
+		s.a.count("local_ack_timeout_err", 3)
+		s.a.count("port_rcv_packets", 40)
+		s.a.send()
+	}},
 	{"one end left", "connection-half-open", func(s *site) { s.b.forget() }},
 	{"one end in a narrow dump", "", func(s *site) { s.b.forget(); s.b.Scope.PID = 700 }},
 	{"hung read", "read-hangs", func(s *site) {
@@ -175,6 +187,8 @@ var scenarios = []scenario{
 		s.record(ib.QPSettings{AckTimeout: opt.Of[ib.AckTimeout](0), RetryCount: opt.Of[uint8](7)})
 	}},
 	{"long timeout", "timeout-long", func(s *site) { s.setenv("NCCL_IB_TIMEOUT", "23") }},
+	{"infinite timeout in UCX", "timeout-infinite", func(s *site) { s.setenv("UCX_RC_TIMEOUT", "inf") }},
+	{"usual timeout in UCX", "", func(s *site) { s.setenv("UCX_RC_TIMEOUT", "1s") }},
 	{"default timeout", "", func(s *site) { s.setenv("NCCL_IB_TIMEOUT", "20") }},
 	{"flap", "link-flapping link-lossy<link-flapping", func(s *site) { s.a.count("link_downed", 1); s.a.count("symbol_error", 1) }},
 	{"pause storm", "pause-storm", func(s *site) { s.a.statistic("rx_prio3_pause_duration", 900_000) }},
@@ -198,9 +212,9 @@ var scenarios = []scenario{
 
 func troubles(r *Report) (ids []string) {
 	for _, f := range r.Findings {
-		if id := string(f.ID); f.Severity > Info && f.Cause != nil {
+		if id := string(f.ID); f.Severity > finding.Info && f.Cause != nil {
 			ids = append(ids, id+"<"+string(f.Cause.ID))
-		} else if f.Severity > Info {
+		} else if f.Severity > finding.Info {
 			ids = append(ids, id)
 		}
 	}
@@ -216,7 +230,8 @@ func TestScenarios(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 		for _, f := range r.Findings {
-			if !strings.HasSuffix(f.Summary, ".") || len(f.Evidence) == 0 || f.Fix.Advice == "" || strings.Contains(f.Summary+f.Fix.String(), "%!") {
+			if !strings.HasSuffix(f.Summary, ".") || len(f.Evidence) == 0 || f.Fix.Advice == "" || !slices.Contains(IDs(), f.ID) ||
+				strings.Contains(f.Summary+f.Fix.String(), "%!") {
 				t.Errorf("%s: incomplete: %+v", c.name, f)
 			}
 		}
@@ -224,39 +239,25 @@ func TestScenarios(t *testing.T) {
 }
 
 func TestEveryKindIsTestedAndDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/doctor.md")
-	if err != nil {
-		t.Fatal(err)
+	var manual []byte
+	for _, page := range []string{"doctor.md", "connection-fails.md"} {
+		content, err := os.ReadFile("../../docs/" + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual = append(manual, content...)
 	}
-	for _, rule := range Rules() {
-		for _, kind := range rule.Kinds {
-			id := string(kind.ID)
-			if !slices.ContainsFunc(scenarios, func(c scenario) bool { return strings.Contains(c.want, id) }) || !strings.Contains(string(manual), "`"+id+"`") {
-				t.Errorf("%s lacks a scenario, or a line in the manual", id)
+	for _, id := range IDs() {
+		if !slices.ContainsFunc(scenarios, func(c scenario) bool { return strings.Contains(c.want, string(id)) }) || id.Entry().Noun == "" {
+			t.Errorf("%s lacks a scenario, or a noun in the catalogue", id)
+		}
+	}
+	for _, topic := range finding.Topics() {
+		for _, entry := range topic.Entries {
+			if !strings.Contains(string(manual), "`"+string(entry.ID)+"`") {
+				t.Errorf("%s is not in the manual", entry.ID)
 			}
 		}
-	}
-}
-
-// A circle of causes would hang the folding.
-func TestNothingCausesItself(t *testing.T) {
-	causes := map[ID][]ID{}
-	for _, rule := range Rules() {
-		for _, kind := range rule.Kinds {
-			causes[kind.ID] = kind.causes
-		}
-	}
-	var walk func(trail ...ID)
-	walk = func(trail ...ID) {
-		for _, cause := range causes[trail[0]] {
-			if slices.Contains(trail, cause) {
-				t.Fatalf("%s causes itself through %v", cause, trail)
-			}
-			walk(append([]ID{cause}, trail...)...)
-		}
-	}
-	for id := range causes {
-		walk(id)
 	}
 }
 
@@ -275,12 +276,6 @@ func TestAThousandAlikeAreOne(t *testing.T) {
 	s.Ignore = []string{"gid"}
 	if r := s.examine(); len(r.Findings) != 0 || r.Ignored != 1 || len(r.Connections) != 1 {
 		t.Errorf("%+v", r)
-	}
-}
-
-func TestNamesCannotBreakOutOfCommands(t *testing.T) {
-	if got := advise("").run("ip link set %s up", "a;'$(b)").Commands[0]; got != `ip link set 'a;'\''$(b)' up` {
-		t.Error(got)
 	}
 }
 

@@ -6,10 +6,11 @@ import (
 	"strconv"
 	"strings"
 
+	"rdmascope/internal/consumer"
 	"rdmascope/internal/snapshot"
 )
 
-// view is the host as one process has it. Its Userspace and Network are the host's unless it has its own.
+// view is the host as one process sees it. Its Userspace and Network are the host's unless it has its own.
 type view struct {
 	snapshot.Process
 	host *host
@@ -81,46 +82,25 @@ func (v *view) holds(device string) bool {
 	return slices.ContainsFunc(v.Files, func(f snapshot.HeldFile) bool { return f.Device == device })
 }
 
+func (v *view) holdsAny() bool {
+	return slices.ContainsFunc(v.host.Devices, func(d *snapshot.Device) bool { return v.holds(d.Name) })
+}
+
 func (v *view) stopped() bool {
 	return len(v.Threads) > 0 && !slices.ContainsFunc(v.Threads, func(t snapshot.Thread) bool { return !strings.EqualFold(string(t.State), "T") })
 }
 
-// library is middleware that is told by its environment which ports and which GID to use.
-type library struct {
-	indexVariable, portsVariable string
-	// selects reports whether a value of portsVariable lets a port be used.
-	selects func(value string, p *port) bool
+func gidIndexVariables() []string {
+	return each(consumer.PortChoosers(), func(c *consumer.PortChooser) string { return c.GIDIndexVariable })
 }
 
-func libraries() []library {
-	return []library{{"NCCL_IB_GID_INDEX", "NCCL_IB_HCA", ncclSelects}, {"UCX_IB_GID_INDEX", "UCX_NET_DEVICES", ucxSelects}}
+func portsVariables() []string {
+	return each(consumer.PortChoosers(), func(c *consumer.PortChooser) string { return c.PortsVariable })
 }
 
-// ncclSelects reads a list of NAME[:PORT]. Names are prefixes unless it starts with "="; "^" before that inverts it.
-func ncclSelects(value string, p *port) bool {
-	value, inverted := strings.CutPrefix(value, "^")
-	value, exact := strings.CutPrefix(value, "=")
-	return inverted != slices.ContainsFunc(strings.Split(value, ","), func(item string) bool {
-		name, rest, _ := strings.Cut(strings.TrimSpace(item), ":")
-		number, _, _ := strings.Cut(rest, ":")
-		return (name == p.device.Name || !exact && name != "" && strings.HasPrefix(p.device.Name, name)) &&
-			(number == "" || number == strconv.Itoa(int(p.Number)))
-	})
-}
-
-func ucxSelects(value string, p *port) bool {
-	value, inverted := strings.CutPrefix(value, "^")
-	return value == "all" || inverted != slices.ContainsFunc(strings.Split(value, ","), func(item string) bool {
-		return item == p.device.Name || item == p.device.Name+":"+strconv.Itoa(int(p.Number))
-	})
-}
-
-// names reports whether the environment asks for a port, and does not merely leave it in.
+// names reports whether the environment asks for a port, and does not merely allow it.
 func (v *view) names(p *port) bool {
-	return slices.ContainsFunc(libraries(), func(l library) bool {
-		value := v.Environment[l.portsVariable]
-		return value != "all" && !strings.HasPrefix(value, "^") && strings.Contains(value, p.device.Name) && l.selects(value, p)
-	})
+	return slices.ContainsFunc(consumer.PortChoosers(), func(c *consumer.PortChooser) bool { return c.Names(v.Environment, p.device.Name, p.Number) })
 }
 
 // choice is a GID index that a process has chosen, on one port that it would use.
@@ -133,22 +113,22 @@ type choice struct {
 
 func (c choice) String() string { return c.variable + "=" + strconv.Itoa(int(c.index)) }
 
-// choices leaves out "auto" and -1, and NCCL's index on InfiniBand, where it has no use for one.
+// choices lists the GID indexes that the process's libraries will use, for each port that they may use.
 func (v *view) choices() []choice {
-	holdsAny := slices.ContainsFunc(v.host.Devices, func(d *snapshot.Device) bool { return v.holds(d.Name) })
+	holdsAny := v.holdsAny()
 	var choices []choice
-	for _, l := range libraries() {
-		index, err := strconv.ParseUint(strings.TrimSpace(v.Environment[l.indexVariable]), 0, 31)
-		if err != nil {
+	for _, library := range consumer.PortChoosers() {
+		index, chosen := library.GIDIndex(v.Environment)
+		if !chosen {
 			continue
 		}
 		for _, p := range v.host.ports {
 			selected := !holdsAny || v.holds(p.device.Name)
-			if value := v.Environment[l.portsVariable]; value != "" && value != "all" {
-				selected = l.selects(value, p)
+			if library.Restricts(v.Environment) {
+				selected = library.Selects(v.Environment, p.device.Name, p.Number)
 			}
-			if selected && p.active() && p.GIDs != nil && (p.roce() || p.infiniBand() && strings.HasPrefix(l.indexVariable, "UCX")) {
-				choices = append(choices, choice{v, l.indexVariable, uint32(index), p})
+			if selected && p.active() && p.GIDs != nil && (p.roce() || p.infiniBand() && library.GIDIndexOnInfiniBand) {
+				choices = append(choices, choice{v, library.GIDIndexVariable, index, p})
 			}
 		}
 	}

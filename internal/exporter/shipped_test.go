@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"rdmascope/internal/doctor"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/linux/pseudofs/pseudofstest"
 	"rdmascope/internal/monitor"
 )
@@ -50,7 +50,7 @@ func TestAlerts(t *testing.T) {
 	alerts, cases := readText(t, deploy+"prometheus/alerts.yml"), readText(t, deploy+"prometheus/alerts_test.yml")
 	wantKnownNames(t, fullPage(t), alerts)
 	for _, id := range regexp.MustCompile(`id="(.*?)"`).FindAllStringSubmatch(alerts, -1) {
-		if !doctor.Knows(id[1]) {
+		if !finding.Knows(id[1]) {
 			t.Errorf("there is no finding %s", id[1])
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"rdmascope/internal/doctor"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/monitor"
 	"rdmascope/internal/snapshot"
 )
@@ -38,10 +39,10 @@ func digestOf(survey *monitor.Survey, previous *digest, maxOwners int) *digest {
 	for _, device := range survey.Snapshot.Devices {
 		d.limits[device.Name] = device.Max
 	}
-	for _, severity := range []doctor.Severity{doctor.Info, doctor.Warning, doctor.Error} {
+	for _, severity := range []finding.Severity{finding.Info, finding.Warning, finding.Error} {
 		d.rootCauses[[1]string{severity.String()}] = 0
 	}
-	made := map[doctor.ID]int{}
+	made := map[finding.ID]int{}
 	for _, f := range survey.Report.Findings {
 		made[f.ID] = 1
 		if d.findings[[2]string{string(f.ID), f.Severity.String()}]++; f.Cause == nil {
@@ -51,10 +52,8 @@ func digestOf(survey *monitor.Survey, previous *digest, maxOwners int) *digest {
 	if previous != nil {
 		maps.Copy(d.observations, previous.observations)
 	}
-	for _, rule := range doctor.Rules() {
-		for _, kind := range rule.Kinds {
-			d.observations[[1]string{string(kind.ID)}] += made[kind.ID]
-		}
+	for _, id := range doctor.IDs() {
+		d.observations[[1]string{string(id)}] += made[id]
 	}
 	return d
 }

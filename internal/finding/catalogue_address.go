@@ -3,6 +3,7 @@ package finding
 import (
 	"net/netip"
 	"strings"
+	"syscall"
 )
 
 // The causes in addressing: GIDs, routes, MTUs and partitions.
@@ -42,15 +43,15 @@ func addressTopics() []*Topic {
 		}, {
 			ID: GIDNone, Noun: "port",
 			Meaning: "An active port has no usable GID.",
-			Advice:  "On RoCE, give the port's netdev an IP address. On InfiniBand, give the port a GUID; a virtual function gets it from its host.",
+			Advice:  "Give the port's netdev an IP address.",
 		}, {
 			ID: GIDIndexDiffers, Noun: "model", Causes: []ID{GIDMoved},
 			Meaning: "No one GID index suits all like ports, or all hosts.",
-			Advice:  "Add the addresses in the same order on every port.",
+			Advice:  "To keep a fixed index, add the addresses in the same order on every port.",
 		}, {
 			ID: GIDMoved, Noun: "GID", Confirm: askProcess,
 			Meaning: "GID indexes have moved, because an address was added or removed, or a bond failed over.",
-			Advice:  "Do not rely on a fixed GID index: an address that is added again while QPs hold its old entry gets a new index.",
+			Advice:  "Let the library pick the GID index, because an address that is added again while QPs hold its old entry gets a new index.",
 		}, {
 			ID: GIDGone, Noun: "address", Causes: []ID{PortDown, GIDNone},
 			Meaning: "Connections use an address that their port no longer has.",
@@ -111,6 +112,22 @@ func addressTopics() []*Topic {
 	}
 }
 
+// WhyNoAddress is the clause that follows "the address did not resolve" for the errno of an ADDR_ERROR.
+// It is "" if the errno does not say why.
+func WhyNoAddress(errno syscall.Errno) string {
+	switch errno {
+	case syscall.ETIMEDOUT:
+		return "no host answered ARP or neighbour discovery for it"
+	case syscall.ENODEV:
+		return "the route to it leaves by an interface without an RDMA device"
+	case syscall.ENETUNREACH:
+		return "there is no IP route to it"
+	case syscall.EHOSTUNREACH:
+		return "there is no IP route to it, or no host answers for it"
+	}
+	return ""
+}
+
 // FixGIDIndex has a job use the GID of addr, which is at index. The job chooses its index with variable.
 func FixGIDIndex(variable string, index uint32, addr netip.Addr) Fix {
 	return advise("Start the job with the index of %s, or with %s unset.", addr, variable).Run("export %s=%s", variable, index)
@@ -124,6 +141,11 @@ func FixUnsetGIDIndex(variables []string) Fix {
 // FixAddAddress is for a RoCE port without an address. The variables tell libraries which ports to use.
 func FixAddAddress(netdev string, variables []string) Fix {
 	return advise("Give it an address (ip address add ADDRESS/PREFIX dev %s), or keep jobs off it with %s.", netdev, strings.Join(variables, " and "))
+}
+
+// FixPortGUID is for an InfiniBand port without a GID.
+func FixPortGUID() Fix {
+	return advise("Give the port a GUID; a virtual function gets it from its host.")
 }
 
 // FixRouteVia routes a peer through a gateway on an RDMA interface.
@@ -166,6 +188,9 @@ func FixSameMTU(interfaces, usual string) Fix {
 }
 
 // FixUsePartition is for a port that is a full member of a partition at another index than 0.
-func FixUsePartition() Fix {
-	return advise("Start jobs with the partition that the port is a full member of.")
+// The assignments choose that partition in each library.
+func FixUsePartition(assignments []string) Fix {
+	fix := advise("Start jobs with the partition that the port is a full member of.")
+	fix.Commands = []string{"export " + strings.Join(assignments, " ")}
+	return fix
 }

@@ -38,7 +38,7 @@ func deviceTopics() []*Topic {
 		}, {
 			ID: NodeMissing, Noun: "node",
 			Meaning: "A node under /dev/infiniband is missing, stale or closed to the process.",
-			Advice:  "Start a container with --device /dev/infiniband. Elsewhere, make the node, or have udev make it again.",
+			Advice:  "Start a container with --device /dev/infiniband. Elsewhere, make the node.",
 		}, {
 			ID: DeviceHidden, Noun: "device",
 			Meaning: "The devices belong to another network namespace.",
@@ -96,6 +96,11 @@ func FixLoadModule(name string) Fix { return ModuleMissing.Fix().Run("modprobe %
 func FixExclusiveNamespace() Fix {
 	return advise("From the namespace that has the device, move it: rdma dev set DEVICE netns NAME. " +
 		"Or share all devices: rdma system set netns shared. Or run the job in the device's namespace.")
+}
+
+// FixCMNode is for a missing /dev/infiniband/rdma_cm.
+func FixCMNode() Fix {
+	return advise("Pass it to the container (--device /dev/infiniband/rdma_cm), or have udev make it again.")
 }
 
 // FixNodeMode is for a device node that only root may open.

@@ -91,6 +91,17 @@ func handshakeTopics() []*Topic {
 	}
 }
 
+// OfRejection names the cause that a REJ's reason shows.
+func OfRejection(reason ib.RejectReason) ID {
+	switch reason {
+	case ib.RejectInvalidServiceID:
+		return NoListener
+	case ib.RejectConsumer:
+		return Refused
+	}
+	return Rejected
+}
+
 // IWARPRefusal is the clause for ECONNREFUSED on iWARP, which does not tell NoListener from Refused.
 func IWARPRefusal() string {
 	return Clause(NoListener.Meaning()) + ", or the application on the peer refused"

@@ -1,5 +1,12 @@
 package finding
 
+import (
+	"time"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/text"
+)
+
 // The causes in established connections: a peer that is slow or gone, work that is stuck, and the timers that notice it.
 const (
 	ReceiverNotReady ID = "receiver-not-ready"
@@ -87,7 +94,7 @@ func peerTopics() []*Topic {
 		}, {
 			ID: WorkStalled, Noun: "peer", Causes: pathFaults(ReceiverNotReady, PeerUnresponsive, HalfOpen),
 			Meaning: "Posted sends do not complete.",
-			Advice:  "The peer does not acknowledge the sends, so run doctor there. With an ACK timeout of 0 the wait never ends.",
+			Advice:  "The peer does not acknowledge the sends, so run doctor there. With an ACK timeout of 0, or rxe's retry count of 7, the wait never ends.",
 		}}},
 
 		{Number: 12, Name: "timers", Title: "Timers", Entries: []*Entry{{
@@ -107,6 +114,21 @@ func peerTopics() []*Topic {
 }
 
 const shorterAckTimeout = "Set a shorter ACK timeout, such as 17: ibv_qp_attr.timeout, or RDMA_OPTION_ID_ACK_TIMEOUT under rdma_cm."
+
+// OfCompletion names the cause that a failed completion shows by itself.
+func OfCompletion(status ib.WCStatus) ID {
+	switch status {
+	case ib.WCFlushed:
+		return ConnectionClosed
+	case ib.WCRemoteAccess:
+		return BadRemoteBuffer
+	case ib.WCRetryExceeded:
+		return PeerUnresponsive
+	case ib.WCRNRRetryExceeded:
+		return ReceiverNotReady
+	}
+	return TransportError
+}
 
 // FixPath is for packets that do not arrive.
 func FixPath() Fix {
@@ -131,9 +153,9 @@ func FixStoppedServer(pid uint32) Fix {
 	return advise("The server is stopped by a signal or a debugger: let it go on.").Run("kill -CONT %s", pid)
 }
 
-// FixTimeoutVariable has a job set a library's variable, with which it notices a dead peer after the time given.
-func FixTimeoutVariable(variable, value, detection string) Fix {
-	return advise("Start the job with a shorter timeout: %s gives %s.", value, detection).Run("export %s=%s", variable, value)
+// FixTimeoutVariable sets a library's variable to a value with which it notices a dead peer after the time given.
+func FixTimeoutVariable(variable, value string, detection time.Duration) Fix {
+	return advise("Start the job with a shorter timeout: %s gives %s.", value, text.Duration(detection)).Run("export %s=%s", variable, value)
 }
 
 // FixRetryCount is for a driver that takes the highest retry count as infinite.

@@ -25,11 +25,11 @@ func programTopics() []*Topic {
 	return []*Topic{
 		{Number: 9, Name: "limits", Title: "Memlock and cgroup limits", Entries: []*Entry{{
 			ID: MemlockLow, Noun: "process", Confirm: askProcess,
-			Meaning: "The memlock limit is too low, or nearly used up.",
+			Meaning: `The memlock limit ("ulimit -l") is too low, or used up.`,
 			Advice:  "Lift the limit: ulimit -l unlimited. " + lastingMemlock,
 		}, {
 			ID: CgroupExhausted, Noun: "limit",
-			Meaning: "An rdma cgroup's limit is low, or nearly used up.",
+			Meaning: "An rdma cgroup's limit (rdma.max) is low, or used up.",
 			Advice:  "Raise the limit in rdma.max, or have the program free what it does not use.",
 		}, {
 			ID: FilesExhausted, Noun: "process",

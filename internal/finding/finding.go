@@ -35,7 +35,7 @@ type Finding struct {
 	Summary  string
 	Evidence []string
 	Fix      Fix
-	// Hosts is empty for a difference between hosts, and where the evidence names no host.
+	// Hosts is empty where the evidence names no host, or does not show which of them is at fault.
 	Hosts []string
 	// Subjects names the ports, processes or peers that the finding stands for.
 	Subjects []string
@@ -51,7 +51,7 @@ type Finding struct {
 	Devices []string
 	Peers   []netip.AddrPort
 	// PerHost is set where the finding stands for several hosts whose particulars differ. It has every one of them.
-	// Summary, Evidence and Fix are then those of the first.
+	// Summary, Evidence and Fix are then those of the first, but Fix has commands only if they suit every host.
 	PerHost []Instance
 }
 

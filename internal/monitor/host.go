@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"rdmascope/internal/collect"
-	"rdmascope/internal/doctor"
 	"rdmascope/internal/input/dumpfile"
 	"rdmascope/internal/input/saved"
 	"rdmascope/internal/snapshot"
@@ -31,7 +30,7 @@ func glanceOptions(base collect.Options) collect.Options {
 
 // fullOptions leaves out the rings, which would mean reading other programs' memory all day.
 func fullOptions(base collect.Options) collect.Options {
-	needs := doctor.Needs()
+	needs := collect.ForDoctor()
 	base.Parts, base.Kinds = needs.Parts&^collect.Queues, needs.Kinds
 	return base
 }

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/doctor"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/golden"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/monitor"
@@ -28,9 +29,9 @@ func sampleScreen(t *testing.T) *screen {
 	if err := s.readOnce(t.Context(), &monitor.Surveyor{Read: monitor.Fixed(snapshottest.Host()).Full}); err != nil {
 		t.Fatal(err)
 	}
-	s.survey.Report = &doctor.Report{Findings: []*doctor.Finding{{
-		ID: "qp-error", Severity: doctor.Error, Summary: "QP 9 of 保存 (900) is in the error state, " + strings.Repeat("and so on ", 9),
-		Evidence: []string{"it was in \x1b[2JRTS"}, Fix: doctor.Fix{Advice: "Restart it."},
+	s.survey.Report = &doctor.Report{Findings: []*finding.Finding{{
+		ID: "qp-error", Severity: finding.Error, Summary: "QP 9 of 保存 (900) is in the error state, " + strings.Repeat("and so on ", 9),
+		Evidence: []string{"it was in \x1b[2JRTS"}, Fix: finding.Fix{Advice: "Restart it."},
 	}}}
 	s.width, s.height = 80, 24
 	return s

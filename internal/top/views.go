@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"rdmascope/internal/doctor"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/monitor"
 	"rdmascope/internal/opt"
@@ -193,7 +193,7 @@ func findingsTable(m *model, _ int) *table {
 	if t.empty = "none"; len(m.survey.Report.NotExamined) > 0 {
 		t.empty += fmt.Sprintf(`; %s could not be examined: see "rdmascope doctor"`, text.Count(len(m.survey.Report.NotExamined), "thing"))
 	}
-	colours := map[doctor.Severity]text.Colour{doctor.Error: text.Red, doctor.Warning: text.Yellow}
+	colours := map[finding.Severity]text.Colour{finding.Error: text.Red, finding.Warning: text.Yellow}
 	for _, f := range m.survey.Report.Findings {
 		summary := f.Summary
 		if f.Cause != nil {
@@ -205,7 +205,7 @@ func findingsTable(m *model, _ int) *table {
 	return t
 }
 
-func findingView(f *doctor.Finding) *view {
+func findingView(f *finding.Finding) *view {
 	text := []string{f.Severity.String() + ": " + f.Summary, ""}
 	for _, evidence := range f.Evidence {
 		text = append(text, "  "+evidence)

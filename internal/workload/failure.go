@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/verbs"
 )
@@ -41,10 +42,10 @@ var Steps = []Step{
 	StepWrite, StepSend, StepRead, StepServe, StepDisconnect, StepDestroy,
 }
 
-// Cause is the kind of a Failure.
+// Cause says how a Failure showed itself, such as by a failed call. Its finding says why.
 type Cause string
 
-// The causes.
+// The ways in which a failure shows.
 const (
 	// Unavailable is a host without RDMA or its libraries.
 	Unavailable     Cause = "unavailable"
@@ -56,16 +57,61 @@ const (
 	Stopped         Cause = "stopped"
 )
 
-// Failure is what went wrong with a connection.
+// Failure is the error of a connection: a finding's ID and summary, with the step and the codes that showed it.
 type Failure struct {
 	Step  Step  `json:"step"`
 	Cause Cause `json:"cause"`
-	// Text says it in plain words.
+	// ID is the cause in the catalogue, where the codes name one. Otherwise Finding goes by Cause and Step.
+	ID finding.ID `json:"id,omitempty"`
+	// Text says what happened in plain words.
 	Text         string          `json:"text"`
 	Errno        syscall.Errno   `json:"errno,omitempty"`
 	Event        string          `json:"event,omitempty"`
 	RejectReason ib.RejectReason `json:"reject_reason,omitempty"`
 	Completion   ib.WCStatus     `json:"completion_status,omitempty"`
+}
+
+// Finding gives the failure with the catalogue's advice.
+func (f *Failure) Finding() *finding.Finding {
+	found := finding.New(f.catalogueID(), finding.Error, finding.Sentence(f.Text))
+	if f.Step != "" {
+		found.Summary = fmt.Sprintf("The %s step failed: %s.", f.Step, f.Text)
+	}
+	if f.Cause == Stopped {
+		found.Severity = finding.Info
+	}
+	if found.ID == finding.Rejected {
+		found.Fix = finding.FixRejection(f.RejectReason)
+	}
+	return found
+}
+
+func (f *Failure) catalogueID() finding.ID {
+	switch {
+	case f.ID != "":
+		return f.ID
+	case f.Cause == Unavailable:
+		return finding.RDMAUnavailable
+	case f.Cause == WrongData:
+		return finding.WrongData
+	case f.Cause == Stopped:
+		return finding.Abandoned
+	case f.Cause != TimedOut:
+		return finding.Unknown
+	}
+	switch f.Step {
+	case StepAddress:
+		return finding.NoAddress
+	case StepRoute:
+		return finding.NoRoute
+	case StepConnect:
+		return finding.NoAnswer
+	case StepAccept:
+		return finding.NoConfirmation
+	case StepWrite, StepSend, StepRead, StepServe, StepDisconnect:
+		return finding.PeerUnresponsive
+	}
+	return finding.Unknown
 }
 
 func (f *Failure) Error() string {
@@ -91,8 +137,8 @@ func AsFailure(step Step, err error) *Failure {
 		failure.Cause, failure.Text = Stopped, "stopped"
 	case errors.As(err, &call):
 		failure.Errno = call.Errno
-		if hint := hintFor(call); hint != "" {
-			failure.Text += ": " + hint
+		if id, hint := explainCall(call); id != "" {
+			failure.ID, failure.Text = id, failure.Text+": "+finding.Clause(hint)
 		}
 		if call.Call == "rdma_create_event_channel" && call.Errno != unix.ENOMEM && call.Errno != unix.EFAULT {
 			failure.Cause = Unavailable
@@ -104,31 +150,33 @@ func AsFailure(step Step, err error) *Failure {
 	return failure
 }
 
-func hintFor(e *verbs.CallError) string {
+// explainCall names the cause of a failed call, with the catalogue's sentence that helps most. It gives "" if none is known.
+func explainCall(e *verbs.CallError) (id finding.ID, hint string) {
 	switch {
 	case e.Errno == unix.EMFILE:
-		return "raise the limit on open files (\"ulimit -n\")"
-	case e.Errno == unix.EAGAIN:
-		return "the rdma cgroup's limit may be reached (see rdma.max)"
+		return finding.FilesExhausted, finding.FilesExhausted.Fix().Advice
 	case e.Errno == unix.EACCES || e.Errno == unix.EPERM:
-		return "check the permissions in /dev/infiniband"
+		return finding.NodeMissing, finding.FixNodePermissions().Advice
 	case e.Call == "rdma_create_event_channel" && (e.Errno == unix.ENODEV || e.Errno == unix.ENOENT):
-		return "this host has no RDMA device, or needs \"modprobe rdma_ucm\"; \"rdmascope lab shell\" gives you one that has"
-	case e.Call == "ibv_reg_mr" && e.Errno == unix.ENOMEM:
-		return "the limit on locked memory may be too low (\"ulimit -l\")"
+		return finding.RDMAUnavailable, finding.FixNoEventChannel().Advice
 	case e.Errno == unix.EADDRNOTAVAIL && e.Call == "rdma_bind_addr":
-		return "another program has that port, or the address is not this host's"
+		// rdma_cm gives this errno for a port that is taken, too.
+		return finding.PortInUse, finding.Clause(finding.PortInUse.Meaning()) + ", or the address is not this host's"
+	case e.Errno == unix.EAGAIN:
+		id = finding.CgroupExhausted
+	case e.Call == "ibv_reg_mr" && e.Errno == unix.ENOMEM:
+		id = finding.MemlockLow
 	case e.Errno == unix.ENODEV || e.Errno == unix.EADDRNOTAVAIL:
-		return "the address is on no RDMA device of this host"
+		id = finding.AddressNotRDMA
 	case e.Errno == unix.ECONNREFUSED:
-		return "nothing listens on that port"
+		id = finding.NoListener
 	case e.Errno == unix.EADDRINUSE:
-		return "another program has that port"
+		id = finding.PortInUse
 	}
-	return ""
+	return id, id.Meaning()
 }
 
-// EventFailure explains an event that was not the one hoped for.
+// EventFailure explains an event that was not the expected one.
 func EventFailure(event verbs.Event) *Failure {
 	failure := &Failure{Cause: UnwantedEvent, Event: event.Kind.String(), Text: event.Kind.String()}
 	if event.Status < 0 {
@@ -137,28 +185,26 @@ func EventFailure(event verbs.Event) *Failure {
 	} else if event.Status > 0 {
 		failure.Text += fmt.Sprintf(" (status %d)", event.Status)
 	}
-	switch kind := event.Kind; {
-	case kind == ib.EventRejected && event.Status > 0:
-		failure.RejectReason = ib.RejectReason(event.Status)
-		failure.Text = fmt.Sprintf("rejected, reason %d: %s", event.Status, failure.RejectReason.Meaning())
-	case kind == ib.EventRejected && failure.Errno == unix.ECONNREFUSED:
-		failure.Text = "rejected, connection refused: nothing listens on that port, or the application on the peer refused"
-	case kind == ib.EventRejected && failure.Errno == unix.ECONNRESET:
-		failure.Text = "rejected, connection reset: the peer took the TCP connection, then refused or dropped it"
-	case kind == ib.EventAddrError && failure.Errno == unix.ENODEV:
-		failure.Text += ": the route to that address leaves by an interface that has no RDMA device"
-	case kind == ib.EventAddrError && failure.Errno == unix.ENETUNREACH:
-		failure.Text += ": this host has no route to that address"
-	case kind == ib.EventAddrError && (failure.Errno == unix.ETIMEDOUT || failure.Errno == unix.EHOSTUNREACH):
-		failure.Text += ": no host answers for that address"
-	case kind == ib.EventRouteError:
-		failure.Text += ": no path to the peer was found; on InfiniBand, ask the subnet manager"
-	case kind == ib.EventUnreachable:
+	switch event.Kind {
+	case ib.EventRejected:
+		failure.explainRejection(event.Status)
+	case ib.EventAddrError:
+		failure.ID = finding.NoAddress
+		if why := finding.WhyNoAddress(failure.Errno); why != "" {
+			failure.Text += ": the address did not resolve: " + why
+		}
+	case ib.EventRouteError:
+		failure.ID = finding.NoRoute
+		failure.Text += ": " + finding.Clause(finding.NoRoute.Meaning())
+	case ib.EventUnreachable:
+		failure.ID = finding.NoAnswer
 		failure.Text += ": the peer never answered"
-	case kind == ib.EventDisconnected:
-		failure.Text = "the peer disconnected"
-	case kind == ib.EventDeviceRemoval:
-		failure.Text = "the device is being removed"
+	case ib.EventConnectError:
+		failure.ID = finding.ConnectError
+	case ib.EventDisconnected:
+		failure.ID, failure.Text = finding.ConnectionClosed, "the peer disconnected"
+	case ib.EventDeviceRemoval:
+		failure.ID, failure.Text = finding.DeviceRemoved, "the device is being removed"
 	}
 	if said := bytes.TrimRight(event.Params.Data, "\x00"); event.Kind == ib.EventRejected && len(said) > 0 {
 		failure.Text += fmt.Sprintf("; it said %q", said)
@@ -166,10 +212,24 @@ func EventFailure(event verbs.Event) *Failure {
 	return failure
 }
 
+// explainRejection takes a REJ's reason, or on iWARP a negative errno.
+func (f *Failure) explainRejection(status int) {
+	f.ID = finding.Rejected
+	switch {
+	case status > 0:
+		f.RejectReason = ib.RejectReason(status)
+		f.ID, f.Text = finding.OfRejection(f.RejectReason), fmt.Sprintf("rejected, reason %d: %s", status, f.RejectReason.Meaning())
+	case f.Errno == unix.ECONNREFUSED:
+		f.ID, f.Text = finding.NoListener, "rejected, connection refused: "+finding.IWARPRefusal()
+	case f.Errno == unix.ECONNRESET:
+		f.ID, f.Text = finding.Refused, "rejected, connection reset: the peer took the TCP connection, then refused or dropped it"
+	}
+}
+
 func completionFailure(c verbs.Completion) *Failure {
 	text := fmt.Sprintf("completion status %d (%s): %s", uint32(c.Status), c.Status, c.Status.Meaning())
 	if c.VendorError != 0 {
 		text += fmt.Sprintf("; vendor error %#x", c.VendorError)
 	}
-	return &Failure{Cause: FailedOperation, Completion: c.Status, Text: text}
+	return &Failure{Cause: FailedOperation, ID: finding.OfCompletion(c.Status), Completion: c.Status, Text: text}
 }

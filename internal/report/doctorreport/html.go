@@ -4,8 +4,10 @@ import (
 	_ "embed" // the page
 	"html/template"
 	"io"
+	"slices"
 
 	"rdmascope/internal/doctor"
+	"rdmascope/internal/report/findingreport"
 	"rdmascope/internal/text"
 )
 
@@ -15,8 +17,12 @@ var page string
 // WriteHTML writes one page that loads nothing and runs no script.
 func WriteHTML(w io.Writer, r *doctor.Report) error {
 	parsed, err := template.New("page").Funcs(template.FuncMap{
-		"text": text.Printable, "few": few, "host": describeHost, "verdict": verdict, "connection": describeConnection,
-		"gap": func(g doctor.Gap) string { return describeGap(g, len(r.Hosts)) },
+		"text": text.Printable, "hosts": findingreport.Hosts, "verdict": verdict, "connection": describeConnection,
+		"heading": func() []string { return describeHosts(r.Hosts, false) },
+		"gaps": func(minor bool) []doctor.Gap {
+			return slices.DeleteFunc(slices.Clone(r.NotExamined), func(g doctor.Gap) bool { return g.Minor != minor })
+		},
+		"gap": func(g doctor.Gap) string { return describeGap(g, len(r.Hosts)) + ": " + g.Why },
 	}).Parse(page)
 	if err != nil {
 		return err

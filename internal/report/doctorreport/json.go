@@ -3,21 +3,20 @@ package doctorreport
 import (
 	"io"
 	"net/netip"
-	"slices"
 	"time"
 
 	"rdmascope/internal/doctor"
-	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
+	"rdmascope/internal/report/findingreport"
 )
 
 type document struct {
-	Schema      int          `json:"schema"`
-	Hosts       []host       `json:"hosts"`
-	Findings    []finding    `json:"findings"`
-	Ignored     int          `json:"ignored"`
-	Connections []connection `json:"connections,omitempty"`
-	NotExamined []gap        `json:"not_examined"`
+	Schema      int                     `json:"schema"`
+	Hosts       []host                  `json:"hosts"`
+	Findings    []findingreport.Finding `json:"findings"`
+	Ignored     int                     `json:"ignored"`
+	Connections []connection            `json:"connections,omitempty"`
+	NotExamined []gap                   `json:"not_examined"`
 }
 
 type host struct {
@@ -30,26 +29,12 @@ type host struct {
 	Window    time.Duration `json:"window_ns,omitempty"`
 }
 
-type finding struct {
-	ID       doctor.ID       `json:"id"`
-	Rule     int             `json:"rule"`
-	Severity doctor.Severity `json:"severity"`
-	Summary  string          `json:"summary"`
-	Evidence []string        `json:"evidence"`
-	Fix      string          `json:"fix"`
-	Commands []string        `json:"commands,omitempty"`
-	Hosts    []string        `json:"hosts,omitempty"`
-	Subjects []string        `json:"subjects"`
-	CausedBy doctor.ID       `json:"caused_by,omitempty"`
-	// Cause is an index into the findings.
-	Cause opt.Value[int] `json:"cause,omitzero"`
-}
-
 type gap struct {
 	What     string   `json:"what"`
 	Why      string   `json:"why"`
 	Subjects []string `json:"subjects,omitempty"`
 	Hosts    []string `json:"hosts,omitempty"`
+	Minor    bool     `json:"minor,omitempty"`
 }
 
 type connection struct {
@@ -69,19 +54,9 @@ type end struct {
 
 // WriteJSON lists consequences among the findings, each after its cause.
 func WriteJSON(w io.Writer, r *doctor.Report) error {
-	d := document{Schema: report.Schema, Findings: []finding{}, Ignored: r.Ignored, NotExamined: []gap{}}
+	d := document{Schema: report.Schema, Findings: findingreport.JSON(r.Findings), Ignored: r.Ignored, NotExamined: []gap{}}
 	for _, h := range r.Hosts {
 		d.Hosts = append(d.Hosts, host(h))
-	}
-	for _, f := range r.Findings {
-		entry := finding{
-			ID: f.ID, Rule: f.Rule.Number, Severity: f.Severity, Summary: f.Summary, Evidence: f.Evidence,
-			Fix: f.Fix.String(), Commands: f.Fix.Commands, Hosts: f.Hosts, Subjects: f.Subjects,
-		}
-		if f.Cause != nil {
-			entry.CausedBy, entry.Cause = f.Cause.ID, opt.Of(slices.Index(r.Findings, f.Cause))
-		}
-		d.Findings = append(d.Findings, entry)
 	}
 	for _, c := range r.Connections {
 		d.Connections = append(d.Connections, connection{end(c.A), end(c.B), c.Paired})
@@ -90,24 +65,4 @@ func WriteJSON(w io.Writer, r *doctor.Report) error {
 		d.NotExamined = append(d.NotExamined, gap(g))
 	}
 	return report.WriteJSON(w, d)
-}
-
-// WriteListJSON is WriteList as JSON.
-func WriteListJSON(w io.Writer) error {
-	type kind struct {
-		ID       doctor.ID `json:"id"`
-		Rule     int       `json:"rule"`
-		RuleName string    `json:"rule_name"`
-		Meaning  string    `json:"meaning"`
-	}
-	list := struct {
-		Schema int    `json:"schema"`
-		IDs    []kind `json:"ids"`
-	}{Schema: report.Schema}
-	for _, rule := range doctor.Rules() {
-		for _, k := range rule.Kinds {
-			list.IDs = append(list.IDs, kind{k.ID, rule.Number, rule.Name, k.Meaning})
-		}
-	}
-	return report.WriteJSON(w, list)
 }

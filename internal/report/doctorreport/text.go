@@ -1,47 +1,44 @@
-// Package doctorreport writes the doctor's findings as text, JSON and a page.
+// Package doctorreport writes the doctor's report as text, JSON and a page.
 package doctorreport
 
 import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"rdmascope/internal/doctor"
+	"rdmascope/internal/report/findingreport"
 	"rdmascope/internal/text"
 )
 
-// shown is how many commands, and how many connections, text has room for without details.
-const shown = 10
-
-var colours = [...]text.Colour{doctor.Info: text.Cyan, doctor.Warning: text.Yellow, doctor.Error: text.Red}
+// Without details, text has room for this many lines about hosts, connections and what was not examined.
+const shownHosts, shownConnections, shownGaps = 4, 5, 6
 
 type printer struct {
 	out     *bufio.Writer
 	style   text.Style
-	hosts   int
 	details bool
 }
 
-// WriteText folds each consequence into one line, unless details are wanted.
+// WriteText writes a report that fits a screen however many hosts it covers, unless details are wanted.
 func WriteText(w io.Writer, r *doctor.Report, details bool) error {
-	p := printer{bufio.NewWriter(w), text.StyleFor(w), len(r.Hosts), details}
-	for _, h := range r.Hosts {
-		p.line("", text.Bold, describeHost(h))
+	p := printer{bufio.NewWriter(w), text.StyleFor(w), details}
+	for _, line := range describeHosts(r.Hosts, details) {
+		p.line("", text.Bold, line)
 	}
-	for _, f := range r.Findings {
-		p.finding(f)
+	if err := p.out.Flush(); err != nil {
+		return err
+	}
+	if err := findingreport.WriteText(w, r.Findings, findingreport.Options{Details: details, NameHosts: len(r.Hosts) > 1}); err != nil {
+		return err
 	}
 	p.connections(r.Connections)
 	p.out.WriteString("\n")
 	p.line("", text.Bold, verdict(r))
-	if len(r.NotExamined) > 0 {
-		p.out.WriteString("\nNot examined:\n")
-	}
-	for _, gap := range r.NotExamined {
-		p.line("  ", text.Dim, describeGap(gap, len(r.Hosts)))
-	}
+	p.gaps(r.NotExamined, len(r.Hosts))
 	return p.out.Flush()
 }
 
@@ -49,42 +46,25 @@ func (p printer) line(indent string, colour text.Colour, sentence string) {
 	p.out.WriteString(indent + p.style.Paint(colour, text.Printable(sentence)) + "\n")
 }
 
-func (p printer) finding(f *doctor.Finding) {
-	lead, indent := "\n", "  "
-	if f.Cause != nil {
-		lead, indent = "  so ", "     "
-	}
-	where := ""
-	if p.hosts > 1 && len(f.Hosts) > 0 {
-		where = " on " + few(f.Hosts)
-	}
-	p.line(lead+p.style.Paint(colours[f.Severity], f.Severity.String())+" ", text.Plain, fmt.Sprintf("[%s]%s: %s", f.ID, where, f.Summary))
-	if f.Cause != nil && !p.details {
+func verdict(r *doctor.Report) string { return findingreport.Verdict(r.Findings, r.Ignored) }
+
+// connections puts those that lack an end first.
+func (p printer) connections(all []doctor.Connection) {
+	if len(all) == 0 {
 		return
 	}
-	for _, evidence := range f.Evidence {
-		p.line(indent+"  ", text.Plain, evidence)
-	}
-	p.line(indent+p.style.Paint(text.Green, "fix:")+" ", text.Plain, f.Fix.Advice)
-	for i, command := range f.Fix.Commands {
-		if i == shown && !p.details {
-			p.line(indent+"  ", text.Dim, fmt.Sprintf("and %d more: see --details", len(f.Fix.Commands)-i))
-			break
+	fmt.Fprintf(p.out, "\n%s between these hosts:\n", text.Count(len(all), "connection"))
+	shown := 0
+	for _, paired := range []bool{false, true} {
+		for _, c := range all {
+			if c.Paired == paired && (shown < shownConnections || p.details) {
+				shown++
+				p.line("  ", text.Plain, describeConnection(c))
+			}
 		}
-		p.line(indent+"  $ ", text.Bold, command)
 	}
-}
-
-func (p printer) connections(all []doctor.Connection) {
-	if len(all) > 0 {
-		fmt.Fprintf(p.out, "\n%s between these hosts:\n", text.Count(len(all), "connection"))
-	}
-	for i, c := range all {
-		if i == shown && !p.details {
-			p.line("  ", text.Dim, fmt.Sprintf("and %d more: see --details", len(all)-i))
-			break
-		}
-		p.line("  ", text.Plain, describeConnection(c))
+	if shown < len(all) {
+		p.line("  ", text.Dim, fmt.Sprintf("and %d more: see --details", len(all)-shown))
 	}
 }
 
@@ -95,9 +75,60 @@ func describeConnection(c doctor.Connection) string {
 	return fmt.Sprintf("%s <-> %s", c.A, c.B)
 }
 
-func few(names []string) string {
-	const most = 4
-	return text.Some(names, ", ", most)
+// gaps prints what could change the answer, with one line for each reason. Details add the minor gaps.
+func (p printer) gaps(all []doctor.Gap, hosts int) {
+	var reasons []string
+	byReason := map[string][]string{}
+	for _, gap := range all {
+		if gap.Minor && !p.details {
+			continue
+		}
+		if byReason[gap.Why] == nil {
+			reasons = append(reasons, gap.Why)
+		}
+		byReason[gap.Why] = append(byReason[gap.Why], describeGap(gap, hosts))
+	}
+	if len(reasons) > 0 {
+		p.out.WriteString("\nNot examined:\n")
+	}
+	for i, why := range reasons {
+		whats := byReason[why]
+		switch {
+		case p.details:
+			for _, what := range whats {
+				p.line("  ", text.Dim, what+": "+why)
+			}
+		case i == shownGaps:
+			p.line("  ", text.Dim, fmt.Sprintf("and for %s: see --details", text.Count(len(reasons)-i, "more reason")))
+			return
+		default:
+			p.line("  ", text.Dim, text.Some(whats, "; ", shownGaps)+": "+why)
+		}
+	}
+}
+
+// describeGap says what was not examined and where, without the reason.
+func describeGap(gap doctor.Gap, hosts int) string {
+	const shownSubjects = 4
+	what := gap.What
+	if len(gap.Subjects) > 0 {
+		what += " (" + text.Some(gap.Subjects, ", ", shownSubjects) + ")"
+	}
+	if len(gap.Hosts) > 0 && len(gap.Hosts) < hosts {
+		what += " on " + findingreport.Hosts(gap.Hosts)
+	}
+	return what
+}
+
+// describeHosts gives a line for each host, or one line for many.
+func describeHosts(hosts []doctor.HostSummary, details bool) (lines []string) {
+	if len(hosts) > shownHosts && !details {
+		return []string{describeFleet(hosts)}
+	}
+	for _, h := range hosts {
+		lines = append(lines, describeHost(h))
+	}
+	return lines
 }
 
 func describeHost(h doctor.HostSummary) string {
@@ -106,7 +137,7 @@ func describeHost(h doctor.HostSummary) string {
 		facts = append(facts, "Linux "+h.Kernel)
 	}
 	if !h.Time.IsZero() {
-		facts = append(facts, h.Time.UTC().Format(time.DateTime)+" UTC")
+		facts = append(facts, utc(h.Time))
 	}
 	if h.Window > 0 {
 		facts = append(facts, "watched for "+text.Duration(h.Window))
@@ -114,39 +145,30 @@ func describeHost(h doctor.HostSummary) string {
 	return h.Name + ": " + strings.Join(facts, ", ")
 }
 
-func describeGap(gap doctor.Gap, hosts int) string {
-	text := gap.What
-	if len(gap.Subjects) > 0 {
-		text += " (" + few(gap.Subjects) + ")"
-	}
-	if len(gap.Hosts) > 0 && len(gap.Hosts) < hosts {
-		text += " on " + few(gap.Hosts)
-	}
-	return text + ": " + gap.Why
-}
-
-func verdict(r *doctor.Report) string {
-	errors, warnings := r.Count(doctor.Error), r.Count(doctor.Warning)
-	sentence := text.Count(errors, "error") + ", " + text.Count(warnings, "warning")
-	if errors+warnings == 0 {
-		sentence = "Nothing wrong was found"
-	}
-	if notes := r.Count(doctor.Info); notes > 0 {
-		sentence += ", " + text.Count(notes, "note")
-	}
-	if r.Ignored > 0 {
-		sentence += fmt.Sprintf(" (%d ignored)", r.Ignored)
-	}
-	return sentence + "."
-}
-
-// WriteList prints every kind of finding.
-func WriteList(w io.Writer) error {
-	table := text.Table{Header: []string{"RULE", "ID", "MEANING"}}
-	for _, rule := range doctor.Rules() {
-		for _, kind := range rule.Kinds {
-			table.Add(fmt.Sprintf("%2d %s", rule.Number, rule.Name), string(kind.ID), kind.Meaning)
+func describeFleet(hosts []doctor.HostSummary) string {
+	var names, kernels []string
+	var times []time.Time
+	devices, ports := 0, 0
+	for _, h := range hosts {
+		names, devices, ports = append(names, h.Name), devices+h.Devices, ports+h.Ports
+		if h.Kernel != "" && !slices.Contains(kernels, h.Kernel) {
+			kernels = append(kernels, h.Kernel)
+		}
+		if !h.Time.IsZero() {
+			times = append(times, h.Time)
 		}
 	}
-	return table.Write(w, text.StyleFor(w))
+	facts := []string{text.Count(devices, "device"), text.Count(ports, "port")}
+	if len(kernels) == 1 {
+		facts = append(facts, "Linux "+kernels[0])
+	} else if len(kernels) > 1 {
+		facts = append(facts, text.Count(len(kernels), "kernel version"))
+	}
+	if len(times) > 0 {
+		first, last := utc(slices.MinFunc(times, time.Time.Compare)), utc(slices.MaxFunc(times, time.Time.Compare))
+		facts = append(facts, strings.Join(slices.Compact([]string{first, last}), " to "))
+	}
+	return findingreport.Hosts(names) + ": " + strings.Join(facts, ", ")
 }
+
+func utc(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }

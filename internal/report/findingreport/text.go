@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"strings"
 
 	"rdmascope/internal/finding"
 	"rdmascope/internal/text"
@@ -17,8 +18,8 @@ type Options struct {
 	NameHosts bool
 }
 
-// shownCommands is how many commands of one fix are printed without details.
-const shownCommands = 10
+// Without details, a fix shows at most shownCommands, and a finding on more than shownHosts shows only the first host.
+const shownCommands, shownHosts = 10, 2
 
 var colours = [...]text.Colour{finding.Info: text.Cyan, finding.Warning: text.Yellow, finding.Error: text.Red}
 
@@ -54,17 +55,24 @@ func (p printer) finding(f *finding.Finding) {
 	if f.Cause != nil && !p.Details {
 		return
 	}
-	p.particulars(indent, f.Evidence, f.Fix)
 	if len(f.PerHost) == 0 {
+		p.particulars(indent, f.Evidence, f.Fix)
 		return
 	}
-	if !p.Details {
-		p.line(indent, text.Dim, fmt.Sprintf("The evidence and fix are those of %s: see --details for each host's own.", f.PerHost[0].Host))
-		return
+	shown := f.PerHost
+	if len(shown) > shownHosts && !p.Details {
+		shown = shown[:1]
 	}
-	for _, h := range f.PerHost[1:] {
-		p.line(indent, text.Plain, fmt.Sprintf("on %s: %s", h.Host, h.Summary))
+	for _, h := range shown {
+		heading := "on " + h.Host + ":"
+		if !strings.HasPrefix(f.Summary, h.Summary) {
+			heading += " " + h.Summary
+		}
+		p.line(indent, text.Plain, heading)
 		p.particulars(indent+"  ", h.Evidence, h.Fix)
+	}
+	if len(shown) < len(f.PerHost) {
+		p.line(indent, text.Dim, "--details gives the evidence and fix for each of the other hosts.")
 	}
 }
 

@@ -4,12 +4,15 @@ package pingreport
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"rdmascope/internal/finding"
 	"rdmascope/internal/report"
+	"rdmascope/internal/report/findingreport"
 	"rdmascope/internal/text"
 	"rdmascope/internal/workload"
 )
@@ -25,18 +28,28 @@ type Summary struct {
 	Exchanges   int                   `json:"exchanges"`
 	Steps       workload.Timings      `json:"steps"`
 	Connections []workload.Connection `json:"connections"`
+	// Findings has one entry for each cause and step of the failures, in the words of the first.
+	Findings []findingreport.Finding `json:"findings"`
 
 	// Lines, if set, gets a line for each connection as it ends.
 	Lines io.Writer `json:"-"`
 	// OnlyFailures keeps the lines of good connections back.
 	OnlyFailures bool `json:"-"`
 
-	mu sync.Mutex
+	mu     sync.Mutex
+	causes []cause
+}
+
+// cause counts the failures that are alike. It is kept in step with Summary.Findings.
+type cause struct {
+	first *finding.Finding
+	step  workload.Step
+	count int
 }
 
 // NewSummary starts an empty summary.
 func NewSummary() *Summary {
-	return &Summary{Schema: report.Schema, Steps: workload.Timings{}, Connections: []workload.Connection{}}
+	return &Summary{Schema: report.Schema, Steps: workload.Timings{}, Connections: []workload.Connection{}, Findings: findingreport.JSON(nil)}
 }
 
 // Add takes in a connection that has ended.
@@ -46,8 +59,10 @@ func (s *Summary) Add(c workload.Connection) {
 	tally := &s.Succeeded
 	if c.Failure != nil {
 		tally = &s.Failed
+		s.addFinding(c)
 	}
-	if *tally++; *tally <= maxListed {
+	*tally++
+	if *tally <= maxListed {
 		s.Connections = append(s.Connections, c)
 	}
 	s.Exchanges += c.Exchanges
@@ -59,7 +74,19 @@ func (s *Summary) Add(c workload.Connection) {
 	}
 }
 
-// Line tells one connection's story.
+func (s *Summary) addFinding(c workload.Connection) {
+	f := c.Failure.Finding()
+	i := slices.IndexFunc(s.causes, func(known cause) bool { return known.first.ID == f.ID && known.step == c.Failure.Step })
+	if i < 0 {
+		f.Subjects = []string{c.Server.String()}
+		i = len(s.causes)
+		s.causes, s.Findings = append(s.causes, cause{first: f, step: c.Failure.Step}), append(s.Findings, findingreport.One(f))
+	}
+	s.causes[i].count++
+	s.Findings[i].Evidence = []string{text.Count(s.causes[i].count, "connection") + " failed in this way"}
+}
+
+// Line says in one line how a connection went.
 func Line(c workload.Connection, style text.Style) string {
 	var line strings.Builder
 	if c.Client.IsValid() {
@@ -79,7 +106,7 @@ func Line(c workload.Connection, style text.Style) string {
 	return line.String() + ": " + text.Printable(c.Failure.Text)
 }
 
-// WriteText prints the time of each step, and the totals.
+// WriteText prints the time of each step, the advice for each cause of failure, and the totals.
 func (s *Summary) WriteText(w io.Writer, size int) error {
 	if s.Succeeded > 0 || s.Exchanges > 0 {
 		table := text.Table{Header: []string{"STEP", "TIME"}, RightAligned: map[int]bool{1: true, 2: true, 3: true, 4: true}, Indent: "  "}
@@ -93,6 +120,11 @@ func (s *Summary) WriteText(w io.Writer, size int) error {
 		}
 		if err := table.Write(w, text.StyleFor(w)); err != nil {
 			return err
+		}
+	}
+	for _, c := range s.causes {
+		if c.first.Severity == finding.Error && c.first.ID != finding.Unknown {
+			fmt.Fprintf(w, "  %s %s\n", text.StyleFor(w).Paint(text.Green, "fix for "+string(c.first.ID)+":"), c.first.Fix)
 		}
 	}
 	_, err := fmt.Fprintf(w, "%s, %d failed; %s of %s verified by RDMA write, send and RDMA read\n",

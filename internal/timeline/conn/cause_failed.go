@@ -145,14 +145,12 @@ func (c *Connection) unansweredCause() finding.Finding {
 func (c *Connection) addressCause() finding.Finding {
 	cause := because(finding.NoAddress, "the address did not resolve", c.statusEvidence(ib.EventAddrError)...)
 	cause.Fix = finding.FixCheckRoute(c.serverHost())
-	switch {
-	case c.hasStatus(syscall.ETIMEDOUT):
-		cause.Summary += " in time: no host answered ARP or neighbour discovery for it"
+	if c.hasStatus(syscall.ETIMEDOUT) {
+		cause.Summary += " in time"
 		cause.Fix = finding.FixNeighbour(c.serverHost(), "")
-	case c.hasStatus(syscall.ENODEV):
-		cause.Summary += ": the route to it leaves by an interface without an RDMA device"
-	case c.hasStatus(syscall.ENETUNREACH), c.hasStatus(syscall.EHOSTUNREACH):
-		cause.Summary += ": there is no IP route to it"
+	}
+	if why := finding.WhyNoAddress(syscall.Errno(-c.Status.V)); why != "" {
+		cause.Summary += ": " + why
 	}
 	return cause
 }
