@@ -15,7 +15,7 @@ func receiverRule() rule {
 }
 
 func examineReceivers(h *host) {
-	const what = "counters that rise now: RNR, retries, loss, flaps and pauses"
+	const what = "rising counters of RNR, retries, loss, flaps and pauses"
 	if len(h.ports) > 0 && h.window.before == nil {
 		h.skip(what, oneSample)
 	} else if len(h.ports) > 0 {
