@@ -14,6 +14,7 @@ import (
 	"rdmascope/internal/lab/kernel"
 	"rdmascope/internal/lab/wire"
 	"rdmascope/internal/text"
+	"rdmascope/internal/wholefile"
 )
 
 // What "git bisect run" makes of an exit status: 1 is bad, and 128 or more stops it.
@@ -92,8 +93,23 @@ func (l *labFlags) refuse(cmd *cobra.Command, err error) error {
 	return exitStopBisect
 }
 
+func (l *labFlags) validate() error {
+	switch {
+	case l.memory.bytes < 256<<20 || l.config.CPUs < 0:
+		return errors.New("a guest needs at least --memory 256M and --cpus 1")
+	case l.config.Nodes < 1 || l.config.Nodes > 2:
+		return errors.New("--nodes is 1 or 2")
+	case l.pcap != "" && l.config.Nodes != 2:
+		return errors.New("--pcap needs --nodes 2")
+	}
+	return wholefile.Check(l.pcap, wholefile.Capture, "-")
+}
+
 // run boots a guest, runs a command in it and gives the exit status as an error.
 func (l *labFlags) run(cmd *cobra.Command, run guestRun) error {
+	if err := l.validate(); err != nil {
+		return l.refuse(cmd, err)
+	}
 	status, err := l.bootAndRun(cmd, run)
 	var failure *lab.Failure
 	result, untestable := exitStatus(status), status == int(exitSkipped) || status == int(exitUntestable)
@@ -123,12 +139,6 @@ func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (status int, err
 	if l.console {
 		config.Console = cmd.ErrOrStderr()
 	}
-	if config.MemoryMiB < 256 || config.CPUs < 0 {
-		return 0, errors.New("a guest needs at least --memory 256M and --cpus 1")
-	}
-	if config.Nodes < 1 || config.Nodes > 2 || l.pcap != "" && config.Nodes != 2 {
-		return 0, errors.New("--nodes is 1 or 2, and --pcap needs 2")
-	}
 	store, err := kernel.OpenStore(cmd.ErrOrStderr())
 	if err = errors.Join(err, lab.CheckHost()); err != nil {
 		return 0, err
@@ -142,7 +152,7 @@ func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (status int, err
 		defer cancel()
 	}
 	if l.pcap != "" {
-		file, err := os.Create(l.pcap)
+		file, err := wholefile.Stream(l.pcap, 0o666)
 		if err != nil {
 			return 0, err
 		}

@@ -31,7 +31,7 @@ It prints the path of the image.`,
 			if err != nil {
 				return err
 			}
-			cmd.PrintErrf("lab: \"--kernel debug\" now boots Linux %s (%s)\n", built.Release, built.Origin)
+			cmd.PrintErrf("lab: \"--kernel debug\" boots Linux %s (%s)\n", built.Release, built.Origin)
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), built.Image)
 			return err
 		},
@@ -43,7 +43,7 @@ It prints the path of the image.`,
 	cmd := &cobra.Command{
 		Use:     "kernel",
 		Short:   "Prepare kernels for the lab",
-		Long:    "Kernels are kept in $XDG_CACHE_HOME/rdmascope, and never installed. Delete that folder to fetch them afresh.",
+		Long:    "Kernels are kept in $XDG_CACHE_HOME/rdmascope, and never installed. A damaged one is fetched or built again.\nDelete that folder to get newer ones.",
 		Example: "  rdmascope lab kernel build",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },

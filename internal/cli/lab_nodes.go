@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,7 +44,10 @@ func newLabOnCommand() *cobra.Command {
 			if cmd.Context().Err() != nil {
 				return exitInterrupted
 			}
-			return cmp.Or(err, error(exitStatus(status)))
+			if err != nil {
+				return err
+			}
+			return exitStatus(status)
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
@@ -111,7 +113,7 @@ func parseLinkChange(args []string) (change wire.LinkChange, err error) {
 			return change, fmt.Errorf("drop takes one of %s", strings.Join(snapshot.CMMessages, ", "))
 		}
 	default:
-		return change, fmt.Errorf("a link cannot %q: it takes status, cut, heal, delay, loss or drop", args[0])
+		return change, fmt.Errorf("unknown action %q: use status, cut, heal, delay, loss or drop", args[0])
 	}
 	return change, nil
 }

@@ -123,7 +123,8 @@ func (c Config) modules() []string {
 
 // Failure is a guest that panicked or hung, as opposed to a lab that could not start.
 type Failure struct {
-	What string
+	What     string
+	Panicked bool
 	// Console is the console's last lines.
 	Console string
 }

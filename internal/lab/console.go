@@ -70,5 +70,5 @@ func (c *console) failure(what string) *Failure {
 	if c.panic != "" {
 		what = "the guest's kernel panicked (" + c.panic + ")"
 	}
-	return &Failure{What: what, Console: strings.Join(c.lines, "\n")}
+	return &Failure{What: what, Panicked: c.panic != "", Console: strings.Join(c.lines, "\n")}
 }

@@ -5,18 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/yamux"
 
+	"rdmascope/internal/child"
 	"rdmascope/internal/lab/wire"
 )
 
 // machine is a booted kernel that runs commands.
 type machine struct {
 	accelerator Accelerator
-	qemu        *qemu
+	qemu        *child.Process
 	console     *console
 	session     *yamux.Session
 	// alive ends with the guest, and its cause says how.
@@ -24,28 +24,17 @@ type machine struct {
 	end   context.CancelCauseFunc
 }
 
-var errKVMStuck = errors.New("the kernel did not reach init under KVM")
-
-// timerStall is how RCU tells of a processor whose timer does not fire.
-const timerStall = "Possible timer handling issue"
-
-func bootGuest(ctx context.Context, n node) (*machine, error) {
-	if n.Accelerator == KVM || n.Accelerator == Auto && kvmLooksUsable() {
-		guest, err := boot(ctx, n, KVM)
-		if !errors.Is(err, errKVMStuck) {
-			return guest, err
-		}
-		fmt.Fprintf(n.Progress, "lab: %v, so emulating; \"--accel tcg\" goes there at once\n", err)
-	}
-	guest, err := boot(ctx, n, Emulation)
-	if failure, ok := errors.AsType[*Failure](err); ok && ctx.Err() == nil && strings.Contains(failure.Console, timerStall) {
-		fmt.Fprintln(n.Progress, "lab: an emulated processor got no timer interrupts while booting; booting again")
-		return boot(ctx, n, Emulation)
-	}
-	return guest, err
-}
-
 func boot(ctx context.Context, n node, accelerator Accelerator) (*machine, error) {
+	// Each boot gets new sockets, since a QEMU that died may have read half a frame from the old ones.
+	cables, err := n.plugIn()
+	defer func() {
+		for _, cable := range cables {
+			cable.Close()
+		}
+	}()
+	if err != nil {
+		return nil, err
+	}
 	serial, theirSerial, err := socketPair()
 	if err != nil {
 		return nil, err
@@ -55,13 +44,12 @@ func boot(ctx context.Context, n node, accelerator Accelerator) (*machine, error
 		return nil, errors.Join(err, serial.Close(), theirSerial.Close())
 	}
 	g := &machine{accelerator: accelerator, console: watchConsole(serial, n.Console)}
-	g.qemu, err = startQEMU(n.qemuArgs(accelerator), append([]*os.File{n.initramfs, theirSerial, theirPort}, n.cables...))
+	g.qemu, err = startQEMU(n.qemuArgs(accelerator), append([]*os.File{n.initramfs, theirSerial, theirPort}, cables...))
 	if err = errors.Join(err, theirSerial.Close(), theirPort.Close()); err != nil {
 		return nil, errors.Join(err, port.Close())
 	}
 	if g.session, err = yamux.Server(port, wire.Multiplexing()); err != nil {
-		g.qemu.stop()
-		return nil, err
+		return nil, errors.Join(err, g.qemu.Kill())
 	}
 	g.alive, g.end = context.WithCancelCause(context.Background())
 	go g.watchQEMU()
@@ -93,14 +81,15 @@ func (g *machine) awaitHello(ctx context.Context, tryingKVM bool) error {
 		case <-started:
 			started, kvmStuck, tryingKVM = nil, nil, false
 		case <-kvmStuck:
-			return errKVMStuck
+			return errKVMUnusable
 		case why := <-g.console.cannotStart:
 			return errors.New("the guest could not start: " + why)
 		case <-g.alive.Done():
-			if tryingKVM && g.qemu.trouble() != nil {
-				return errKVMStuck
+			cause := context.Cause(g.alive)
+			if tryingKVM && errors.As(cause, new(*child.ExitError)) {
+				return fmt.Errorf("%w: %w", errKVMUnusable, cause)
 			}
-			return context.Cause(g.alive)
+			return cause
 		case <-tooLate:
 			return g.console.failure(fmt.Sprintf("the guest hung while booting: it was not up after %s", bootTimeout))
 		case <-ctx.Done():
@@ -110,9 +99,9 @@ func (g *machine) awaitHello(ctx context.Context, tryingKVM bool) error {
 }
 
 func (g *machine) watchQEMU() {
-	<-g.qemu.exited
+	err := g.qemu.Wait(context.Background())
 	<-g.console.ended
-	if err := g.qemu.trouble(); err != nil {
+	if err != nil {
 		g.end(err)
 	}
 	g.end(g.console.failure("the guest reset or powered off"))
@@ -136,7 +125,8 @@ func (g *machine) watchInit() {
 		case <-answers:
 			silence = -pause
 		case <-ticker.C:
-			if silence++; silence == 0 {
+			silence++
+			if silence == 0 {
 				go ping()
 			}
 		}
@@ -144,7 +134,7 @@ func (g *machine) watchInit() {
 	g.end(g.console.failure(fmt.Sprintf("the guest hung: it has not answered for %d s", silenceLimit)))
 }
 
-// interrupted tells a deadline, which is a hang, from the user's wish to stop.
+// interrupted returns a Failure for a deadline that has passed, and ctx's error for a cancellation.
 func (g *machine) interrupted(ctx context.Context, what string) error {
 	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return ctx.Err()
@@ -177,7 +167,7 @@ func (g *machine) call(ctx context.Context, request wire.Request, stdio wire.Std
 			return status, err
 		}
 	}
-	// QEMU's exit, which is on its way, says why.
+	// QEMU is about to exit, and its exit tells why the connection broke.
 	select {
 	case <-ctx.Done():
 		return 0, context.Cause(ctx)
@@ -188,6 +178,6 @@ func (g *machine) call(ctx context.Context, request wire.Request, stdio wire.Std
 
 func (g *machine) close() {
 	g.end(errors.New("the guest has been shut down"))
-	g.qemu.stop()
+	_ = g.qemu.Kill() // a QEMU that SIGKILL does not end can only be left behind
 	g.session.Close()
 }

@@ -45,7 +45,8 @@ func Start(ctx context.Context, config Config) (*Lab, error) {
 			}
 		})
 	}
-	if booting.Wait(); err != nil {
+	booting.Wait()
+	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	for i, guest := range l.guests {
@@ -61,21 +62,11 @@ func (l *Lab) startNode(ctx context.Context, config Config, number int, modules 
 	if err != nil {
 		return nil, err
 	}
-	n := node{Config: config, setup: setup}
+	n := node{Config: config, setup: setup, link: l.link}
 	if n.initramfs, err = writeInitramfs(ctx, config, modules, setup); err != nil {
 		return nil, err
 	}
 	defer n.initramfs.Close()
-	for _, adapter := range setup.Adapters {
-		mac, _ := net.ParseMAC(adapter.MAC) // we made it
-		ours, theirs, err := socketPair()
-		if err != nil {
-			return nil, err
-		}
-		defer theirs.Close()
-		l.link.Attach(mac, ours)
-		n.cables = append(n.cables, theirs)
-	}
 	return bootGuest(ctx, n)
 }
 
@@ -84,8 +75,21 @@ type node struct {
 	Config
 	setup     wire.Setup
 	initramfs *os.File
-	// cables has a socket for each of setup.Adapters.
-	cables []*os.File
+	link      *link.Link
+}
+
+// plugIn connects the node's adapters to the link, and returns QEMU's end of a socket for each.
+func (n node) plugIn() (cables []*os.File, err error) {
+	for _, adapter := range n.setup.Adapters {
+		mac, _ := net.ParseMAC(adapter.MAC) // we made it
+		ours, theirs, err := socketPair()
+		if err != nil {
+			return cables, err
+		}
+		n.link.Attach(mac, ours)
+		cables = append(cables, theirs)
+	}
+	return cables, nil
 }
 
 // Accelerator is the one in use.
@@ -97,7 +101,7 @@ func (l *Lab) Run(ctx context.Context, command wire.Command, stdio wire.Stdio) (
 	return l.guests[0].run(ctx, command, stdio)
 }
 
-// Close ends the guests, and tells whether the capture is whole.
+// Close ends the guests, and returns an error if the capture is incomplete.
 func (l *Lab) Close() error { return l.closed() }
 
 func (l *Lab) close() error {

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,10 +10,10 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/child"
 	"rdmascope/internal/lab/hosttool"
 	"rdmascope/internal/lab/wire"
 )
@@ -30,7 +29,7 @@ func CheckHost() error {
 	return err
 }
 
-// kvmLooksUsable is no proof; see kvmTimeout.
+// kvmLooksUsable reports whether the host offers KVM. It may still not work: see kvmTimeout.
 func kvmLooksUsable() bool {
 	cpus, _ := os.ReadFile("/proc/cpuinfo") // unreadable means no
 	return unix.Access("/dev/kvm", unix.R_OK|unix.W_OK) == nil && regexp.MustCompile(`\b(vmx|svm)\b`).Match(cpus)
@@ -75,8 +74,8 @@ func (n node) qemuArgs(accelerator Accelerator) []string {
 	return args
 }
 
-// chipset is q35 for a kernel that routes interrupts by ACPI. The older one's table is a program, which such a kernel
-// runs again for each device, for a third of a second if emulated.
+// chipset is q35 for a kernel that routes interrupts by ACPI. On the older chipset, such a kernel interprets the routing
+// table again for each device, which takes a third of a second under emulation.
 func (c Config) chipset() string {
 	if c.Kernel.Config["ACPI"] == "" || c.Kernel.Config["KASAN"] != "" {
 		return "pc"
@@ -84,7 +83,7 @@ func (c Config) chipset() string {
 	return "q35"
 }
 
-// commandLine leaves out what makes an emulated boot slow. The user's arguments come last, and so win.
+// commandLine turns off what makes an emulated boot slow. The user's arguments come last, and so win.
 func (c Config) commandLine() string {
 	if c.Kernel.Config["KASAN"] != "" {
 		c.Append = "pci=noacpi " + c.Append // ACPI's interrupt routing alone would take minutes
@@ -97,46 +96,15 @@ func shareOption(share wire.Share) string {
 	return "local,security_model=none,multidevs=remap,mount_tag=" + share.Tag + ",path=" + strings.ReplaceAll(share.Path, ",", ",,")
 }
 
-// qemu is a running QEMU.
-type qemu struct {
-	cmd        *exec.Cmd
-	complaints bytes.Buffer
-	exited     chan struct{}
-}
-
-func startQEMU(args []string, inherited []*os.File) (*qemu, error) {
+// startQEMU gives QEMU a process group of its own, so that Ctrl-C reaches only us. It dies with us, even on SIGKILL.
+func startQEMU(args []string, inherited []*os.File) (*child.Process, error) {
 	path, err := qemuTool.Path()
 	if err != nil {
 		return nil, err
 	}
-	q := &qemu{cmd: exec.Command(path, args...), exited: make(chan struct{})}
-	q.cmd.ExtraFiles = inherited
-	q.cmd.Stderr = &q.complaints
-	// In a group of its own it is not hit by Ctrl-C before we have had our say, and it dies with us even on SIGKILL.
-	q.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	started := make(chan error)
-	go func() {
-		runtime.LockOSThread() // the parent that Pdeathsig watches is this thread
-		err := q.cmd.Start()
-		if started <- err; err == nil {
-			_ = q.cmd.Wait() // ProcessState has it
-			close(q.exited)
-		}
-	}()
-	return q, <-started
-}
-
-func (q *qemu) stop() {
-	_ = q.cmd.Process.Kill() // it may have exited
-	<-q.exited
-}
-
-// trouble is nil if QEMU, having exited, did so because of the guest.
-func (q *qemu) trouble() error {
-	if q.cmd.ProcessState.Success() {
-		return nil
-	}
-	return fmt.Errorf("QEMU ended (%s): %s", q.cmd.ProcessState, hosttool.LastLines(q.complaints.String(), 10))
+	cmd := exec.Command(path, args...)
+	cmd.ExtraFiles = inherited
+	return child.Start(cmd, child.Options{Name: "QEMU"})
 }
 
 func socketPair() (ours, theirs *os.File, err error) {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/child"
 	"rdmascope/internal/lab/wire"
 )
 
@@ -24,14 +24,15 @@ const (
 	notFound      = 127
 )
 
-// plumbing is a command's standard files, and our ends of them.
-type plumbing struct {
-	child    [3]*os.File
+// stdioFiles is a command's standard files, and our ends of them.
+type stdioFiles struct {
+	theirs   [3]*os.File
 	input    *os.File
 	outputs  map[wire.Kind]*os.File
 	terminal bool
 }
 
+// run does not use child.Start, because init must wait for every process in one place: the reaper.
 func (s *server) run(stream *wire.Stream, command wire.Command) (int, error) {
 	path, err := exec.LookPath(command.Args[0])
 	if err != nil && !errors.Is(err, exec.ErrDot) {
@@ -41,16 +42,16 @@ func (s *server) run(stream *wire.Stream, command wire.Command) (int, error) {
 		}
 		return notFound, nil
 	}
-	pipes, err := newPlumbing(command.Terminal)
+	pipes, err := newStdioFiles(command.Terminal)
 	if err != nil {
 		return 0, err
 	}
 	pid, exited, err := s.reaper.start(path, command.Args, &syscall.ProcAttr{
 		Env:   os.Environ(),
-		Files: []uintptr{pipes.child[0].Fd(), pipes.child[1].Fd(), pipes.child[2].Fd()},
+		Files: []uintptr{pipes.theirs[0].Fd(), pipes.theirs[1].Fd(), pipes.theirs[2].Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: pipes.terminal},
 	})
-	for _, file := range pipes.child {
+	for _, file := range pipes.theirs {
 		file.Close()
 	}
 	var ended atomic.Bool
@@ -62,7 +63,7 @@ func (s *server) run(stream *wire.Stream, command wire.Command) (int, error) {
 	}()
 	var copying sync.WaitGroup
 	for kind, output := range pipes.outputs {
-		copying.Go(func() { forward(stream.Writer(kind), output) })
+		copying.Go(func() { child.Forward(stream.Writer(kind), output) })
 	}
 	status := cannotExecute
 	if err == nil {
@@ -79,34 +80,8 @@ func (s *server) run(stream *wire.Stream, command wire.Command) (int, error) {
 	return status, nil
 }
 
-// forward copies output until it ends or, once the command has exited, until what it wrote has been read. A process
-// left in the background may keep the pipe open, and must not die of writing to it.
-func forward(to io.Writer, output *os.File) {
-	if _, err := io.Copy(to, output); errors.Is(err, os.ErrDeadlineExceeded) {
-		const largestPipe = 1 << 20
-		rest := make([]byte, largestPipe)
-		filled := 0
-		_ = control(output, func(fd int) error {
-			for filled < len(rest) {
-				n, err := unix.Read(fd, rest[filled:])
-				if n <= 0 {
-					return err
-				}
-				filled += n
-			}
-			return nil
-		})
-		_, _ = to.Write(rest[:filled])
-	}
-	go func() {
-		_ = output.SetReadDeadline(time.Time{})
-		_, _ = io.Copy(io.Discard, output)
-		output.Close()
-	}()
-}
-
 // feed passes on input until the stream ends. Input that the command does not take is dropped.
-func (p *plumbing) feed(stream *wire.Stream) {
+func (p *stdioFiles) feed(stream *wire.Stream) {
 	defer p.input.Close()
 	for {
 		kind, payload, err := stream.Receive()
@@ -124,18 +99,18 @@ func (p *plumbing) feed(stream *wire.Stream) {
 	}
 }
 
-func newPlumbing(terminal *wire.WindowSize) (*plumbing, error) {
+func newStdioFiles(terminal *wire.WindowSize) (*stdioFiles, error) {
 	if terminal != nil {
 		// A kernel without terminals gets pipes.
 		if master, slave, err := openTerminal(*terminal); err == nil {
-			return &plumbing{child: [3]*os.File{slave, slave, slave}, input: master, outputs: map[wire.Kind]*os.File{wire.Stdout: master}, terminal: true}, nil
+			return &stdioFiles{theirs: [3]*os.File{slave, slave, slave}, input: master, outputs: map[wire.Kind]*os.File{wire.Stdout: master}, terminal: true}, nil
 		}
 	}
-	p := &plumbing{outputs: map[wire.Kind]*os.File{}}
+	p := &stdioFiles{outputs: map[wire.Kind]*os.File{}}
 	var errs [3]error
-	p.child[0], p.input, errs[0] = os.Pipe()
-	p.outputs[wire.Stdout], p.child[1], errs[1] = os.Pipe()
-	p.outputs[wire.Stderr], p.child[2], errs[2] = os.Pipe()
+	p.theirs[0], p.input, errs[0] = os.Pipe()
+	p.outputs[wire.Stdout], p.theirs[1], errs[1] = os.Pipe()
+	p.outputs[wire.Stderr], p.theirs[2], errs[2] = os.Pipe()
 	return p, errors.Join(errs[:]...)
 }
 

@@ -66,7 +66,7 @@ func (s *server) answer(stream *wire.Stream) {
 	case request.Verb == wire.ShowBlockedTasks:
 		err = errors.Join(os.WriteFile("/proc/sys/kernel/printk", []byte("8"), 0o644), os.WriteFile("/proc/sysrq-trigger", []byte("w"), 0o644))
 	default:
-		err = fmt.Errorf("a guest cannot %q", request.Verb)
+		err = fmt.Errorf("the guest does not know the request %q", request.Verb)
 	}
 	if err != nil {
 		outcome.Error = err.Error()

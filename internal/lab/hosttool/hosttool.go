@@ -2,13 +2,23 @@
 package hosttool
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
+	"time"
+
+	"rdmascope/internal/child"
+)
+
+const (
+	// grace lets make delete the file that it was writing.
+	grace = 5 * time.Second
+	// errorLines is enough for a compiler's error with its context.
+	errorLines = 30
 )
 
 // Tool is a program and the Debian package that brings it.
@@ -24,36 +34,27 @@ func (t Tool) Path() (string, error) {
 	return "", fmt.Errorf("%s is not installed: on Debian, run \"apt-get install %s\"", t.Program, t.Package)
 }
 
-// Command prepares the program. When ctx ends, so do the program and its children.
-func (t Tool) Command(ctx context.Context, dir string, args ...string) (*exec.Cmd, error) {
+// Run runs the program in dir. in may be nil. When ctx ends, so do the program and its children. An error has the end
+// of the program's standard error.
+func (t Tool) Run(ctx context.Context, dir string, in io.Reader, out io.Writer, args ...string) error {
 	path, err := t.Path()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Dir = dir
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-	return cmd, nil
+	cmd := exec.Command(path, args...)
+	cmd.Dir, cmd.Stdin, cmd.Stdout = dir, in, out
+	err = child.Run(ctx, cmd, child.Options{Grace: grace})
+	if exit, ok := errors.AsType[*child.ExitError](err); ok {
+		return errors.New(strings.TrimSpace(exit.Summary() + "\n" + child.LastLines(exit.Output, errorLines)))
+	}
+	return err
 }
 
-// Output runs the program in dir. An error carries the end of what the program complained of.
+// Output is Run for a program that reads no input, and returns its standard output.
 func (t Tool) Output(ctx context.Context, dir string, args ...string) (string, error) {
-	cmd, err := t.Command(ctx, dir, args...)
-	if err != nil {
+	var out strings.Builder
+	if err := t.Run(ctx, dir, nil, &out, args...); err != nil {
 		return "", err
 	}
-	var complaints bytes.Buffer
-	cmd.Stderr = &complaints
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", t.Program, err, LastLines(complaints.String(), 15))
-	}
-	return string(out), nil
-}
-
-// LastLines returns the last n lines of text.
-func LastLines(text string, n int) string {
-	lines := strings.Split(strings.TrimRight(text, "\r\n"), "\n")
-	return strings.Join(lines[max(0, len(lines)-n):], "\n")
+	return out.String(), nil
 }

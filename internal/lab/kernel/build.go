@@ -3,7 +3,6 @@ package kernel
 import (
 	"context"
 	_ "embed" // for the configuration fragments
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -77,74 +76,8 @@ func (r Recipe) origin() string {
 	return origin
 }
 
-const (
-	selectedLink = "kernels/debug"
-	originFile   = "origin"
-	stampFile    = "recipe"
-)
-
-// debug returns the kernel that Select chose last, or else the standard one.
-func (s Store) debug(ctx context.Context) (Kernel, error) {
-	link := filepath.Join(s.Dir, selectedLink)
-	if target, _ := os.Readlink(link); exists(link) && target != "debug-"+(Recipe{}).name() {
-		return builtKernel(filepath.Join(filepath.Dir(link), target))
-	}
-	return s.Build(ctx, Recipe{})
-}
-
-// Select makes "--kernel debug" mean a kernel that Build returned.
-func (s Store) Select(built Kernel) error {
-	return relink(filepath.Join(s.Dir, selectedLink), filepath.Base(filepath.Dir(built.Image)))
-}
-
-func builtKernel(dir string) (Kernel, error) {
-	kernel, err := readImage(filepath.Join(dir, "bzImage"))
-	if err != nil {
-		return Kernel{}, err
-	}
-	origin, err := os.ReadFile(filepath.Join(dir, originFile))
-	kernel.Origin = string(origin)
-	return kernel, err
-}
-
-// Build builds a debug kernel in the store, unless it is there and up to date.
-func (s Store) Build(ctx context.Context, recipe Recipe) (Kernel, error) {
-	if recipe.Source != "" {
-		var err error
-		if recipe.Source, err = filepath.Abs(recipe.Source); err != nil {
-			return Kernel{}, err
-		}
-		if !exists(filepath.Join(recipe.Source, "Kbuild")) || !exists(filepath.Join(recipe.Source, "drivers/infiniband")) {
-			return Kernel{}, fmt.Errorf("%s is not a Linux source tree: it has no Kbuild or no drivers/infiniband", recipe.Source)
-		}
-	}
-	workspace := filepath.Join(s.Dir, "build", recipe.name())
-	unlock, err := s.lock(ctx, workspace)
-	if err != nil {
-		return Kernel{}, err
-	}
-	defer unlock()
-
-	dir := filepath.Join(s.Dir, "kernels", "debug-"+recipe.name())
-	stamp := digest(recipe.fragment(), fmt.Sprint(recipe.edits()))
-	if old, _ := os.ReadFile(filepath.Join(dir, stampFile)); string(old) == stamp && recipe.Source == "" {
-		return builtKernel(dir)
-	}
-	// A build that fails must not leave the last one to be tested in its place.
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755), s.compile(ctx, recipe, workspace)); err != nil {
-		return Kernel{}, err
-	}
-	if _, err := cp.Output(ctx, workspace, imageInTree, dir); err != nil {
-		return Kernel{}, err
-	}
-	if err := errors.Join(
-		os.WriteFile(filepath.Join(dir, originFile), []byte(recipe.origin()), 0o644),
-		os.WriteFile(filepath.Join(dir, stampFile), []byte(stamp), 0o644),
-	); err != nil {
-		return Kernel{}, err
-	}
-	return builtKernel(dir)
-}
+// stamp changes whenever the recipe would build another kernel from the same source.
+func (r Recipe) stamp() string { return digest(r.fragment(), fmt.Sprint(r.edits())) }
 
 func (s Store) compile(ctx context.Context, recipe Recipe, workspace string) (err error) {
 	if err := checkBuildTools(); err != nil {
@@ -165,25 +98,26 @@ func (s Store) compile(ctx context.Context, recipe Recipe, workspace string) (er
 	}
 	s.sayf("configuring")
 	if err := s.configure(ctx, workspace, recipe.fragment()); err != nil {
-		return err
+		return fmt.Errorf("configuring failed: %w\nif the source is not at fault, delete %s and build again", err, workspace)
 	}
-	cmd, err := gnuMake.Command(ctx, workspace, makeArgs("-j"+strconv.Itoa(runtime.NumCPU()), "bzImage")...)
-	if err != nil {
-		return err
+	// make goes by dates, and would keep a damaged image.
+	if image := filepath.Join(workspace, imageInTree); checkImage(image) != nil {
+		if err := os.RemoveAll(image); err != nil {
+			return err
+		}
 	}
 	progress := newBuildProgress(s.Progress)
-	cmd.Stdout, cmd.Stderr = progress, &progress.complaints
-	err = cmd.Run()
+	err = gnuMake.Run(ctx, workspace, nil, progress, makeArgs("-j"+strconv.Itoa(runtime.NumCPU()), "bzImage")...)
 	progress.finish()
 	if err != nil {
-		return fmt.Errorf("the build in %s failed: %w\n%s", workspace, err, hosttool.LastLines(progress.complaints.String(), 30))
+		return fmt.Errorf("the build failed: %w\nif the source is not at fault, delete %s and build again", err, workspace)
 	}
 	return nil
 }
 
 // seed starts a new workspace as a copy of the standard one, so that a tree which differs little builds in a minute.
 func (s Store) seed(ctx context.Context, recipe Recipe, workspace string) error {
-	standard := filepath.Join(s.Dir, "build", Recipe{Sanitize: recipe.Sanitize}.name())
+	standard := s.workspace(Recipe{Sanitize: recipe.Sanitize}.name())
 	if exists(workspace) || !exists(filepath.Join(standard, imageInTree)) {
 		return nil
 	}
@@ -234,8 +168,9 @@ func (s Store) configure(ctx context.Context, workspace, fragment string) error 
 			refused = append(refused, "CONFIG_"+option)
 		}
 	}
-	if slices.Sort(refused); len(refused) > 0 {
-		s.sayf("warning: this source does not take %s", strings.Join(refused, ", "))
+	slices.Sort(refused)
+	if len(refused) > 0 {
+		s.sayf("warning: this source tree ignored the options %s", strings.Join(refused, ", "))
 	}
 	return nil
 }

@@ -24,50 +24,82 @@ var (
 
 // distribution returns the distribution's kernel of a version such as 6.12, or its default one.
 func (s Store) distribution(ctx context.Context, version string) (Kernel, error) {
-	const link = "kernels/distribution"
+	packages := &lazyApt{store: s}
+	defer packages.close()
 	if version == "" {
-		version, _ = os.Readlink(filepath.Join(s.Dir, link)) // absent until the first fetch
+		var err error
+		if version, err = s.defaultVersion(ctx, packages); err != nil {
+			return Kernel{}, err
+		}
 	}
-	if version == "" || !exists(filepath.Join(s.Dir, "kernels", version)) {
-		apt, err := s.openApt(ctx)
+	name := "kernels/" + version
+	dir, err := s.cached(ctx, folder{name: name, check: checkPackage, fill: func(dir string) error {
+		images, err := packages.kernelImages(ctx)
 		if err != nil {
-			return Kernel{}, err
+			return err
 		}
-		defer apt.close()
-		images, err := apt.kernelImages(ctx)
-		if err != nil {
-			return Kernel{}, err
-		}
-		i := slices.IndexFunc(images, func(image aptImage) bool { return version == "" || image.version == version })
+		i := slices.IndexFunc(images, func(image aptImage) bool { return image.version == version })
 		if i < 0 {
-			return Kernel{}, fmt.Errorf("the distribution offers no kernel %s, only %s: give one of those, or a .deb", version, versionsOf(images))
+			return fmt.Errorf("the distribution offers no kernel %s, only %s: give one of those, or a .deb", version, versionsOf(images))
 		}
-		if version == "" {
-			version = images[i].version
-			if err := relink(filepath.Join(s.Dir, link), version); err != nil {
-				return Kernel{}, err
-			}
+		deb, err := packages.apt.download(ctx, images[i].name)
+		if err != nil {
+			return err
 		}
-		if _, err = s.cached(ctx, "kernels/"+version, func(dir string) error {
-			deb, err := apt.download(ctx, images[i].name)
-			if err != nil {
-				return err
-			}
-			return s.unpackKernel(ctx, deb, dir)
-		}); err != nil {
-			return Kernel{}, err
-		}
+		return s.unpackKernel(ctx, deb, dir)
+	}})
+	if err != nil {
+		return Kernel{}, err
 	}
-	kernel, err := unpacked(filepath.Join(s.Dir, "kernels", version), "the distribution's")
+	kernel, err := unpacked(dir, "the distribution's")
 	if err == nil {
-		kernel.ELF = s.decompressed(ctx, kernel, "kernels/"+version+"/elf")
+		kernel.ELF = s.decompressed(ctx, kernel, name+"/"+elfFolder)
 	}
 	return kernel, err
 }
 
+// defaultVersion asks apt only until the default kernel has been fetched.
+func (s Store) defaultVersion(ctx context.Context, packages *lazyApt) (string, error) {
+	link := filepath.Join(s.Dir, "kernels/distribution")
+	if version, err := os.Readlink(link); err == nil && isVersion(version) && exists(link) {
+		return version, nil
+	}
+	images, err := packages.kernelImages(ctx)
+	if err != nil {
+		return "", err
+	}
+	return images[0].version, relink(link, images[0].version)
+}
+
+// lazyApt fetches the package lists when they are first needed, and only once.
+type lazyApt struct {
+	store  Store
+	apt    *apt
+	images []aptImage
+}
+
+func (l *lazyApt) kernelImages(ctx context.Context) ([]aptImage, error) {
+	if l.images != nil {
+		return l.images, nil
+	}
+	opened, err := l.store.openApt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l.apt = &opened
+	l.images, err = opened.kernelImages(ctx)
+	return l.images, err
+}
+
+func (l *lazyApt) close() {
+	if l.apt != nil {
+		l.apt.close()
+	}
+}
+
 func (s Store) debFile(ctx context.Context, deb string, info fs.FileInfo) (Kernel, error) {
 	name := "kernels/deb-" + digest(deb, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
-	dir, err := s.cached(ctx, name, func(dir string) error { return s.unpackKernel(ctx, deb, dir) })
+	dir, err := s.cached(ctx, folder{name: name, check: checkPackage, fill: func(dir string) error { return s.unpackKernel(ctx, deb, dir) }})
 	if err != nil {
 		return Kernel{}, err
 	}
@@ -91,21 +123,32 @@ func (s Store) unpackKernel(ctx context.Context, deb, dir string) error {
 	return err
 }
 
-func unpacked(dir, origin string) (Kernel, error) {
-	entries, _ := os.ReadDir(filepath.Join(dir, "boot")) // reported below
+func packagedImage(dir string) (path string, found bool) {
+	entries, _ := os.ReadDir(filepath.Join(dir, "boot")) // the caller reports that there is no image
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "vmlinuz-") {
-			kernel, err := installedImage(filepath.Join(dir, "boot", entry.Name()))
-			kernel.Origin = origin
-			return kernel, err
+			return filepath.Join(dir, "boot", entry.Name()), true
 		}
 	}
-	return Kernel{}, fmt.Errorf("%s holds no boot/vmlinuz: give a linux-image package with a version in its name", origin)
+	return "", false
+}
+
+func unpacked(dir, origin string) (Kernel, error) {
+	image, found := packagedImage(dir)
+	if !found {
+		return Kernel{}, fmt.Errorf("%s holds no boot/vmlinuz: give a linux-image package with a version in its name", origin)
+	}
+	kernel, err := installedImage(image)
+	kernel.Origin = origin
+	return kernel, err
 }
 
 // DistributionSource returns the unpacked source that the debug kernel is built from: 6.12 where offered, else the newest.
 func (s Store) DistributionSource(ctx context.Context) (string, error) {
-	return s.cached(ctx, "source/debian", func(dir string) error {
+	check := func(dir string) error {
+		return requireFiles(dir, "Makefile", "Kbuild", "Kconfig", "drivers/infiniband/Kconfig")
+	}
+	return s.cached(ctx, folder{name: "source/debian", check: check, fill: func(dir string) error {
 		apt, err := s.openApt(ctx)
 		if err != nil {
 			return err
@@ -132,7 +175,7 @@ func (s Store) DistributionSource(ctx context.Context) (string, error) {
 		}
 		_, err = tar.Output(ctx, dir, "--strip-components=1", "--no-same-owner", "-xf", filepath.Join(apt.dir, "usr/src", name+".tar.xz"))
 		return err
-	})
+	}})
 }
 
 // apt works on package lists of its own, since an ordinary user cannot refresh the system's.
@@ -155,7 +198,7 @@ func (s Store) openApt(ctx context.Context) (apt, error) {
 	a := apt{store: s, dir: dir}
 	s.sayf("reading the distribution's package lists")
 	if err = errors.Join(os.MkdirAll(dir+"/lists/partial", 0o755), os.MkdirAll(dir+"/archives/partial", 0o755)); err == nil {
-		// One unreachable source must not stand in the way: what matters shows when a package is asked for.
+		// Ignore an unreachable source as long as another one gave a list.
 		_, failure := a.run(ctx, aptGet, "update")
 		if lists, _ := filepath.Glob(dir + "/lists/*Packages*"); len(lists) == 0 {
 			err = errors.Join(errors.New("no package list could be fetched: check the network and apt's sources"), failure)
@@ -208,7 +251,7 @@ func (a apt) kernelImages(ctx context.Context) ([]aptImage, error) {
 		}
 	}
 	if len(images) == 0 {
-		return nil, errors.New("apt knows no linux-image-amd64, as Debian has: give --kernel a bzImage, a build tree or a .deb")
+		return nil, errors.New("apt does not offer Debian's package linux-image-amd64: give --kernel a bzImage, a build tree or a .deb")
 	}
 	return images, nil
 }
@@ -232,7 +275,7 @@ func (a apt) download(ctx context.Context, name string) (string, error) {
 			return filepath.Join(a.dir, entry.Name()), nil
 		}
 	}
-	return "", errors.Join(fmt.Errorf("apt-get delivered no %s", name), err)
+	return "", errors.Join(fmt.Errorf("apt-get did not download %s", name), err)
 }
 
 // relink points a symbolic link elsewhere in one step.

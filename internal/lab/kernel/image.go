@@ -15,6 +15,7 @@ import (
 // Offsets in the setup header: Documentation/arch/x86/boot.rst.
 const (
 	setupSectorsAt  = 0x1f1
+	systemSizeAt    = 0x1f4
 	magicAt         = 0x202
 	versionAt       = 0x20e
 	payloadOffsetAt = 0x248
@@ -77,11 +78,12 @@ func inflate(payload []byte) []byte {
 	} else {
 		return nil
 	}
-	vmlinux, _ := io.ReadAll(io.LimitReader(unpacked, maxImageSize)) // the size that trails the stream reads as damage
+	vmlinux, _ := io.ReadAll(io.LimitReader(unpacked, maxImageSize)) // the size that follows the stream causes an error
 	return vmlinux
 }
 
-// embeddedConfig finds what CONFIG_IKCONFIG put in a kernel that inflate can read. Otherwise the guest names what it misses.
+// embeddedConfig finds what CONFIG_IKCONFIG put in a kernel that inflate can read. Without a
+// configuration, a missing option is reported only when the guest fails to start.
 func embeddedConfig(payload []byte) Config {
 	_, packed, _ := bytes.Cut(inflate(payload), []byte("IKCFG_ST"))
 	reader, err := gzip.NewReader(bytes.NewReader(packed))

@@ -1,4 +1,3 @@
-// Package kernel finds, fetches and builds the kernels that the lab boots.
 package kernel
 
 import (
@@ -21,7 +20,7 @@ type Kernel struct {
 	Release string
 	// Origin says where it came from, for people.
 	Origin string
-	// Config is nil if the kernel does not tell.
+	// Config is nil if the configuration is unknown.
 	Config Config
 	// ModuleRoot holds lib/modules/RELEASE. It is empty if there are no modules.
 	ModuleRoot string
@@ -61,7 +60,7 @@ func (s Store) resolve(ctx context.Context, spec string, needs []Need) (Kernel, 
 	if spec == "debug" {
 		return s.debug(ctx)
 	}
-	if regexp.MustCompile(`^\d+\.\d+$`).MatchString(spec) {
+	if isVersion(spec) {
 		return s.distribution(ctx, spec)
 	}
 	path, err := filepath.Abs(spec)
@@ -79,6 +78,8 @@ func (s Store) resolve(ctx context.Context, spec string, needs []Need) (Kernel, 
 	}
 	return installedImage(path)
 }
+
+func isVersion(spec string) bool { return regexp.MustCompile(`^\d+\.\d+$`).MatchString(spec) }
 
 func hostKernel() (Kernel, error) {
 	var name unix.Utsname

@@ -38,11 +38,17 @@ func mirror(ctx context.Context, tree, workspace string, edits []Edit) error {
 			_ = os.Remove(filepath.Join(workspace, file)) // may be gone already
 		}
 	}
-	if err := errors.Join(os.MkdirAll(workspace, 0o755), os.WriteFile(list, []byte(strings.Join(files, "\n")), 0o644)); err != nil {
+	if err := os.MkdirAll(workspace, 0o755); err != nil {
+		return err
+	}
+	if err := os.WriteFile(list, []byte(strings.Join(files, "\n")), 0o644); err != nil {
 		return err
 	}
 	for _, file := range files {
-		if err := errors.Join(ctx.Err(), mirrorFile(tree, workspace, file, edits)); err != nil {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := mirrorFile(tree, workspace, file, edits); err != nil {
 			return err
 		}
 	}

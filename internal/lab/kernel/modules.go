@@ -32,9 +32,10 @@ func (k Kernel) Modules(names []string) ([]Module, error) {
 	}
 	var modules []Module
 	for _, file := range loadOrder(string(index), names) {
-		image, err := readModule(filepath.Join(k.ModuleDir(), file))
+		path := filepath.Join(k.ModuleDir(), file)
+		image, err := readModule(path)
 		if err != nil {
-			return nil, fmt.Errorf("read module %s: %w", file, err)
+			return nil, fmt.Errorf("read the module %s: %w: install that kernel again or, if it is in the lab's cache, delete its folder there", path, err)
 		}
 		modules = append(modules, Module{Name: moduleName(file), Image: image})
 	}

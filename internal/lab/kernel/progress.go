@@ -16,11 +16,10 @@ type buildProgress struct {
 	start      time.Time
 	shown      time.Time
 	steps      int
-	complaints bytes.Buffer
 }
 
 func newBuildProgress(out io.Writer) *buildProgress {
-	fmt.Fprintln(out, "lab: building; a whole kernel is some 2400 steps")
+	fmt.Fprintln(out, "lab: building; a whole kernel takes about 2400 steps")
 	return &buildProgress{out: out, onTerminal: text.IsTerminal(out), start: time.Now(), shown: time.Now()}
 }
 

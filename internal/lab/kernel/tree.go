@@ -30,8 +30,11 @@ func (s Store) buildTree(ctx context.Context, tree string) (Kernel, error) {
 	if len(modules) == 0 {
 		return kernel, nil
 	}
+	check := func(root string) error {
+		return checkModules(Kernel{ModuleRoot: root, Release: kernel.Release}.ModuleDir())
+	}
 	// Links to the modules and an index of them, made again whenever a module has changed.
-	kernel.ModuleRoot, err = s.cached(ctx, "modules/"+digest(tree, kernel.Release, stamp), func(root string) error {
+	kernel.ModuleRoot, err = s.cached(ctx, folder{name: "modules/" + digest(tree, kernel.Release, stamp), check: check, fill: func(root string) error {
 		dir := Kernel{ModuleRoot: root, Release: kernel.Release}.ModuleDir()
 		for _, file := range append(modules, "modules.order", "modules.builtin", "modules.builtin.modinfo") {
 			link := filepath.Join(dir, file)
@@ -44,7 +47,7 @@ func (s Store) buildTree(ctx context.Context, tree string) (Kernel, error) {
 		}
 		_, err := depmod.Output(ctx, "", "-b", root, kernel.Release)
 		return err
-	})
+	}})
 	return kernel, err
 }
 

@@ -49,14 +49,25 @@ func New(pcap io.Writer) *Link {
 	return &Link{capture: newCapture(pcap), closed: make(chan struct{})}
 }
 
-// Attach connects an adapter. conn carries QEMU's stream: each frame follows its length, in four big-endian bytes.
+// Attach connects an adapter, in place of any that has the same address.
+// conn carries QEMU's stream: each frame follows its length, in four big-endian bytes.
 func (l *Link) Attach(mac net.HardwareAddr, conn io.ReadWriteCloser) {
 	p := &port{mac: mac, conn: conn, queue: make(chan delivery, queueLength)}
 	l.mu.Lock()
-	l.ports = append(l.ports, p)
+	if i := l.portWith(mac); i >= 0 {
+		l.ports[i].conn.Close()
+		l.ports[i] = p
+	} else {
+		l.ports = append(l.ports, p)
+	}
 	l.mu.Unlock()
 	go l.receive(p)
 	go l.deliver(p)
+}
+
+// portWith returns the index of the port with that address, or -1.
+func (l *Link) portWith(mac net.HardwareAddr) int {
+	return slices.IndexFunc(l.ports, func(p *port) bool { return slices.Equal(p.mac, mac) })
 }
 
 func (l *Link) receive(from *port) {
@@ -88,7 +99,7 @@ func (l *Link) forward(from *port, framed []byte) {
 	l.state.Passed++
 	due := time.Now().Add(l.state.Delay)
 	l.capture.add(frame, due)
-	known := slices.IndexFunc(l.ports, func(p *port) bool { return slices.Equal(p.mac, frame[:macSize]) })
+	known := l.portWith(frame[:macSize])
 	for i, to := range l.ports {
 		if to != from && (known < 0 || known == i) && len(to.queue) < queueLength {
 			to.queue <- delivery{framed, due}
@@ -140,14 +151,14 @@ func (l *Link) Change(change wire.LinkChange) (wire.LinkState, error) {
 	case wire.LinkDrop:
 		l.state.Drop = append(l.state.Drop, change.Message)
 	default:
-		return wire.LinkState{}, fmt.Errorf("a link cannot %q", change.Action)
+		return wire.LinkState{}, fmt.Errorf("unknown link action %q", change.Action)
 	}
 	state := l.state
 	state.Drop = append([]string{}, state.Drop...)
 	return state, nil
 }
 
-// Close disconnects the adapters, and tells whether the capture is whole.
+// Close disconnects the adapters, and returns an error if the capture is incomplete.
 func (l *Link) Close() (err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

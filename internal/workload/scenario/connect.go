@@ -12,27 +12,27 @@ import (
 	"rdmascope/internal/workload"
 )
 
-// What rdma_cm leaves of the private data of the CM's messages: rdma_connect(3) and rdma_accept(3).
+// The private data that rdma_cm leaves to an application in the CM's messages: rdma_connect(3) and rdma_accept(3).
 const (
 	maxRequestData = 56
 	maxReplyData   = 196
 	maxRejectData  = 148
 )
 
-func noListener(s *stage) { s.expectNobodyAt(s.silentPort(verbs.Connected)) }
+func noListener(s *runner) { s.expectNoListenerAt(s.unusedPort(verbs.Connected)) }
 
-func (s *stage) expectNobodyAt(address netip.AddrPort) {
+func (s *runner) expectNoListenerAt(address netip.AddrPort) {
 	client := s.client(verbs.Connected, address)
-	err := client.Connect(usualTerms)
+	err := client.Connect(usualParams)
 	if s.IWARP && errors.Is(err, unix.ECONNREFUSED) {
-		return // siw hears TCP's answer inside the call
+		return // siw gets TCP's refusal before the call returns
 	}
-	s.must("rdma_connect succeeds", err)
+	s.must("rdma_connect", err)
 	s.expectRejection(client, "client", ib.RejectInvalidServiceID)
 }
 
-// expectRejection takes, on iWARP, the errno that stands for a reason there.
-func (s *stage) expectRejection(e *workload.Endpoint, who string, reasons ...ib.RejectReason) verbs.Event {
+// expectRejection waits for REJECTED with one of the reasons. iWARP has no reasons, and gives an errno instead.
+func (s *runner) expectRejection(e *workload.Endpoint, who string, reasons ...ib.RejectReason) verbs.Event {
 	statuses := []int{-int(unix.ECONNREFUSED), -int(unix.ECONNRESET)}
 	if !s.IWARP {
 		statuses = nil
@@ -43,46 +43,42 @@ func (s *stage) expectRejection(e *workload.Endpoint, who string, reasons ...ib.
 	return s.expectFailure(e, who, ib.EventRejected, statuses...)
 }
 
-func portReuse(s *stage) {
+func portReuse(s *runner) {
 	first := s.listener(verbs.Connected)
 	address := first.ID.Source()
-	if err := s.endpoint(verbs.Connected).ID.Bind(address); !errors.Is(err, unix.EADDRINUSE) {
-		s.failf("binding a listener's port fails with EADDRINUSE", "it gave %v", err)
-	}
-	s.must("a listener can be destroyed", first.Close())
+	s.expectErrno(unix.EADDRINUSE, "binding the port of a listener", s.endpoint(verbs.Connected).ID.Bind(address))
+	s.must("destroying a listener", first.Close())
 	second := s.endpoint(verbs.Connected)
-	s.must("the port of a destroyed listener can be bound", second.ID.Bind(address))
-	s.expectNobodyAt(address)
-	s.must("the port can be listened on again", second.ID.Listen(workload.ShortBacklog))
-	s.accept(s.requestFrom(s.client(verbs.Connected, address), second, usualTerms), usualTerms)
+	s.must("binding the port of a destroyed listener", second.ID.Bind(address))
+	s.expectNoListenerAt(address)
+	s.must("listening on the port of a destroyed listener", second.ID.Listen(workload.ShortBacklog))
+	s.accept(s.requestFrom(s.client(verbs.Connected, address), second, usualParams), usualParams)
 }
 
-func refusal(s *stage) {
+func refusal(s *runner) {
 	for _, size := range []int{maxRejectData, 5} {
-		p, excuse := s.request(usualTerms), someData(size)
-		s.must("rdma_reject succeeds", p.server.ID.Reject(excuse))
-		s.carries("refusal", s.expectRejection(p.client, "client", ib.RejectConsumer), excuse)
+		p, data := s.request(usualParams), nonzeroBytes(size)
+		s.must("rdma_reject", p.server.ID.Reject(data))
+		s.expectPrivateData("refusal", s.expectRejection(p.client, "client", ib.RejectConsumer), data)
 	}
 }
 
-func privateData(s *stage) {
+func privateData(s *runner) {
 	for _, sizes := range [][2]int{{maxRequestData, maxReplyData}, {3, 7}, {0, 0}} {
-		asked, answered := someData(sizes[0]), someData(sizes[1])
+		asked, answered := nonzeroBytes(sizes[0]), nonzeroBytes(sizes[1])
 		p := s.request(withData(asked))
-		s.carries("request", p.request, asked)
-		s.carries("reply", s.accept(p, withData(answered)).reply, answered)
+		s.expectPrivateData("request", p.request, asked)
+		s.expectPrivateData("reply", s.accept(p, withData(answered)).reply, answered)
 	}
 }
 
-func privateDataLimit(s *stage) {
+func privateDataLimit(s *runner) {
 	s.notOnIWARP("iWARP takes as much private data as rdma_cm can pass")
 	refused := func(call string, size int, err error) {
-		if !errors.Is(err, unix.EINVAL) {
-			s.failf(fmt.Sprintf("%s with %d bytes of private data fails with EINVAL", call, size), "it gave %v", err)
-		}
+		s.expectErrno(unix.EINVAL, fmt.Sprintf("%s with %d bytes of private data", call, size), err)
 	}
 	client := s.client(verbs.Connected, s.listener(verbs.Connected).ID.Source())
-	refused("rdma_connect", maxRequestData+1, client.Connect(withData(someData(maxRequestData+1))))
-	refused("rdma_accept", maxReplyData+1, s.request(usualTerms).server.ID.Accept(withData(someData(maxReplyData+1))))
-	refused("rdma_reject", maxRejectData+1, s.request(usualTerms).server.ID.Reject(someData(maxRejectData+1)))
+	refused("rdma_connect", maxRequestData+1, client.Connect(withData(nonzeroBytes(maxRequestData+1))))
+	refused("rdma_accept", maxReplyData+1, s.request(usualParams).server.ID.Accept(withData(nonzeroBytes(maxReplyData+1))))
+	refused("rdma_reject", maxRejectData+1, s.request(usualParams).server.ID.Reject(nonzeroBytes(maxRejectData+1)))
 }

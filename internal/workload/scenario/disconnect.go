@@ -15,10 +15,10 @@ import (
 // shortAckTimeout keeps TIMEWAIT short, where the path takes its lifetime from it.
 const shortAckTimeout = 10
 
-func clientDisconnects(s *stage) {
+func clientDisconnects(s *runner) {
 	listener, client := s.listener(verbs.Connected), s.endpoint(verbs.Connected)
-	s.must("the ACK timeout can be set", client.ID.Set(verbs.AckTimeout, shortAckTimeout))
-	p := s.accept(s.requestFrom(s.prepare(client, listener.ID.Source()), listener, usualTerms), usualTerms)
+	s.must("setting the ACK timeout", client.ID.Set(verbs.AckTimeout, shortAckTimeout))
+	p := s.accept(s.requestFrom(s.prepare(client, listener.ID.Source()), listener, usualParams), usualParams)
 	s.disconnect(p.client, "client", p.server, "server")
 	if s.IWARP {
 		return
@@ -30,26 +30,27 @@ func clientDisconnects(s *stage) {
 	}
 }
 
-func serverDisconnects(s *stage) {
+func serverDisconnects(s *runner) {
 	p := s.connected()
 	s.disconnect(p.server, "server", p.client, "client")
 }
 
-func (s *stage) disconnect(leaver *workload.Endpoint, leaverName string, other *workload.Endpoint, otherName string) {
+func (s *runner) disconnect(initiator *workload.Endpoint, initiatorName string, other *workload.Endpoint, otherName string) {
 	const receiveID = 7
-	for _, e := range []*workload.Endpoint{leaver, other} {
-		s.must("a receive can be posted", e.QP.PostRecv(receiveID, e.Buffer(0, bufferSize)))
+	for _, e := range []*workload.Endpoint{initiator, other} {
+		s.must("posting a receive", e.QP.PostRecv(receiveID, e.Buffer(0, bufferSize)))
 	}
-	s.must("rdma_disconnect succeeds", leaver.ID.Disconnect())
+	s.must("rdma_disconnect", initiator.ID.Disconnect())
 	s.expect(other, otherName, ib.EventDisconnected)
 	s.disconnectToo(other)
-	s.expect(leaver, leaverName, ib.EventDisconnected)
-	for who, e := range map[string]*workload.Endpoint{leaverName: leaver, otherName: other} {
+	s.expect(initiator, initiatorName, ib.EventDisconnected)
+	for who, e := range map[string]*workload.Endpoint{initiatorName: initiator, otherName: other} {
 		expected := fmt.Sprintf("the %s's posted receive is flushed", who)
 		completion, err := e.NextCompletion(false)
-		s.must(expected, err)
+		s.must(fmt.Sprintf("waiting for the %s's posted receive to be flushed", who), err)
 		if completion.Status != ib.WCFlushed || completion.ID != receiveID {
-			s.failf(expected, "request %d completed with %s", completion.ID, completion.Status)
+			s.failf(expected, "after the disconnect, the %s's work request %d completed with %s; request %d should have been flushed",
+				who, completion.ID, completion.Status, receiveID)
 		}
 		if !s.IWARP {
 			equal(s, "the state of the "+who+"'s QP", s.query(e).State, verbs.InError)
@@ -58,15 +59,15 @@ func (s *stage) disconnect(leaver *workload.Endpoint, leaverName string, other *
 }
 
 // disconnectToo allows for an iWARP connection that is gone already.
-func (s *stage) disconnectToo(e *workload.Endpoint) {
+func (s *runner) disconnectToo(e *workload.Endpoint) {
 	if err := e.ID.Disconnect(); !s.IWARP || !errors.Is(err, unix.EINVAL) {
-		s.must("rdma_disconnect succeeds on the other side too", err)
+		s.must("rdma_disconnect on the second side", err)
 	}
 }
 
-func bothDisconnect(s *stage) {
+func bothDisconnect(s *runner) {
 	p := s.connected()
-	s.must("rdma_disconnect succeeds", p.client.ID.Disconnect())
+	s.must("rdma_disconnect", p.client.ID.Disconnect())
 	s.disconnectToo(p.server)
 	// If the server's call came in before the client's DREQ, each takes the other's DREQ for its answer.
 	s.expect(p.client, "client", ib.EventDisconnected)

@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -61,7 +62,7 @@ func (p *Peer) Obey(order Order) (address netip.AddrPort, err error) {
 	case AwaitEstablish:
 		_, err = p.end.Await(ib.EventEstablished)
 	default:
-		err = errors.New("unknown move")
+		err = errors.New("unknown step")
 	}
 	return p.end.ID.Source(), err
 }
@@ -76,32 +77,32 @@ func (p *Peer) sendRequest(order Order) error {
 	if err := p.end.CreateQP(bufferSize); err != nil {
 		return err
 	}
-	return p.end.Connect(usualTerms)
+	return p.end.Connect(usualParams)
 }
 
-func (s *stage) peer() RemotePeer {
+func (s *runner) peer() RemotePeer {
 	peer, err := s.startPeer()
-	s.must("a second process starts", err)
-	s.atEnd(peer.Kill)
+	s.must("starting the peer process", err)
+	s.cleanup(peer.Kill)
 	return peer
 }
 
-func (s *stage) order(peer RemotePeer, move Move, server netip.AddrPort) netip.AddrPort {
+func (s *runner) order(peer RemotePeer, move Move, server netip.AddrPort) netip.AddrPort {
 	address, err := peer.Obey(Order{Move: move, Setting: s.Setting, Server: server})
-	s.must("the second process can "+string(move), err)
+	s.must(fmt.Sprintf("the peer process's step %q", move), err)
 	return address
 }
 
-func (s *stage) kill(peer RemotePeer) { s.must("a killed process ends", peer.Kill()) }
+func (s *runner) kill(peer RemotePeer) { s.must("killing the peer process", peer.Kill()) }
 
-func (s *stage) requestFromPeer() (RemotePeer, *workload.Endpoint) {
+func (s *runner) requestFromPeer() (RemotePeer, *workload.Endpoint) {
 	listener, peer := s.listener(verbs.Connected), s.peer()
 	s.order(peer, SendRequest, listener.ID.Source())
 	server, _ := s.incoming(listener, verbs.Connected)
 	return peer, server
 }
 
-func clientKilledBeforeAccept(s *stage) {
+func clientKilledBeforeAccept(s *runner) {
 	peer, server := s.requestFromPeer()
 	if s.IWARP {
 		// siw holds a dying client in the kernel until its request is answered.
@@ -111,52 +112,53 @@ func clientKilledBeforeAccept(s *stage) {
 		s.kill(peer)
 	}
 	// Whether the accept itself fails depends on whether the kernel has heard by then.
-	err := server.ID.Accept(usualTerms)
-	if s.kill(peer); err == nil {
+	err := server.ID.Accept(usualParams)
+	s.kill(peer)
+	if err == nil {
 		s.expectAbandoned(server)
 	}
 }
 
-func clientKilledAfterAccept(s *stage) {
+func clientKilledAfterAccept(s *runner) {
 	peer, server := s.requestFromPeer()
-	s.must("rdma_accept succeeds", server.ID.Accept(usualTerms))
+	s.must("rdma_accept", server.ID.Accept(usualParams))
 	s.kill(peer)
 	s.expectAbandoned(server)
 }
 
 // expectAbandoned allows for iWARP, where the kernel finishes the handshake without the client's process.
-func (s *stage) expectAbandoned(server *workload.Endpoint) {
+func (s *runner) expectAbandoned(server *workload.Endpoint) {
 	if !s.IWARP {
 		s.expectRejection(server, "server", ib.RejectConsumer, ib.RejectTimeout)
 		return
 	}
 	event, err := server.NextEvent()
-	s.must("the server hears that the client is gone", err)
+	s.must("waiting for the server's event after its client was killed", err)
 	if event.Kind == ib.EventEstablished && event.Status == 0 {
 		s.expectLoss(server)
 	}
 }
 
 // expectLoss takes any status on iWARP, where a killed peer resets the TCP connection.
-func (s *stage) expectLoss(server *workload.Endpoint) {
+func (s *runner) expectLoss(server *workload.Endpoint) {
 	event, err := server.Await(ib.EventDisconnected)
 	if !s.IWARP || event.Kind != ib.EventDisconnected {
-		s.must("the server gets DISCONNECTED when its peer is killed", err)
+		s.must("waiting for the server's DISCONNECTED event after its peer was killed", err)
 	}
 }
 
-func serverKilledBeforeAccept(s *stage) {
+func serverKilledBeforeAccept(s *runner) {
 	peer := s.peer()
 	client := s.client(verbs.Connected, s.order(peer, Listen, netip.AddrPort{}))
-	s.must("rdma_connect succeeds", client.Connect(usualTerms))
+	s.must("rdma_connect", client.Connect(usualParams))
 	s.order(peer, TakeRequest, netip.AddrPort{})
 	s.kill(peer)
 	s.expectRejection(client, "client", ib.RejectConsumer)
 }
 
-func peerKilledWhenConnected(s *stage) {
+func peerKilledWhenConnected(s *runner) {
 	peer, server := s.requestFromPeer()
-	s.must("rdma_accept succeeds", server.ID.Accept(usualTerms))
+	s.must("rdma_accept", server.ID.Accept(usualParams))
 	s.order(peer, AwaitEstablish, netip.AddrPort{})
 	s.expect(server, "server", ib.EventEstablished)
 	s.kill(peer)

@@ -1,25 +1,28 @@
-// Package scenario holds small stories that rdma_cm and verbs must get right, as an application sees them.
+// Package scenario holds short sequences of rdma_cm and verbs calls, each with the results that an application may expect.
 package scenario
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Name identifies a scenario.
 type Name string
 
-// Scenario is one story.
+// Scenario is one sequence of calls.
 type Scenario struct {
 	Name Name
-	play func(*stage)
+	run  func(*runner)
 }
 
-// Protocol lists the less-travelled paths of the connection manager.
+// Protocol lists the scenarios of the connection manager, beyond a plain connection.
 var Protocol = []Scenario{
 	{NoListener, noListener},
 	{"port-reuse", portReuse},
@@ -64,7 +67,8 @@ type Setting struct {
 // Verdict is a scenario's outcome. The zero value is a pass.
 type Verdict struct {
 	// NotApplicable says why this kind of device has no such path.
-	NotApplicable  string `json:",omitempty"`
+	NotApplicable string `json:",omitempty"`
+	// Expected is the promise that was broken. Seen says what happened, and can be read without Expected.
 	Expected, Seen string `json:",omitempty"`
 }
 
@@ -73,21 +77,21 @@ func Play(ctx context.Context, name Name, setting Setting, startPeer func() (Rem
 	all := slices.Concat(Protocol, limits)
 	i := slices.IndexFunc(all, func(s Scenario) bool { return s.Name == name })
 	if i < 0 {
-		return Verdict{Expected: "a known scenario", Seen: string(name)}
+		return Verdict{Expected: "a known scenario", Seen: fmt.Sprintf("there is no scenario %q", name)}
 	}
-	s := &stage{Setting: setting, ctx: ctx, startPeer: startPeer}
+	s := &runner{Setting: setting, ctx: ctx, startPeer: startPeer}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer s.clear()
-		all[i].play(s)
+		defer s.runCleanups()
+		all[i].run(s)
 	}()
 	<-done
 	return s.verdict
 }
 
-// stage is to a scenario what testing.T is to a test: a failure ends the goroutine.
-type stage struct {
+// runner is to a scenario what testing.T is to a test: a failure ends the goroutine.
+type runner struct {
 	Setting
 	ctx       context.Context
 	startPeer func() (RemotePeer, error)
@@ -95,36 +99,47 @@ type stage struct {
 	verdict   Verdict
 }
 
-func (s *stage) failf(expected, seen string, args ...any) {
+func (s *runner) failf(expected, seen string, args ...any) {
 	s.verdict = Verdict{Expected: expected, Seen: fmt.Sprintf(seen, args...)}
 	runtime.Goexit()
 }
 
-func (s *stage) must(expected string, err error) {
+// must fails if an operation did. The operation is a noun phrase, such as "creating a QP".
+func (s *runner) must(operation string, err error) {
 	if err != nil {
-		s.failf(expected, "%v", err)
+		s.failf(operation+" succeeds", "%s failed: %v", operation, err)
 	}
 }
 
-func (s *stage) notOnIWARP(why string) {
+func (s *runner) expectErrno(errno unix.Errno, operation string, err error) {
+	name := unix.ErrnoName(errno)
+	switch expected := operation + " fails with " + name; {
+	case err == nil:
+		s.failf(expected, "%s succeeded, but should fail with %s", operation, name)
+	case !errors.Is(err, errno):
+		s.failf(expected, "%s failed with another error than %s: %v", operation, name, err)
+	}
+}
+
+func (s *runner) notOnIWARP(why string) {
 	if s.IWARP {
 		s.verdict.NotApplicable = why
 		runtime.Goexit()
 	}
 }
 
-func equal[T comparable](s *stage, what string, got, want T) {
+func equal[T comparable](s *runner, what string, got, want T) {
 	if got != want {
-		s.failf(fmt.Sprintf("%s is %v", what, want), "it is %v", got)
+		s.failf(fmt.Sprintf("%s is %v", what, want), "%s is %v instead of %v", what, got, want)
 	}
 }
 
-func (s *stage) atEnd(cleanup func() error) { s.cleanups = append(s.cleanups, cleanup) }
+func (s *runner) cleanup(cleanup func() error) { s.cleanups = append(s.cleanups, cleanup) }
 
-func (s *stage) clear() {
+func (s *runner) runCleanups() {
 	for _, cleanup := range slices.Backward(s.cleanups) {
 		if err := cleanup(); err != nil && s.verdict == (Verdict{}) {
-			s.verdict = Verdict{Expected: "every object can be destroyed", Seen: err.Error()}
+			s.verdict = Verdict{Expected: "every object can be destroyed", Seen: "destroying the scenario's objects failed: " + err.Error()}
 		}
 	}
 }
