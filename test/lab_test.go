@@ -3,6 +3,7 @@ package test
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,7 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"rdmascope/internal/lab"
 	"rdmascope/internal/lab/labtest"
+	"rdmascope/internal/lab/wire"
 )
 
 // hostCommand prepares rdmascope in dir, or in a new folder.
@@ -92,7 +95,8 @@ func TestLabShellOnABuildTreeWithModules(t *testing.T) {
 	cmd := hostCommand(t, "", "lab", "shell", "--kernel", tree)
 	cmd.Stdin, cmd.Env = strings.NewReader("modprobe rpcrdma; grep rdma /proc/modules; exit 3\n"), append(os.Environ(), "XDG_CACHE_HOME="+t.TempDir())
 	result := finish(t, cmd)
-	if wantText(t, result.Stdout, "rdma_rxe ", "rpcrdma "); result.Status != 3 {
+	wantText(t, result.Stdout, "rdma_rxe ", "rpcrdma ")
+	if result.Status != 3 {
 		t.Errorf("got %s", result)
 	}
 }
@@ -101,11 +105,71 @@ func TestPanicAndHangAreFailures(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ timeout, script, says string }{
 		{"3m", "echo c >/proc/sysrq-trigger", "the guest's kernel panicked (sysrq triggered crash)"},
-		{"8s", "sleep 600", "its time ran out"},
+		{"3s", "sleep 600", "its time ran out"},
 	} {
 		result := onHost(t, "", "lab", "run", "--kernel", debugImage(t), "--timeout", c.timeout, "--bisect", "sh", "-c", c.script)
-		if wantText(t, result.Stderr, c.says, "console"); result.Status != 1 {
+		wantText(t, result.Stderr, c.says, "console")
+		if result.Status != 1 {
 			t.Errorf("got %s", result)
+		}
+	}
+}
+
+// With --timeout alone, a slow boot would use up the time before the command could hang.
+func TestACommandPastItsDeadlineIsAHang(t *testing.T) {
+	t.Parallel()
+	guest, err := lab.Start(t.Context(), lab.Config{
+		Kernel: labtest.Kernel(t, labtest.Debug), Driver: lab.RXE, MemoryMiB: 512, Accelerator: lab.Auto,
+		Binary: labtest.Binary(t), Dir: t.TempDir(), Progress: os.Stderr,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer guest.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	_, err = guest.Run(ctx, wire.Command{Args: []string{"sleep", "600"}}, wire.Stdio{})
+	if failure, ok := errors.AsType[*lab.Failure](err); !ok || !strings.HasPrefix(failure.What, "the guest's command hung") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestLabBootsAgainAfterQEMUAborts(t *testing.T) {
+	t.Parallel()
+	image, tools := debugImage(t), t.TempDir()
+	qemu, err := exec.LookPath("qemu-system-x86_64")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A shell writes the script: a file that this process has had open for writing may fail to run with ETXTBSY.
+	write := exec.Command("sh", "-ec", `cat >"$0"; chmod +x "$0"`, tools+"/qemu-system-x86_64")
+	write.Stdin = strings.NewReader(`#!/bin/sh
+		mkdir "$0.aborted" 2>/dev/null || exec ` + qemu + ` "$@"
+		echo "hw/pci/msix.c:227: msix_table_mmio_write: Assertion failed." >&2; ulimit -c 0; kill -ABRT $$`)
+	if result := finish(t, write); result.Status != 0 {
+		t.Fatal(result)
+	}
+	cmd := hostCommand(t, "", "lab", "run", "--kernel", image, "--nodes", "2", "--pcap", "link.pcap", "--", "sh", "-c",
+		"rdmascope lab on 2 -- rdmascope ping --listen >log 2>&1 & "+scriptTools+"await 'grep listening log' && rdmascope ping 192.0.2.2")
+	cmd.Env = append(os.Environ(), "PATH="+tools+":"+os.Getenv("PATH"))
+	result := finish(t, cmd)
+	wantText(t, result.Stderr, "QEMU aborted in msix_table_mmio_write", "booting again")
+	if capture, _ := os.ReadFile(cmd.Dir + "/link.pcap"); result.Status != 0 || len(capture) < 4096 {
+		t.Errorf("a capture of %d bytes after %s", len(capture), result)
+	}
+}
+
+func TestACaptureReplacesNoOtherFile(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	if err := errors.Join(os.WriteFile(dir+"/test.sh", []byte("precious"), 0o644), os.Symlink("test.sh", dir+"/link.pcap")); err != nil {
+		t.Fatal(err)
+	}
+	for _, output := range []string{"test.sh", "link.pcap"} {
+		result := onHost(t, dir, "lab", "run", "--kernel", "absent", "--nodes", "2", "--pcap", output, "true")
+		wantText(t, result.Stderr, output+" exists and is not a packet capture")
+		if content, _ := os.ReadFile(dir + "/test.sh"); result.Status != 2 || string(content) != "precious" {
+			t.Errorf("the file holds %q after %s", content, result)
 		}
 	}
 }
@@ -121,14 +185,17 @@ func TestALabThatCannotStartSaysWhy(t *testing.T) {
 	} {
 		for flag, status := range map[string]int{"--bisect=false": 2, "--bisect": 125} {
 			result := onHost(t, "", append([]string{"lab", "check", flag}, strings.Fields(args)...)...)
-			if wantText(t, result.Stderr, says); result.Status != status {
+			wantText(t, result.Stderr, says)
+			if result.Status != status {
 				t.Errorf("%s %s: got %s", flag, args, result)
 			}
 		}
 	}
 	cmd := hostCommand(t, "", "lab", "shell")
 	cmd.Env = append(os.Environ(), "PATH=/absent")
-	wantText(t, finish(t, cmd).Stderr, "apt-get install qemu-system-x86")
+	if result := finish(t, cmd); result.Status != 2 || !strings.Contains(result.Stderr, "apt-get install qemu-system-x86") {
+		t.Errorf("without QEMU, got %s", result)
+	}
 	if result := onHost(t, "", "lab", "check", "--bisect", "nosuch"); result.Status != 128 {
 		t.Errorf("wrong usage must stop a bisection, got %s", result)
 	}

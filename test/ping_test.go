@@ -40,8 +40,15 @@ func TestPing(t *testing.T) {
 					wantText(t, result.Stdout, says)
 				}
 			}
-			wantText(t, g.MustRun(t, "rdmascope ping 192.0.2.1 --count 0 -i 10ms & sleep 2; kill $!; wait $!"), "1 connection, 0 failed")
-			wantText(t, g.Run(t, "rdmascope ping --listen").Stderr, "another program has that port")
+			// Both ends must be connected before the signal, however long the start takes.
+			const stopWhenConnected = `rdmascope ping 192.0.2.1 --count 0 -i 10ms &
+				await '[ $(rdma res show qp | grep -c "type RC state RTS") -ge 2 ]'; sleep 1; kill $!; wait $!`
+			wantText(t, g.MustRun(t, scriptTools+stopWhenConnected), "1 connection, 0 failed")
+			second := g.Run(t, "rdmascope ping --listen")
+			wantText(t, second.Stderr, "another program has that port")
+			if second.Status != 2 {
+				t.Errorf("a second server: %s", second)
+			}
 		})
 	}
 }
@@ -51,7 +58,8 @@ func TestOnlyTheWorkloadNeedsTheLibraries(t *testing.T) {
 	const withoutLibraries = `unshare -m sh -c 'for l in /usr/lib/*/librdmacm.so.1 /usr/lib/*/libibverbs.so.1; do mount --bind /dev/null $l; done
 		rdmascope check baseline >/dev/null && rdmascope ping 192.0.2.1'`
 	result := labtest.Guest(t, labtest.Debug).Run(t, withoutLibraries)
-	if wantText(t, result.Stderr, "apt-get install librdmacm1"); result.Status != 2 {
+	wantText(t, result.Stderr, "apt-get install librdmacm1")
+	if result.Status != 2 {
 		t.Errorf("got %s", result)
 	}
 }

@@ -18,7 +18,8 @@ func newCleanupCommand() *cobra.Command {
 		Use:   "cleanup",
 		Short: "Reverse what a killed run left changed",
 		Long: `Every change to the host is written to a journal in ` + undo.DefaultDir + ` before it is made.
-This reverses the changes of runs that were killed, and leaves running ones alone. The next check does the same.`,
+This reverses the changes of runs that were killed, even of one that is stuck in the kernel and cannot exit.
+It leaves running ones alone. The next check does the same; commands that only look remove only a killed run's tracing.`,
 		Example: "  rdmascope cleanup",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cleanup(cmd, asJSON) },

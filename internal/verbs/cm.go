@@ -31,7 +31,7 @@ func (ch *EventChannel) FD() int { return int(ch.fd) }
 // Close makes the kernel destroy the IDs that are still on the channel.
 func (ch *EventChannel) Close() { librdmacm.release("rdma_destroy_event_channel", at(ch)) }
 
-// Params are the terms of a connection, as one side offers them or hears of the other's.
+// Params are a connection's parameters, as one side passes them or as an event reports the peer's.
 type Params struct {
 	Data                               []byte
 	ResponderResources, InitiatorDepth uint8
@@ -152,7 +152,7 @@ func (id *ID) CreateQP(space PortSpace, pd *PD, cq *CQ, depth int) (*QP, error) 
 	return id.qp, err
 }
 
-// DestroyQP frees the identifier's QP. Unlike rdma_destroy_qp, it tells whether that worked.
+// DestroyQP frees the identifier's QP. Unlike rdma_destroy_qp, it reports an error.
 func (id *ID) DestroyQP() error {
 	err := libibverbs.call("ibv_destroy_qp", at(id.qp))
 	if err == nil {

@@ -27,7 +27,7 @@ func OpenDevice(name string) (*Context, error) {
 // Name is the device's name.
 func (c *Context) Name() string { return unix.ByteSliceToString(c.device.name[:]) }
 
-// IsIWARP tells an iWARP device from an InfiniBand or RoCE one.
+// IsIWARP reports whether the device is iWARP, and not InfiniBand or RoCE.
 func (c *Context) IsIWARP() bool { return c.device.transport == iwarpTransport }
 
 // Close closes a device that OpenDevice opened.
@@ -45,7 +45,7 @@ func (c *Context) AllocPD() (*PD, error) { return made[PD](libibverbs.create("ib
 // Destroy frees the protection domain.
 func (pd *PD) Destroy() error { return libibverbs.call("ibv_dealloc_pd", at(pd)) }
 
-// Register opens memory to local and remote access. It must come from mmap, not from Go's heap.
+// Register registers memory for local and remote access. It must come from mmap, not from Go's heap.
 func (pd *PD) Register(memory []byte) (*MR, error) {
 	return made[MR](libibverbs.create("ibv_reg_mr", at(pd), at(&memory[0]), uintptr(len(memory)), allAccess))
 }

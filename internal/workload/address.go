@@ -33,8 +33,9 @@ func ResolveAddress(ctx context.Context, text string, family Family, port uint16
 		}
 		ip = found[0]
 	}
-	if ip = ip.Unmap(); family == IPv4 && !ip.Is4() || family == IPv6 && ip.Is4() {
-		return netip.AddrPort{}, fmt.Errorf("%s is not of the address family asked for", ip)
+	ip = ip.Unmap()
+	if family == IPv4 && !ip.Is4() || family == IPv6 && ip.Is4() {
+		return netip.AddrPort{}, fmt.Errorf("%s is not of the address family that --ipv4 or --ipv6 asks for", ip)
 	}
 	return netip.AddrPortFrom(ip, port), nil
 }

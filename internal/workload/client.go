@@ -57,7 +57,7 @@ func (ts *Timings) Add(t Timing) {
 	*ts = append(*ts, t)
 }
 
-// Connection is the story of one end of a connection.
+// Connection is the record of one end of a connection.
 type Connection struct {
 	Client netip.AddrPort `json:"client,omitzero"`
 	Server netip.AddrPort `json:"server,omitzero"`
@@ -72,7 +72,7 @@ type Connection struct {
 	FailedAfter time.Duration `json:"failed_after_ns,omitempty"`
 }
 
-// do takes a step, unless one has failed.
+// do runs and times a step, unless an earlier one has failed.
 func (c *Connection) do(e *Endpoint, step Step, work func() error) {
 	if c.Failure != nil {
 		return
@@ -108,7 +108,7 @@ type Hooks struct {
 	Observer Observer
 	// Exchanged is called after each verified exchange.
 	Exchanged func()
-	// Finish, when closed, makes the client disconnect in good order after the exchange under way.
+	// Finish, when closed, makes the client disconnect cleanly after the current exchange.
 	Finish <-chan struct{}
 }
 
@@ -119,7 +119,7 @@ func Connect(ctx context.Context, options Options, hooks Hooks) Connection {
 	if err != nil {
 		return Connection{Server: options.Server, Failure: AsFailure(StepOpen, err)}
 	}
-	cl := client{Endpoint: e, options: options, story: c}
+	cl := client{Endpoint: e, options: options, result: c}
 	c.do(e, StepOpen, cl.open)
 	c.do(e, StepAddress, func() error {
 		defer func() { c.Client = e.ID.Source(); c.noteDevice(e.ID) }()
@@ -129,10 +129,11 @@ func Connect(ctx context.Context, options Options, hooks Hooks) Connection {
 	c.do(e, StepQP, func() error { return e.CreateQP(4 * options.Size) })
 	c.do(e, StepConnect, cl.connect)
 	for c.Failure == nil {
-		if cl.exchange(); c.Failure == nil && hooks.Exchanged != nil {
+		cl.exchange()
+		if c.Failure == nil && hooks.Exchanged != nil {
 			hooks.Exchanged()
 		}
-		if options.Exchanges > 0 && c.Exchanges == options.Exchanges || c.Failure != nil || !rest(ctx, hooks.Finish, options.Interval) {
+		if options.Exchanges > 0 && c.Exchanges == options.Exchanges || c.Failure != nil || !pauseBetween(ctx, hooks.Finish, options.Interval) {
 			break
 		}
 	}
@@ -148,8 +149,8 @@ func Connect(ctx context.Context, options Options, hooks Hooks) Connection {
 	return *c
 }
 
-// rest reports whether to go on.
-func rest(ctx context.Context, finish <-chan struct{}, interval time.Duration) bool {
+// pauseBetween waits for the interval, and reports whether to go on.
+func pauseBetween(ctx context.Context, finish <-chan struct{}, interval time.Duration) bool {
 	select {
 	case <-finish:
 		return false
@@ -169,7 +170,7 @@ func rest(ctx context.Context, finish <-chan struct{}, interval time.Duration) b
 type client struct {
 	*Endpoint
 	options Options
-	story   *Connection
+	result  *Connection
 	window  verbs.Remote
 }
 
@@ -196,24 +197,24 @@ func (c *client) connect() error {
 	if err != nil {
 		return err
 	}
-	c.story.Client = c.ID.Source()
+	c.result.Client = c.ID.Source()
 	var ours bool
 	if c.window, ours = decodeReply(event.Params.Data); !ours {
-		return &Failure{Cause: WrongData, Text: "connected, but the reply is not that of \"rdmascope ping --listen\""}
+		return &Failure{Cause: WrongData, Text: "connected, but the reply shows that the server is not \"rdmascope ping --listen\""}
 	}
 	if c.ID.Context().IsIWARP() {
 		return c.awaitReadyServer()
 	}
 	attr, err := c.QP.Query()
 	if timeout := ib.AckTimeout(attr.AckTimeout); err == nil {
-		c.story.AckTimeout = opt.Of(timeout)
+		c.result.AckTimeout = opt.Of(timeout)
 		detection, _ := timeout.Detection(attr.RetryCount)
 		c.Timeout += detection
 	}
 	return err
 }
 
-// awaitReadyServer is for siw, which overlooks data that arrives while it is still accepting, until more comes.
+// awaitReadyServer works around siw, which does not process data that arrives during its accept until more data comes.
 func (c *client) awaitReadyServer() error {
 	const accepting = 500 * time.Millisecond
 	oneByte := c.Buffer(0, 1)
@@ -247,20 +248,21 @@ func (c *client) exchange() {
 		}
 		return err
 	}
-	c.story.do(c.Endpoint, StepWrite, func() error { return operate(writeID, verbs.Write, written) })
+	c.result.do(c.Endpoint, StepWrite, func() error { return operate(writeID, verbs.Write, written) })
 	if c.options.OnlyWrites {
 		return
 	}
-	c.story.do(c.Endpoint, StepSend, func() error {
+	c.result.do(c.Endpoint, StepSend, func() error {
 		if err := c.QP.PostRecv(recvID, reply); err != nil {
 			return err
 		}
 		return operate(sendID, verbs.Send, sent, recvID)
 	})
-	c.story.do(c.Endpoint, StepRead, func() error { return operate(readID, verbs.Read, read) })
-	if c.story.Failure == nil {
-		if c.story.Failure = verify(written.Bytes, sent.Bytes, reply.Bytes, read.Bytes); c.story.Failure == nil {
-			c.story.Exchanges++
+	c.result.do(c.Endpoint, StepRead, func() error { return operate(readID, verbs.Read, read) })
+	if c.result.Failure == nil {
+		c.result.Failure = verify(written.Bytes, sent.Bytes, reply.Bytes, read.Bytes)
+		if c.result.Failure == nil {
+			c.result.Exchanges++
 		}
 	}
 }

@@ -65,13 +65,13 @@ func (e *Endpoint) Adopt(request verbs.Event) (err error) {
 	return e.ID.MoveTo(e.Channel)
 }
 
-// Backlogs. siw allocates for each place in one, so a listener for a single client keeps it short.
+// Backlogs. siw allocates memory for each entry, so a listener for a single client uses a short one.
 const (
 	ShortBacklog = 4
 	longBacklog  = 1024 // the kernel's own cap
 )
 
-// BindAndListen makes id a listener. Port 0 picks a free one, which id.Source tells.
+// BindAndListen makes id a listener. Port 0 picks a free one, which id.Source returns.
 func BindAndListen(id *verbs.ID, address netip.AddrPort, backlog int) error {
 	if err := id.Bind(address); err != nil {
 		return err
@@ -81,7 +81,7 @@ func BindAndListen(id *verbs.ID, address netip.AddrPort, backlog int) error {
 
 // ResolveAddress finds the device that leads to destination. source may be the zero value.
 func (e *Endpoint) ResolveAddress(source netip.Addr, destination netip.AddrPort) error {
-	// The kernel's verdict says more than our own timeout, so it must come first.
+	// Let the kernel time out before we do, because its error says more.
 	if err := e.ID.ResolveAddress(source, destination, min(e.Timeout/2, time.Minute)); err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (e *Endpoint) CreateQP(size int) (err error) {
 	return err
 }
 
-// Connect sends the request. siw waits for TCP inside that call, for minutes, so there it is given up on in time.
+// Connect sends the request. On siw that call can wait minutes for TCP, so it is abandoned after Timeout.
 func (e *Endpoint) Connect(params verbs.Params) error {
 	if _, alone := e.observer.(unobserved); !alone || !e.ID.Context().IsIWARP() {
 		return e.ID.Connect(params)
@@ -178,7 +178,7 @@ func (e *Endpoint) Await(kind ib.CMEvent) (verbs.Event, error) {
 	return event, err
 }
 
-// errEventPending ends a wait for a completion, because rdma_cm has something to say.
+// errEventPending ends a wait for a completion, because an rdma_cm event is waiting.
 var errEventPending = errors.New("an event came instead of a completion")
 
 // NextCompletion waits for a completion, whatever its status. With orEvent, a pending event ends the wait.

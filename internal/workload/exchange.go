@@ -68,7 +68,7 @@ func RandomBytes(data []byte) []byte {
 	return data
 }
 
-// answer is the server's part.
+// answer is the server's part of an exchange: step 2 above.
 func answer(received, window, reply []byte) {
 	subtle.XORBytes(reply, received, window)
 	for i, b := range received {
@@ -76,7 +76,7 @@ func answer(received, window, reply []byte) {
 	}
 }
 
-// verify is the client's.
+// verify checks on the client what an exchange brought back, and names the operation that corrupted it.
 func verify(written, sent, reply, read []byte) *Failure {
 	badReply, badRead := -1, -1
 	for i := len(sent) - 1; i >= 0; i-- {

@@ -14,8 +14,8 @@ type End func(run func(Observer))
 // Plain is an End that does not observe.
 func Plain(run func(Observer)) { run(nil) }
 
-// Loopback makes one connection with both ends in this process, on the address options.Source. It tells the client's
-// story, with the failure of whichever end was the cause.
+// Loopback makes one connection with both ends in this process, on the address options.Source. It returns the client's
+// record, with the failure of whichever end was the cause.
 func Loopback(ctx context.Context, options Options, client, server End) Connection {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -30,23 +30,23 @@ func Loopback(ctx context.Context, options Options, client, server End) Connecti
 			stop()
 		}
 	}(options)
-	var story Connection
+	var result Connection
 	if address, ok := <-listening; ok {
 		options.Server = address
-		client(func(observer Observer) { story = Connect(ctx, options, Hooks{Observer: observer}) })
-		if story.Failure != nil {
+		client(func(observer Observer) { result = Connect(ctx, options, Hooks{Observer: observer}) })
+		if result.Failure != nil {
 			stop()
 		}
 	}
 	<-served
-	if blame(serverFailure) > blame(story.Failure) {
-		story.Failure = serverFailure
+	if causeRank(serverFailure) > causeRank(result.Failure) {
+		result.Failure = serverFailure
 	}
-	return story
+	return result
 }
 
-// blame ranks a cause above its consequences at the other end.
-func blame(f *Failure) int {
+// causeRank is higher for a failure that is a cause than for one that follows from a failure of the other end.
+func causeRank(f *Failure) int {
 	switch {
 	case f == nil:
 		return 0
@@ -59,7 +59,7 @@ func blame(f *Failure) int {
 }
 
 func serveOne(ctx context.Context, options Options, observer Observer, listening chan<- netip.AddrPort) *Failure {
-	// Longer than the client's timeout, whose account of a silence says more.
+	// Let the client time out first, because its error says more.
 	timeout := 2 * options.Timeout
 	listener, err := NewEndpoint(ctx, verbs.Connected, timeout, observer)
 	if err != nil {

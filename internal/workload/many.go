@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// finishGrace is how long a stopped client gets to disconnect in good order.
+// finishGrace is how long a stopped client gets to disconnect cleanly.
 const finishGrace = time.Second
 
 // ConnectMany runs parallel clients, each of which connects repeat times, or until ctx ends if that is 0. It calls done
@@ -24,7 +24,8 @@ func ConnectMany(ctx context.Context, options Options, parallel, repeat int, don
 					cancel(c.Failure)
 					return
 				}
-				if done(c); made == repeat || !rest(abandon, ctx.Done(), options.Interval) {
+				done(c)
+				if made == repeat || !pauseBetween(abandon, ctx.Done(), options.Interval) {
 					return
 				}
 			}

@@ -62,7 +62,7 @@ func (s *Server) addIPv6() (err error) {
 	return nil
 }
 
-// close cannot lose anything by a failure: the kernel destroys what is left on the channel.
+// close ignores errors, because the kernel destroys what is left on the channel.
 func (s *Server) close() {
 	if s.ipv6 != nil {
 		_ = s.ipv6.Destroy()
@@ -70,7 +70,7 @@ func (s *Server) close() {
 	_ = s.listener.Close()
 }
 
-// Where says where it listens.
+// Where describes the address that it listens on, for people.
 func (s *Server) Where() string {
 	if s.ipv6 != nil {
 		return fmt.Sprintf("port %d of every address", s.listener.ID.Source().Port())

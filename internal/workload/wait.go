@@ -14,7 +14,7 @@ import (
 
 // Observer follows one end of a connection, on the thread that runs it.
 type Observer interface {
-	// Begin tells of a new step.
+	// Begin is called at the start of each step.
 	Begin(Step)
 	// Pause and Resume surround a wait, in which the calls made depend on timing.
 	Pause()
@@ -27,7 +27,7 @@ func (unobserved) Begin(Step) {}
 func (unobserved) Pause()     {}
 func (unobserved) Resume()    {}
 
-// Forever is a timeout for what may rightly take any time.
+// Forever is the timeout of a wait that has no limit.
 const Forever = 100 * 365 * 24 * time.Hour
 
 // waiter sleeps in the calling thread, which wakes sooner than Go's poller would, until its context ends.

@@ -53,7 +53,7 @@ func (s *runner) disconnect(initiator *workload.Endpoint, initiatorName string, 
 				who, completion.ID, completion.Status, receiveID)
 		}
 		if !s.IWARP {
-			equal(s, "the state of the "+who+"'s QP", s.query(e).State, verbs.InError)
+			s.expectState("the "+who+"'s QP after the disconnect", s.query(e), verbs.InError)
 		}
 	}
 }

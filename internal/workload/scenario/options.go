@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"rdmascope/internal/ib"
 	"rdmascope/internal/verbs"
 	"rdmascope/internal/workload"
 )
@@ -29,8 +30,8 @@ func connectionOptions(s *runner) {
 	equal(s, "the server's own address", p.server.ID.Source(), listener.ID.Source())
 	equal(s, "the client's address, as the server sees it,", p.server.ID.Destination(), client.ID.Source())
 	clientQP, serverQP := s.query(p.client), s.query(p.server)
-	equal(s, "the state of the client's QP", clientQP.State, verbs.ReadyToSend)
-	equal(s, "the state of the server's QP", serverQP.State, verbs.ReadyToSend)
+	s.expectState("the client's QP", clientQP, verbs.ReadyToSend)
+	s.expectState("the server's QP", serverQP, verbs.ReadyToSend)
 	if s.IWARP {
 		// iWARP has no timers, and its drivers differ on which depth is which.
 		for who, qp := range map[string]verbs.QPAttr{"client": clientQP, "server": serverQP} {
@@ -54,6 +55,10 @@ func (s *runner) query(e *workload.Endpoint) verbs.QPAttr {
 	attr, err := e.QP.Query()
 	s.must("querying a QP", err)
 	return attr
+}
+
+func (s *runner) expectState(qp string, attr verbs.QPAttr, want ib.QPState) {
+	equal(s, "the state of "+qp, ib.QPState(attr.State), want)
 }
 
 // expectEventParams checks an event's parameters. An event gives the read depths from its receiver's side, so swapped.

@@ -80,14 +80,7 @@ func Play(ctx context.Context, name Name, setting Setting, startPeer func() (Rem
 		return Verdict{Expected: "a known scenario", Seen: fmt.Sprintf("there is no scenario %q", name)}
 	}
 	s := &runner{Setting: setting, ctx: ctx, startPeer: startPeer}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		defer s.runCleanups()
-		all[i].run(s)
-	}()
-	<-done
-	return s.verdict
+	return s.run(all[i].run)
 }
 
 // runner is to a scenario what testing.T is to a test: a failure ends the goroutine.
@@ -97,6 +90,17 @@ type runner struct {
 	startPeer func() (RemotePeer, error)
 	cleanups  []func() error
 	verdict   Verdict
+}
+
+func (s *runner) run(scenario func(*runner)) Verdict {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer s.runCleanups()
+		scenario(s)
+	}()
+	<-done
+	return s.verdict
 }
 
 func (s *runner) failf(expected, seen string, args ...any) {
@@ -117,7 +121,7 @@ func (s *runner) expectErrno(errno unix.Errno, operation string, err error) {
 	case err == nil:
 		s.failf(expected, "%s succeeded, but should fail with %s", operation, name)
 	case !errors.Is(err, errno):
-		s.failf(expected, "%s failed with another error than %s: %v", operation, name, err)
+		s.failf(expected, "%s should fail with %s, but gave: %v", operation, name, err)
 	}
 }
 
