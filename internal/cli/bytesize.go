@@ -1,49 +1,24 @@
 package cli
 
-import (
-	"errors"
-	"math"
-	"strconv"
-	"strings"
-)
+import "rdmascope/internal/text"
 
 // byteSize is a flag such as 512, 64K or 2GiB.
 type byteSize struct {
 	bytes int
-	// bareUnit is what a number without a suffix counts.
+	// bareUnit is what a number without a suffix counts, if not bytes.
 	bareUnit int
 }
 
-var sizeSuffixes = []string{"K", "M", "G"}
-
-func (s *byteSize) Set(text string) error {
-	number, unit := strings.ToUpper(strings.TrimSpace(text)), max(s.bareUnit, 1)
-	if cut, ok := strings.CutSuffix(number, "B"); ok {
-		number, unit = strings.TrimSuffix(cut, "I"), 1
-	}
-	for i, suffix := range sizeSuffixes {
-		if cut, ok := strings.CutSuffix(number, suffix); ok {
-			number, unit = cut, 1<<(10*(i+1))
-			break
-		}
-	}
-	n, err := strconv.Atoi(strings.TrimSpace(number))
-	if err != nil || n <= 0 || n > math.MaxInt/unit {
-		return errors.New("it takes a size above zero, such as 512, 64K or 2G")
-	}
-	s.bytes = n * unit
-	return nil
+func (s *byteSize) Set(word string) (err error) {
+	s.bytes, err = text.ParseSize(word, max(s.bareUnit, 1))
+	return err
 }
 
 func (s *byteSize) String() string {
-	n, suffix := s.bytes, ""
-	for _, larger := range sizeSuffixes {
-		if n == 0 || n%1024 != 0 {
-			break
-		}
-		n, suffix = n/1024, larger
+	if s.bytes == 0 {
+		return "0" // the help then shows no default
 	}
-	return strconv.Itoa(n) + suffix
+	return text.Size(uint64(s.bytes))
 }
 
 func (*byteSize) Type() string { return "size" }

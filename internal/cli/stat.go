@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"rdmascope/internal/collect"
+	"rdmascope/internal/monitor"
 	"rdmascope/internal/report/state"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/diff"
@@ -54,9 +54,12 @@ From a dump that is the one interval between its two samples.`,
 			case len(s.Samples) < 2:
 				err = errors.New("rates need two samples, and this has one: compare it with another by \"rdmascope diff\"")
 			default:
-				err = flags.printRates(cmd, link, s, s.Samples[0])
+				err = state.Rates(cmd.OutOrStdout(), flags.Format, diff.Since(s, link, s.Samples[0]))
 			}
-			return cmp.Or(err, missing)
+			if err != nil {
+				return err
+			}
+			return missing
 		}),
 	}
 	flags.register(cmd, "accepted as in iproute2; all counters are shown anyway")
@@ -65,35 +68,19 @@ From a dump that is the one interval between its two samples.`,
 	return cmd
 }
 
-func (f *statFlags) follow(cmd *cobra.Command, link query.Link, options collect.Options, previous *snapshot.Sample) error {
+func (f *statFlags) follow(cmd *cobra.Command, link query.Link, options collect.Options, first *snapshot.Sample) error {
 	options, err := f.complete(options)
-	collector, ticker := collect.Live(options), time.NewTicker(time.Duration(f.interval))
-	defer ticker.Stop()
-	for shown := 0; err == nil && (f.count == 0 || shown < f.count); shown++ {
-		select {
-		case <-cmd.Context().Done():
-		case <-ticker.C:
-		}
-		s, interrupted := collector.Collect(cmd.Context())
-		if interrupted != nil {
-			break
-		}
-		_ = warnMissing(cmd, s, link, snapshot.SourceCounters) // the next interval may be better
-		err, previous = f.printRates(cmd, link, s, previous), s.Latest()
+	if err != nil {
+		return err
 	}
-	return err
+	return monitor.Intervals(cmd.Context(), collect.Live(options).Collect, first, time.Duration(f.interval), f.count,
+		func(s *snapshot.Snapshot, before *snapshot.Sample) error {
+			_ = warnMissing(cmd, s, link, snapshot.SourceCounters) // the next interval may be better
+			return state.Rates(cmd.OutOrStdout(), f.Format, diff.Since(s, link, before))
+		})
 }
 
-func (f *statFlags) printRates(cmd *cobra.Command, link query.Link, s *snapshot.Snapshot, before *snapshot.Sample) error {
-	var deltas []diff.Delta
-	after := s.Latest()
-	for _, device := range link.Devices(s) {
-		deltas = append(deltas, diff.Counters(device, link, before.Device(device.Name), after.Device(device.Name))...)
-	}
-	return state.Rates(cmd.OutOrStdout(), f.Format, after.Time, after.Time.Sub(before.Time), deltas)
-}
-
-// seconds is a duration above zero, in which a bare number counts seconds, as it does for vmstat and its kin.
+// seconds is a duration above zero, in which a bare number counts seconds, as it does for vmstat.
 type seconds time.Duration
 
 func (s *seconds) Set(word string) error {

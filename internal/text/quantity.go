@@ -44,14 +44,3 @@ func Some(items []string, separator string, most int) string {
 	}
 	return strings.Join(items[:most-1], separator) + " and " + strconv.Itoa(len(items)-most+1) + " more"
 }
-
-// Size writes bytes in the largest binary unit that fits, such as "64 KiB" or "1.5 GiB".
-func Size(bytes uint64) string {
-	value, unit := float64(bytes), "bytes"
-	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
-		if value >= 1024 {
-			value, unit = value/1024, larger
-		}
-	}
-	return strings.TrimSuffix(strconv.FormatFloat(value, 'f', 1, 64), ".0") + " " + unit
-}

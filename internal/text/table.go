@@ -3,10 +3,10 @@ package text
 import (
 	"bufio"
 	"io"
-	"unicode/utf8"
 )
 
-// Table aligns columns. Cells are made printable.
+// Table holds rows and prints them in aligned columns. Cells are made printable. For rows that are too many to hold
+// as strings, or that go on a screen, use its Layout directly.
 type Table struct {
 	Header []string
 	// RightAligned holds the indexes of numeric columns.
@@ -28,49 +28,37 @@ func (t *Table) Add(cells ...string) {
 
 // Write prints the header, if there is one, and the rows.
 func (t *Table) Write(w io.Writer, style Style) error {
-	widths := widen(nil, t.Header)
+	var layout Layout
+	t.measure(&layout, t.Header)
 	for _, row := range t.rows {
-		widths = widen(widths, row)
+		t.measure(&layout, row)
 	}
 	out := bufio.NewWriter(w)
+	write := func(row []string, colourOf func(int, string) Colour) {
+		line := append(out.AvailableBuffer(), t.Indent...)
+		for i, cell := range row {
+			painted := cell
+			if colourOf != nil && cell != "" {
+				painted = style.Paint(colourOf(i, cell), cell)
+			}
+			line = append(layout.Pad(line, i, Width(cell)), painted...)
+		}
+		out.Write(append(line, '\n'))
+	}
 	if len(t.Header) > 0 {
-		t.writeRow(out, style, widths, t.Header, func(int, string) Colour { return Bold })
+		write(t.Header, func(int, string) Colour { return Bold })
 	}
 	for _, row := range t.rows {
-		t.writeRow(out, style, widths, row, t.ColourOf)
+		write(row, t.ColourOf)
 	}
 	return out.Flush()
 }
 
-func widen(widths []int, row []string) []int {
+func (t *Table) measure(layout *Layout, row []string) {
 	for i, cell := range row {
-		if i == len(widths) {
-			widths = append(widths, 0)
+		if i == len(layout.Columns) {
+			layout.Columns = append(layout.Columns, Column{RightAligned: t.RightAligned[i]})
 		}
-		widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		layout.Columns[i].Widen(Width(cell))
 	}
-	return widths
-}
-
-func (t *Table) writeRow(out *bufio.Writer, style Style, widths []int, row []string, colourOf func(int, string) Colour) {
-	const gap = 2
-	out.WriteString(t.Indent)
-	owed := 0 // padding is written only before a cell, so that no line ends in spaces
-	for i, cell := range row {
-		after := widths[i] - utf8.RuneCountInString(cell)
-		if t.RightAligned[i] {
-			owed, after = owed+after, 0
-		}
-		if cell != "" {
-			for ; owed > 0; owed-- {
-				out.WriteByte(' ')
-			}
-			if colourOf != nil {
-				cell = style.Paint(colourOf(i, cell), cell)
-			}
-			out.WriteString(cell)
-		}
-		owed += after + gap
-	}
-	out.WriteByte('\n')
 }

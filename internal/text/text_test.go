@@ -63,3 +63,22 @@ func TestTableAlignsWithoutTrailingSpace(t *testing.T) {
 		t.Errorf("got\n%swant\n%s", out.String(), want)
 	}
 }
+
+func TestTableAlignsWideCharacters(t *testing.T) {
+	var table Table
+	table.Add("保存", "1")
+	table.Add("abc", "2")
+	var out strings.Builder
+	if err := table.Write(&out, Style{}); err != nil || out.String() != "保存  1\nabc   2\n" {
+		t.Errorf("%q, %v", out.String(), err)
+	}
+}
+
+func TestFitNarrowsColumnsBeforeItHidesAny(t *testing.T) {
+	layout := Layout{Columns: []Column{{Width: 20, MinWidth: 10}, {Width: 5, DropOrder: 1}, {Width: 5, DropOrder: 2}}}
+	for screen, want := range map[int][3]int{34: {20, 5, 5}, 24: {10, 5, 5}, 23: {16, 5, 0}, 16: {16, 0, 0}, 3: {10, 0, 0}} {
+		if c := layout.Fit(screen).Columns; [3]int{c[0].Width, c[1].Width, c[2].Width} != want {
+			t.Errorf("%d columns: got %+v, want %v", screen, c, want)
+		}
+	}
+}

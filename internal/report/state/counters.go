@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -45,15 +44,18 @@ func Counters(w io.Writer, format Format, s *snapshot.Snapshot, link query.Link)
 			title = query.LinkName(title, set.port)
 		}
 		gap := strings.Repeat("\n", min(i, 1))
-		_, err := fmt.Fprintf(w, "%s%s\n", gap, text.StyleFor(w).Paint(text.Bold, text.Printable(title)))
-		if err = cmp.Or(err, writeCounters(w, set.counters), writeCMCounters(w, set.counters)); err != nil {
+		if _, err := fmt.Fprintf(w, "%s%s\n", gap, text.StyleFor(w).Paint(text.Bold, text.Printable(title))); err != nil {
+			return err
+		}
+		if err := writeCounters(w, set.counters); err != nil {
+			return err
+		}
+		if err := writeCMCounters(w, set.counters); err != nil {
 			return err
 		}
 	}
 	return nil
 }
-
-func scaled(c snapshot.Counter) uint64 { return c.Value.V * max(1, c.BytesPerUnit()) }
 
 func writeCounters(w io.Writer, counters snapshot.Counters) error {
 	table := text.Table{Indent: "  ", RightAligned: map[int]bool{2: true}, ColourOf: dimZero}
@@ -62,8 +64,10 @@ func writeCounters(w io.Writer, counters snapshot.Counters) error {
 		case slices.Contains(snapshot.CMGroups, c.Group):
 		case !c.Value.OK:
 			table.Add(c.Group, c.Name, none, c.Reason)
+		case c.BytesPerUnit() > 0 && c.Scaled().V < 1024:
+			table.Add(c.Group, c.Name, fmt.Sprint(c.Scaled().V), "bytes")
 		case c.BytesPerUnit() > 0:
-			table.Add(c.Group, c.Name, fmt.Sprint(scaled(c)), "bytes ("+inBytes(float64(scaled(c)))+")")
+			table.Add(c.Group, c.Name, fmt.Sprint(c.Scaled().V), "bytes ("+text.Size(c.Scaled().V)+")")
 		default:
 			table.Add(c.Group, c.Name, fmt.Sprint(c.Value.V))
 		}
@@ -110,7 +114,7 @@ func (r *record) counters(set counterSet) {
 		if groups[c.Group] == nil {
 			groups[c.Group], order = new(record), append(order, c.Group)
 		}
-		groups[c.Group].number(c.Name, scaled(c))
+		groups[c.Group].number(c.Name, c.Scaled().V)
 	}
 	for _, group := range order {
 		put(r, group, opt.Of(groups[group]))
@@ -119,7 +123,8 @@ func (r *record) counters(set counterSet) {
 }
 
 // Rates prints the counters that moved in one interval. As JSON it is one line, so that intervals make a stream.
-func Rates(w io.Writer, format Format, at time.Time, elapsed time.Duration, deltas []diff.Delta) error {
+func Rates(w io.Writer, format Format, interval diff.Interval) error {
+	at, elapsed, deltas := interval.End, interval.Elapsed, interval.Deltas
 	if format.JSON {
 		var r record
 		r.number("schema", report.Schema)
@@ -133,22 +138,24 @@ func Rates(w io.Writer, format Format, at time.Time, elapsed time.Duration, delt
 		_, err := fmt.Fprintf(w, "%s  no counter moved in %s\n", at.Format(time.TimeOnly), text.Duration(elapsed))
 		return err
 	}
-	_, err := fmt.Fprintf(w, "%s  in %s\n", at.Format(time.TimeOnly), text.Duration(elapsed))
-	return cmp.Or(err, writeDeltas(w, deltas))
+	if _, err := fmt.Fprintf(w, "%s  in %s\n", at.Format(time.TimeOnly), text.Duration(elapsed)); err != nil {
+		return err
+	}
+	return deltaTable(deltas).Write(w, text.StyleFor(w))
 }
 
-func writeDeltas(w io.Writer, deltas []diff.Delta) error {
-	table := text.Table{Header: []string{"WHERE", "COUNTER", "RISE", "RATE", "TOTAL"}, RightAligned: map[int]bool{2: true, 3: true, 4: true}, Indent: "  "}
+func deltaTable(deltas []diff.Delta) *text.Table {
+	table := &text.Table{Header: []string{"WHERE", "COUNTER", "RISE", "RATE", "TOTAL"}, RightAligned: map[int]bool{2: true, 3: true, 4: true}, Indent: "  "}
 	for _, d := range deltas {
 		rise, rate, total := fmt.Sprint("+", d.Rise.V), none, fmt.Sprint(d.After)
 		if d.Bytes {
-			rise, total = "+"+inBytes(float64(d.Rise.V)), inBytes(float64(d.After))
+			rise, total = "+"+text.Size(d.Rise.V), text.Size(d.After)
 		}
 		switch {
 		case !d.Rise.OK:
 			rise = fmt.Sprint("went back from ", d.Before)
 		case d.PerSecond.OK && d.Bytes:
-			rate = inBytes(d.PerSecond.V) + "/s"
+			rate = text.Rate(d.PerSecond.V) + "B/s"
 		case d.PerSecond.OK && d.PerSecond.V < 0.1:
 			rate = strconv.FormatFloat(d.PerSecond.V, 'g', 2, 64) + "/s"
 		case d.PerSecond.OK:
@@ -156,5 +163,5 @@ func writeDeltas(w io.Writer, deltas []diff.Delta) error {
 		}
 		table.Add(d.Subject, d.Group+"."+d.Name, rise, rate, total)
 	}
-	return table.Write(w, text.StyleFor(w))
+	return table
 }

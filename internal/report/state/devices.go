@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -56,11 +55,6 @@ func Devices(w io.Writer, format Format, devices []*snapshot.Device) error {
 	return err
 }
 
-func writeTitle(w io.Writer, title string) error {
-	_, err := fmt.Fprintf(w, "\n%s\n", text.StyleFor(w).Paint(text.Bold, text.Printable(title)))
-	return err
-}
-
 // writeBlock prints a title, and those of its labelled values that are known.
 func writeBlock(w io.Writer, title string, lines [][2]string) error {
 	table := text.Table{Indent: "  "}
@@ -69,7 +63,7 @@ func writeBlock(w io.Writer, title string, lines [][2]string) error {
 			table.Add(line[0], line[1])
 		}
 	}
-	return cmp.Or(writeTitle(w, title), table.Write(w, text.StyleFor(w)))
+	return writeSections(w, section{title, &table})
 }
 
 func (r *record) deviceAttributes(d *snapshot.Device, details bool) {
@@ -127,19 +121,27 @@ func Links(w io.Writer, format Format, s *snapshot.Snapshot, link query.Link) er
 }
 
 func writePortDetails(w io.Writer, p devicePort) error {
-	return cmp.Or(
-		writeBlock(w, p.name(), [][2]string{
-			{"subnet prefix", show(p.SubnetPrefix)}, {"LMC", show(p.LMC)},
-			{"capabilities", strings.Join(capabilities(p.Capabilities, ib.PortCapabilities).V, " ")},
-		}),
-		writeTable(w, "GID", p.GIDs, []string{"INDEX", "GID", "TYPE", "NETDEV", "IPV4"}, func(gid snapshot.GID) []string {
-			ipv4 := opt.Value[fmt.Stringer]{V: gid.Addr.Unmap(), OK: gid.Addr.Is4In6()}
-			return []string{fmt.Sprint(gid.Index), gid.Addr.StringExpanded(), orNone(gid.Type), orNone(gid.Netdev), show(ipv4)}
-		}),
-		writeTable(w, "P_Key", p.PKeys, []string{"INDEX", "P_KEY", "MEMBERSHIP"}, func(key snapshot.PKey) []string {
-			membership := map[bool]string{true: "full", false: "limited"}[key.FullMember()]
-			return []string{fmt.Sprint(key.Index), fmt.Sprintf("0x%04x", key.Key), membership}
-		}))
+	err := writeBlock(w, p.name(), [][2]string{
+		{"subnet prefix", show(p.SubnetPrefix)}, {"LMC", show(p.LMC)},
+		{"capabilities", strings.Join(capabilities(p.Capabilities, ib.PortCapabilities).V, " ")},
+	})
+	if err != nil {
+		return err
+	}
+	err = writeTable(w, "GID", p.GIDs, []string{"INDEX", "GID", "TYPE", "NETDEV", "IPV4"}, func(gid snapshot.GID) []string {
+		ipv4 := opt.Value[fmt.Stringer]{V: gid.Addr.Unmap(), OK: gid.Addr.Is4In6()}
+		return []string{fmt.Sprint(gid.Index), gid.Addr.StringExpanded(), orNone(gid.Type), orNone(gid.Netdev), show(ipv4)}
+	})
+	if err != nil {
+		return err
+	}
+	return writeTable(w, "P_Key", p.PKeys, []string{"INDEX", "P_KEY", "MEMBERSHIP"}, func(key snapshot.PKey) []string {
+		membership := "limited"
+		if key.FullMember() {
+			membership = "full"
+		}
+		return []string{fmt.Sprint(key.Index), fmt.Sprintf("0x%04x", key.Key), membership}
+	})
 }
 
 func writeTable[T snapshot.GID | snapshot.PKey](w io.Writer, name string, entries *snapshot.Table[T], header []string, cells func(T) []string) error {

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 
@@ -27,36 +26,28 @@ func Diff(w io.Writer, format Format, result *diff.Result) error {
 	if elapsed, ok := result.Elapsed.Get(); ok && elapsed != 0 {
 		headline += " over " + text.Duration(elapsed)
 	}
-	_, err := fmt.Fprintln(w, headline)
-	err = cmp.Or(err,
-		writeSection(w, "Changed", []string{"WHAT", "BEFORE", "AFTER"}, result.Changes, func(c diff.Change) []string {
+	if _, err := fmt.Fprintln(w, headline); err != nil {
+		return err
+	}
+	counters := section{title: "Counters"}
+	if len(result.Counters) > 0 {
+		counters.table = deltaTable(result.Counters)
+	}
+	return writeSections(w,
+		sectionOf("Changed", []string{"WHAT", "BEFORE", "AFTER"}, result.Changes, func(c diff.Change) []string {
 			return []string{c.What, orNone(c.Before), orNone(c.After)}
 		}),
-		writeSection(w, "Objects", groupHeader("CREATED", "GONE"), result.Objects, func(t diff.Turnover) []string {
+		sectionOf("Objects", groupHeader("CREATED", "GONE"), result.Objects, func(t diff.Turnover) []string {
 			return groupCells(t.Group, counted(t.Created), counted(t.Gone))
 		}),
-		writeSection(w, "States", groupHeader("FROM", "TO", "WHICH"), result.States, func(c diff.StateChange) []string {
+		sectionOf("States", groupHeader("FROM", "TO", "WHICH"), result.States, func(c diff.StateChange) []string {
 			return groupCells(c.Group, c.From, c.To, counted(c.IDs))
 		}),
-		writeSection(w, "Connected QPs, by their sequence numbers", groupHeader("MOVING", "STILL"), result.Progress, func(p diff.Progress) []string {
+		sectionOf("Connected QPs, by their sequence numbers", groupHeader("MOVING", "STILL"), result.Progress, func(p diff.Progress) []string {
 			return groupCells(p.Group, counted(p.Moving), counted(p.Still))
-		}))
-	if len(result.Counters) > 0 {
-		err = cmp.Or(err, writeTitle(w, "Counters"), writeDeltas(w, result.Counters))
-	}
-	return cmp.Or(err, writeSection(w, "Not compared", nil, result.NotCompared, func(note string) []string { return []string{note} }))
-}
-
-// writeSection prints a titled table, unless it would be empty.
-func writeSection[T any](w io.Writer, title string, header []string, items []T, cells func(T) []string) error {
-	if len(items) == 0 {
-		return nil
-	}
-	table := text.Table{Header: header, Indent: "  ", ColourOf: colourOfState}
-	for _, item := range items {
-		table.Add(cells(item)...)
-	}
-	return cmp.Or(writeTitle(w, title), table.Write(w, text.StyleFor(w)))
+		}),
+		counters,
+		sectionOf("Not compared", nil, result.NotCompared, func(note string) []string { return []string{note} }))
 }
 
 func groupHeader(more ...string) []string { return append([]string{"OWNER", "DEV", "KIND"}, more...) }

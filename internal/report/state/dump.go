@@ -31,18 +31,20 @@ func Dump(w io.Writer, format Format, file string, s *snapshot.Snapshot) error {
 		title, sources = "Failed", slices.DeleteFunc(slices.Clone(sources), func(source snapshot.Source) bool { return source.Status != snapshot.Failed })
 	}
 	busy := slices.DeleteFunc(slices.Clone(latest.Queues), func(q snapshot.Queue) bool { return q.Outstanding == 0 && format.Details == 0 })
-	return cmp.Or(
-		writeDumpHead(w, file, s),
-		writeSection(w, title, []string{"SOURCE", "OF", "SAMPLE", "STATUS", "WHY"}, sources, func(source snapshot.Source) []string {
+	if err := writeDumpHead(w, file, s); err != nil {
+		return err
+	}
+	return writeSections(w,
+		sectionOf(title, []string{"SOURCE", "OF", "SAMPLE", "STATUS", "WHY"}, sources, func(source snapshot.Source) []string {
 			return []string{string(source.Name), orNone(source.Subject), show(known(source.Sample)), string(source.Status), source.Reason}
 		}),
-		writeSection(w, "Devices being removed", []string{"DEV", "HELD BY"}, removing(s), func(d *snapshot.Device) []string {
+		sectionOf("Devices being removed", []string{"DEV", "HELD BY"}, removing(s), func(d *snapshot.Device) []string {
 			return []string{d.Name, orNone(Holders(s, d))}
 		}),
-		writeSection(w, "Blocked inside the RDMA stack", []string{"PID", "TID", "COMM", "IN"}, latest.Blocked, func(t snapshot.Thread) []string {
+		sectionOf("Blocked inside the RDMA stack", []string{"PID", "TID", "COMM", "IN"}, latest.Blocked, func(t snapshot.Thread) []string {
 			return []string{fmt.Sprint(t.PID), fmt.Sprint(t.TID), t.Comm, innermost(t)}
 		}),
-		writeSection(w, "Queues", []string{"PID", "DEV", "ROLE", "QP/CQ", "OUTSTANDING", "CAPACITY"}, busy, func(q snapshot.Queue) []string {
+		sectionOf("Queues", []string{"PID", "DEV", "ROLE", "QP/CQ", "OUTSTANDING", "CAPACITY"}, busy, func(q snapshot.Queue) []string {
 			return []string{fmt.Sprint(q.PID), q.Device, string(q.Role), show(q.Object), fmt.Sprint(q.Outstanding), show(q.Capacity)}
 		}))
 }
@@ -61,10 +63,7 @@ func writeDumpHead(w io.Writer, file string, s *snapshot.Snapshot) error {
 	if at := s.Latest().Time; !at.IsZero() {
 		host += " at " + at.UTC().Format(time.RFC3339)
 	}
-	holds := fmt.Sprintf("%s, %s, %d processes", text.Count(len(s.Devices), "device"), text.Count(objects, "object"), len(s.Processes))
-	if len(s.Processes) == 1 {
-		holds = strings.TrimSuffix(holds, "es")
-	}
+	holds := fmt.Sprintf("%s, %s, %s", text.Count(len(s.Devices), "device"), text.Count(objects, "object"), text.Count(len(s.Processes), "process"))
 	if queues := len(s.Latest().Queues); queues > 0 {
 		holds += ", " + text.Count(queues, "queue")
 	}

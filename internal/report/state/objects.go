@@ -6,7 +6,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
@@ -23,15 +22,18 @@ func Objects(w io.Writer, format Format, s *snapshot.Snapshot, q *query.Query, r
 		keys, chosen := q.Keys()
 		return writeRecords(w, format, len(rows), func(i int, r *record) { r.object(q, &rows[i], keys, chosen) })
 	}
-	g := grid{style: text.StyleFor(w), masked: s.Scope.KeysMasked}
+	list := objectList{style: text.StyleFor(w), masked: s.Scope.KeysMasked}
 	for _, field := range q.Columns() {
-		g.columns = append(g.columns, column{Field: field, width: len(field.Header)})
+		list.columns = append(list.columns, column{Field: field})
+		list.layout.Columns = append(list.layout.Columns, text.Column{Width: len(field.Header), RightAligned: field.Numeric})
 	}
 	out := bufio.NewWriterSize(w, 64<<10)
-	g.measure(rows)
-	out.Write(g.header())
+	list.measure(rows)
+	line := list.appendHeader(nil)
+	out.Write(line)
 	for i := range rows {
-		out.Write(g.row(&rows[i]))
+		line = list.appendRow(line[:0], &rows[i])
+		out.Write(line)
 		if o := rows[i].Object; o.Driver != nil || o.Error != "" {
 			writeExtras(out, q, o)
 		}
@@ -39,34 +41,25 @@ func Objects(w io.Writer, format Format, s *snapshot.Snapshot, q *query.Query, r
 	return out.Flush()
 }
 
-// grid aligns rows as report.Table does, but from their fields: holding a million cells as strings would take longer
-// than the kernel takes to list them.
-type grid struct {
+// objectList feeds a text.Layout straight from the objects' fields. A text.Table would hold a million cells as strings,
+// which takes longer than the kernel takes to list them.
+type objectList struct {
 	columns []column
+	layout  text.Layout
 	style   text.Style
 	masked  bool
-	line    []byte
 }
 
 type column struct {
 	*query.Field
-	width int
 	// Neighbouring rows mostly agree, so the last text is kept as it is to be printed.
 	last      string
-	printable string
+	painted   string
 	lastWidth int
 }
 
-const spaces = "                                                                "
-
-func (g *grid) pad(n int) {
-	for ; n > 0; n -= len(spaces) {
-		g.line = append(g.line, spaces[:min(n, len(spaces))]...)
-	}
-}
-
 // text returns a cell that is not a decimal number, and its width.
-func (g *grid) text(c *column, row *query.Row, v query.Value) (string, int) {
+func (l *objectList) text(c *column, row *query.Row, v query.Value) (string, int) {
 	shown := v.Text
 	switch {
 	case v.Form == query.Text:
@@ -74,76 +67,54 @@ func (g *grid) text(c *column, row *query.Row, v query.Value) (string, int) {
 		shown = v.String()
 	case row.Object.Error != "" && c.Name == "state":
 		shown = unknownState
-	case g.masked && strings.HasSuffix(c.Name, "key") && c.Name != "unsafe_global_rkey":
+	case l.masked && strings.HasSuffix(c.Name, "key") && c.Name != "unsafe_global_rkey":
 		shown = snapshot.Masked
 	default:
 		shown = none
 	}
 	if shown != c.last {
 		printable := text.Printable(shown)
-		c.last, c.printable, c.lastWidth = shown, g.style.Paint(colourOfState(0, shown), printable), utf8.RuneCountInString(printable)
+		c.last, c.painted, c.lastWidth = shown, l.style.Paint(colourOfState(0, shown), printable), text.Width(printable)
 	}
-	return c.printable, c.lastWidth
+	return c.painted, c.lastWidth
 }
 
-func (g *grid) measure(rows []query.Row) {
-	for i := range g.columns {
-		c := &g.columns[i]
+func (l *objectList) measure(rows []query.Row) {
+	for i := range l.columns {
+		c, room := &l.columns[i], &l.layout.Columns[i]
 		largest := uint64(0)
 		for j := range rows {
 			if v := c.Get(&rows[j]); v.Form == query.Decimal {
 				largest = max(largest, v.Number)
 			} else if v.Form != query.Text || v.Text != c.last {
-				_, width := g.text(c, &rows[j], v)
-				c.width = max(c.width, width)
+				_, width := l.text(c, &rows[j], v)
+				room.Widen(width)
 			}
 		}
-		c.width = max(c.width, len(strconv.FormatUint(largest, 10)))
+		room.Widen(len(strconv.FormatUint(largest, 10)))
 	}
 }
 
-func (g *grid) header() []byte {
-	for i, c := range g.columns {
-		after := g.before(i, len(c.Header))
-		g.line = append(g.line, g.style.Paint(text.Bold, c.Header)...)
-		g.pad(after)
+func (l *objectList) appendHeader(line []byte) []byte {
+	for i, c := range l.columns {
+		line = append(l.layout.Pad(line, i, len(c.Header)), l.style.Paint(text.Bold, c.Header)...)
 	}
-	return append(g.line, '\n')
+	return append(line, '\n')
 }
 
-// before pads in front of a cell, and returns the padding that is due after it.
-func (g *grid) before(i, width int) (after int) {
-	const gap = 2
-	c := &g.columns[i]
-	if c.Numeric {
-		g.pad(c.width - width)
-		width = c.width
-	}
-	if i == len(g.columns)-1 {
-		return 0
-	}
-	return c.width - width + gap
-}
-
-func (g *grid) row(row *query.Row) []byte {
-	g.line = g.line[:0]
+func (l *objectList) appendRow(line []byte, row *query.Row) []byte {
 	var digits [20]byte
-	for i := range g.columns {
-		c := &g.columns[i]
-		var after int
+	for i := range l.columns {
+		c := &l.columns[i]
 		if v := c.Get(row); v.Form == query.Decimal {
 			number := strconv.AppendUint(digits[:0], v.Number, 10)
-			after = g.before(i, len(number))
-			g.line = append(g.line, number...)
+			line = append(l.layout.Pad(line, i, len(number)), number...)
 		} else {
-			text, width := g.text(c, row, v)
-			after = g.before(i, width)
-			g.line = append(g.line, text...)
+			cell, width := l.text(c, row, v)
+			line = append(l.layout.Pad(line, i, width), cell...)
 		}
-		g.pad(after)
 	}
-	g.line = append(g.line, '\n')
-	return g.line
+	return append(line, '\n')
 }
 
 // writeExtras prints, under a row, what has no column.

@@ -2,7 +2,7 @@ package state
 
 import (
 	"fmt"
-	"strconv"
+	"io"
 	"strings"
 
 	"rdmascope/internal/opt"
@@ -36,18 +36,6 @@ func colourOfState(_ int, cell string) text.Colour {
 		return text.Dim
 	}
 	return text.Plain
-}
-
-// inBytes writes a size with three significant digits, in the decimal units that link rates have.
-func inBytes(size float64) string {
-	unit := 0
-	for ; size >= 999.5 && unit < len("kMGTPE"); unit++ {
-		size /= 1000
-	}
-	if unit == 0 {
-		return strconv.FormatFloat(size, 'f', 0, 64) + " B"
-	}
-	return strconv.FormatFloat(size, 'g', 3, 64) + " " + "kMGTPE"[unit-1:unit] + "B"
 }
 
 // numberList writes numbers in runs, as a filter takes them: "4-9,12". It stops after a line's worth.
@@ -91,4 +79,38 @@ func dropEmptyColumns(table *text.Table, rows [][]string) {
 	for _, row := range rows {
 		table.Add(kept(row)...)
 	}
+}
+
+// section is a table under a title. It is left out if the table is nil.
+type section struct {
+	title string
+	table *text.Table
+}
+
+// sectionOf makes a section with a row for each item, which is left out if there is none.
+func sectionOf[T any](title string, header []string, items []T, cells func(T) []string) section {
+	if len(items) == 0 {
+		return section{}
+	}
+	table := &text.Table{Header: header, Indent: "  ", ColourOf: colourOfState}
+	for _, item := range items {
+		table.Add(cells(item)...)
+	}
+	return section{title, table}
+}
+
+func writeSections(w io.Writer, sections ...section) error {
+	style := text.StyleFor(w)
+	for _, s := range sections {
+		if s.table == nil {
+			continue
+		}
+		if _, err := fmt.Fprintf(w, "\n%s\n", style.Paint(text.Bold, text.Printable(s.title))); err != nil {
+			return err
+		}
+		if err := s.table.Write(w, style); err != nil {
+			return err
+		}
+	}
+	return nil
 }

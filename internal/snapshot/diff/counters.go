@@ -24,6 +24,23 @@ type Delta struct {
 	PerSecond opt.Value[float64] `json:"per_second,omitzero"`
 }
 
+// Interval is the counters that moved between two samples.
+type Interval struct {
+	End     time.Time
+	Elapsed time.Duration
+	Deltas  []Delta
+}
+
+// Since compares the counters of the selected ports in a snapshot's latest sample with an earlier sample.
+func Since(s *snapshot.Snapshot, link query.Link, before *snapshot.Sample) Interval {
+	after := s.Latest()
+	interval := Interval{End: after.Time, Elapsed: after.Time.Sub(before.Time)}
+	for _, device := range link.Devices(s) {
+		interval.Deltas = append(interval.Deltas, Counters(device, link, before.Device(device.Name), after.Device(device.Name))...)
+	}
+	return interval
+}
+
 // Counters lists the counters of a device's selected ports that moved between two samples.
 func Counters(device *snapshot.Device, link query.Link, before, after *snapshot.DeviceSample) []Delta {
 	var elapsed time.Duration
