@@ -101,7 +101,8 @@ func (c *Connection) Body(m ib.CMMessage) *event.CMBody {
 	return nil
 }
 
-// substantial is false for the odd message that is left over from before the trace began.
+// substantial reports whether there is enough to call this a connection. A lone DREQ or DREP is left over from one
+// that ended before the trace began.
 func (c *Connection) substantial() bool {
 	tellsSomething := func(s *Step) bool {
 		return s.Trace.IsRDMACM() || s.Kind == StepBuilt && s.State.OK ||
@@ -174,7 +175,7 @@ func (c *Connection) shows(from Role, m ib.CMMessage) bool {
 	return c.End(from).departure(m) != nil || c.delivered(from, m)
 }
 
-// delivered is shows, less what only the sender's own trace says.
+// delivered reports whether the receiver's trace or a capture shows a side's message.
 func (c *Connection) delivered(from Role, m ib.CMMessage) bool {
 	return c.End(from.Other()).arrival(from.Other(), m) != nil ||
 		slices.ContainsFunc(c.Wires, func(w *Wire) bool { return w.count(from, m) > 0 })

@@ -112,7 +112,8 @@ type End struct {
 
 // Connection is the one that the end is part of in a finished Timeline. It is nil for a nil End.
 func (e *End) Connection() *Connection {
-	if e = e.current(); e == nil {
+	e = e.current()
+	if e == nil {
 		return nil
 	}
 	return e.connection
@@ -137,7 +138,7 @@ func (e *End) Errors() []Step {
 	return slices.DeleteFunc(slices.Clone(e.Steps), func(s Step) bool { return s.Kind != StepError })
 }
 
-// first is nil for a nil End, so that rules need not ask which sides were traced.
+// first gives the first step that matches. It accepts a nil End, so that rules need not ask which sides were traced.
 func (e *End) first(match func(*Step) bool) *Step {
 	if e == nil {
 		return nil
@@ -178,7 +179,7 @@ func (e *End) count(kind StepKind, m ib.CMMessage) int {
 
 func (e *End) last() *Step { return &e.Steps[len(e.Steps)-1] }
 
-// current follows fusions, for those who held on to an end.
+// current gives the end that this one has been fused into, or else itself.
 func (e *End) current() *End {
 	for e != nil && e.fusedInto != nil {
 		e = e.fusedInto
@@ -218,7 +219,8 @@ func (e *End) learnFrom(other *End) {
 	e.attached, e.bareAttach = e.attached || other.attached, e.bareAttach || other.bareAttach
 }
 
-// callMessage is the message that an rdma_cm call asks for or reports. cm_send_mra only arms one.
+// callMessage is the message that an rdma_cm call asks for or reports. cm_send_mra is left out, because it only tells
+// ib_cm to send an MRA if the peer repeats its message.
 func callMessage(kind event.Kind) ib.CMMessage {
 	switch kind {
 	case event.CMSendReq:

@@ -69,7 +69,7 @@ type Group struct {
 	Connections []*Connection
 }
 
-// First stands for the group.
+// First is the connection that is shown for the whole group.
 func (g Group) First() *Connection { return g.Connections[0] }
 
 // Groups puts failures first, and within a severity the largest group. Failures at different servers stay apart.

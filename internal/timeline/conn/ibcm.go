@@ -53,7 +53,7 @@ func (t *tracker) addIBCM(e *event.Event) {
 	case event.ICMHandlerErr:
 	case event.ICMIssueRej, event.ICMIssueDrep, event.ICMNoPrivErr:
 		end = t.addressee(e)
-	case event.ICMNoListenerErr: // its local id is a throwaway
+	case event.ICMNoListenerErr: // its local id is used for nothing else
 		end = t.passiveEnd(uint32(e.Uint(event.RemoteID)))
 		t.noteIssuedReason(th, end)
 	case event.ICMRemoteNoPrivErr, event.ICMInsertFailedErr: // remote as the REP's sender sees it
@@ -101,7 +101,7 @@ func (t *tracker) ibcmStep(e *event.Event) Step {
 	return s
 }
 
-// noteIssuedReason names the reason that icm_issue_rej leaves out. A REQ is refused this way for want of a listener,
+// noteIssuedReason names the reason that icm_issue_rej leaves out. A REQ is refused this way if there is no listener,
 // or as stale, in which case the older connection is disconnected in between.
 func (t *tracker) noteIssuedReason(th *thread, end *End) {
 	issued := end.traced(event.ICMIssueRej)
@@ -140,7 +140,7 @@ func (t *tracker) ownerOf(th *thread, e *event.Event, s *Step) *End {
 	local, remote := uint32(e.Uint(event.LocalID)), uint32(e.Uint(event.RemoteID))
 	known := t.byLocal[local]
 	if known != nil && (e.Kind == event.ICMSendReq || e.Kind == event.ICMSendSIDRReq) {
-		known = nil // the id has come round again
+		known = nil // the kernel has reused the id
 	}
 	end := t.takeEarlierCaller(th, e.Kind, known)
 	if end == nil {
@@ -207,7 +207,7 @@ func roleIn(kind event.Kind, state opt.Value[ib.CMState]) Role {
 }
 
 // originOf is the communication id of the end that began an exchange, if that end is Linux on a little-endian host.
-// For any other it is still a key, which the reply ties to the real id.
+// For any other peer it is still a usable key, which the reply ties to the real id.
 func originOf(tid uint64) uint32 { return bits.ReverseBytes32(uint32(tid)) }
 
 func (t *tracker) addMAD(e *event.Event) {
@@ -251,7 +251,7 @@ func (t *tracker) sender(e *event.Event, m ib.CMMessage, origin uint32) *End {
 	th := t.thread(e)
 	built := th.built.current()
 	th.built = nil
-	// A message that waited in the queue, or is sent again, leaves in whichever thread comes by.
+	// A message that waited in the queue, or is sent again, can be sent by any thread.
 	fresh := e.Kind == event.MADSend && e.Int(event.RetriesLeft) == e.Int(event.MaxRetries)
 	if fresh && built != nil && built.count(StepBuilt, m) > built.count(StepSent, m) {
 		if built.LocalID == opt.Of(origin) || built.RemoteID == opt.Of(origin) ||

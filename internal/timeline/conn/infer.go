@@ -12,8 +12,8 @@ import (
 // maxDispatch is the longest that a REQ is taken to wait for its CONNECT_REQUEST.
 const maxDispatch = time.Second
 
-// claimRequestsByTime gives the requests that a server never answered their messages, in order of arrival. Only an answer
-// would prove the link, so the steps are marked. It leaves alone the servers that are not done, and so may yet answer.
+// claimRequestsByTime matches received REQs to the server ends that never answered, in order of arrival. Only an answer
+// would prove the link, so the steps are marked as inferred. It skips a server that is not done, which may yet answer.
 func (t *tracker) claimRequestsByTime(done func(server *End) bool) {
 	var servers, arrivals, repeats []*End
 	for _, end := range t.ends {
@@ -58,7 +58,7 @@ func (t *tracker) claimRequestsByTime(done func(server *End) bool) {
 // maxOverlappingCalls bounds thread.earlier.
 const maxOverlappingCalls = 8
 
-// takeEarlierCaller matches calls to their ibcmRules in order, where the source does not show threads.
+// takeEarlierCaller matches calls to their ib_cm events in order, where the source does not show threads.
 func (t *tracker) takeEarlierCaller(th *thread, kind event.Kind, known *End) *End {
 	const maxEventsBetween = 50
 	if known != nil && known.CMID.OK {
@@ -74,8 +74,8 @@ func (t *tracker) takeEarlierCaller(th *thread, kind event.Kind, known *End) *En
 	return nil
 }
 
-// claimCausesByTime serves a trace that starts within a handshake, after the calls that would prove a link. It gives an
-// event that only a message can cause the first such message that nobody else has.
+// claimCausesByTime is for a trace that starts within a handshake, after the calls that would prove a link. If an end has
+// an rdma_cm event that only a message can cause, it gets the first such message that belongs to no other cm_id.
 func (t *tracker) claimCausesByTime() {
 	var parts []*End
 	for _, end := range t.ends {

@@ -12,7 +12,7 @@ import (
 	"rdmascope/internal/text"
 )
 
-// Rung is one line of a ladder: a message from a side, or something that happened at it.
+// Rung is one line of a ladder diagram: a message from a side, or something that happened at it.
 type Rung struct {
 	At        opt.Value[time.Duration] // since the first rung
 	Side      Role
@@ -28,7 +28,7 @@ type Rung struct {
 // Ladder lists what happened in order, with both sides on one clock.
 func (c *Connection) Ladder() []Rung {
 	var rungs []Rung
-	for _, f := range c.Flights() {
+	for _, f := range c.Transmissions() {
 		rungs = append(rungs, c.messageRung(f))
 	}
 	offset := c.ClockOffset()
@@ -56,7 +56,7 @@ func (c *Connection) Ladder() []Rung {
 	return rungs
 }
 
-func (c *Connection) messageRung(f Flight) Rung {
+func (c *Connection) messageRung(f Transmission) Rung {
 	s := f.Sent.Or(f.Received).V
 	r := Rung{Side: f.From, Text: f.Message.String(), IsMessage: true, Fate: f.Fate, step: s}
 	// Without MAD events, all that shows a received message is the event that it caused.
@@ -98,14 +98,14 @@ func (c *Connection) notesAt(side Role, shift time.Duration) (rungs []Rung) {
 	return append(rungs, c.trafficNotes(side)...)
 }
 
-// isHarmless knows the errors that ib_cm traces in the normal course of things.
+// isHarmless reports whether an error is one that ib_cm also traces when all is well.
 func (c *Connection) isHarmless(s Step) bool {
 	return s.Trace == event.ICMSendDrepErr && s.State.V == ib.CMTimewait ||
 		s.Trace == event.ICMNoPrivErr || // a DREQ for an id that is gone, which ib_cm answers all the same
 		s.Trace == event.ICMNoListenerErr && c.Outcome != Rejected // a repeated REQ
 }
 
-// trafficNotes sum up a QP's troubles, at the first of them. They need a capture on the ladder's clock.
+// trafficNotes counts a QP's retransmissions and NAKs, at the time of the first. It needs a capture on the ladder's clock.
 func (c *Connection) trafficNotes(side Role) []Rung {
 	wire := c.view(Client).wire
 	if wire == nil || wire.traffic[side].TroubleFrame == 0 {

@@ -76,10 +76,11 @@ func (m *merger) match(c *Connection, taken map[*Connection]bool) *Connection {
 		if known.agreesWith(c) {
 			return known
 		}
-		// A guess about roles yields to the other source.
+		// If either source only guessed which side is the client, try the other way round.
 		for _, guessed := range []*Connection{c, known} {
 			if guessed.RolesInferred {
-				if guessed.swapRoles(); known.agreesWith(c) {
+				guessed.swapRoles()
+				if known.agreesWith(c) {
 					return known
 				}
 				guessed.swapRoles()
@@ -89,7 +90,7 @@ func (m *merger) match(c *Connection, taken map[*Connection]bool) *Connection {
 	return nil
 }
 
-// agreesWith needs something in common, and no contradiction.
+// agreesWith reports whether two connections share an id or both addresses, and contradict each other in nothing.
 func (c *Connection) agreesWith(other *Connection) bool {
 	addressed := c.Server.IsValid() && other.Server.IsValid()
 	sameAddresses := addressed && c.Client == other.Client && c.Server == other.Server
@@ -168,7 +169,7 @@ func unite(a, b *End) *End {
 	return a
 }
 
-// spanning stands for two sources with one clock.
+// spanning makes one source out of two that share a clock.
 func spanning(a, b *Source) *Source {
 	both := *a
 	both.First, both.Last, both.ShowsMADs = min(a.First, b.First), max(a.Last, b.Last), a.ShowsMADs && b.ShowsMADs

@@ -130,12 +130,12 @@ func (c *Connection) wasUsed() bool {
 
 func (c *Connection) findRejection() bool {
 	own, heard := c.ClientEnd.departure(ib.MsgREJ), c.ClientEnd.message(StepReceived, ib.MsgREJ)
-	clientFirst := own != nil && heard != nil && own.order < heard.order // what it heard came too late, or is an echo
+	clientFirst := own != nil && heard != nil && own.order < heard.order // the received REJ came after the client's own, or is that same one
 	for _, side := range []Role{Server, Client} {
 		if !c.shows(side, ib.MsgREJ) || side == Server && clientFirst {
 			continue
 		}
-		// Destroying an id sends a REJ after its own unanswered REQ. That refuses nobody.
+		// Destroying an id sends a REJ after its own unanswered REQ, which is not a refusal.
 		if side == Client && !c.shows(Server, ib.MsgREP) && c.ClientEnd.traced(event.CMSendRej) == nil {
 			return false
 		}

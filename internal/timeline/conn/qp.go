@@ -132,7 +132,8 @@ func (t *QPTracker) apply(change *QP, result int32) {
 	if q == nil {
 		makeRoom(t.alive, maxQPs, func(q *QP) time.Duration { return q.Time })
 		q = &QP{Device: change.Device, Number: change.Number, Type: change.Type, Task: change.Task, Time: change.Time}
-		if t.alive[key] = q; t.Began != nil {
+		t.alive[key] = q
+		if t.Began != nil {
 			t.Began(q)
 		}
 	}
@@ -145,7 +146,8 @@ func (t *QPTracker) apply(change *QP, result int32) {
 		}
 		q.Settings, q.Refused = change.Settings.Or(q.Settings), nil
 	}
-	if q.Task, q.Time = change.Task, change.Time; t.Changed != nil {
+	q.Task, q.Time = change.Task, change.Time
+	if t.Changed != nil {
 		t.Changed(q)
 	}
 }

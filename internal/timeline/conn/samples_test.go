@@ -153,7 +153,8 @@ func TestAMissingStepIsNeverFilledIn(t *testing.T) {
 		for _, c := range build(rest).Connections {
 			for _, e := range c.Ends() {
 				for _, s := range e.Steps {
-					if left[mark{s.Time, s.Trace}]--; left[mark{s.Time, s.Trace}] < 0 {
+					left[mark{s.Time, s.Trace}]--
+					if left[mark{s.Time, s.Trace}] < 0 {
 						t.Fatalf("connection %d has %v without an event of its own", c.ID, s)
 					}
 				}
@@ -238,7 +239,8 @@ func TestLiveReportsALaterBreak(t *testing.T) {
 		live.Advance(e.Time)
 		live.Add(&e)
 	}
-	if live.Finish(); !slices.Equal(calls, []string{"1 open", "1 broke: disconnect-unanswered"}) {
+	live.Finish()
+	if !slices.Equal(calls, []string{"1 open", "1 broke: disconnect-unanswered"}) {
 		t.Error(calls)
 	}
 }

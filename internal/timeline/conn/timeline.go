@@ -136,7 +136,7 @@ func (t *tracker) finish() []*Connection {
 	return connections
 }
 
-// leads is true for one of the ends of each connection.
+// leads is true for exactly one end of each connection: the one whose first step came first.
 func (e *End) leads() bool { return e.peer == nil || e.Steps[0].order < e.peer.Steps[0].order }
 
 func (t *tracker) connectionOf(end *End) *Connection {
@@ -155,7 +155,7 @@ func (t *tracker) connectionOf(end *End) *Connection {
 	return c
 }
 
-// guessRole goes by the ports: clients get theirs from the top of the range.
+// guessRole guesses from the ports, since clients get theirs from the top of the range.
 func (t *tracker) guessRole(end *End) Role {
 	if !end.CMID.OK && end.peer != nil && end.peer.CMID.OK {
 		return t.guessRole(end.peer).Other()

@@ -20,13 +20,12 @@ type Source struct {
 	Lost      event.Loss
 }
 
-// tracker follows one source. The three trace systems share no key, so it ties them by what the kernel guarantees:
-// a call of rdma_cm, ib_cm's event and the MAD follow each other in one thread, and a tid holds its origin's id.
+// tracker follows one source, and gives each event to an End. The package comment says how.
 type tracker struct {
 	source    *Source
 	order     uint32
 	showsIBCM bool
-	latest    *End // that the last event belonged to
+	latest    *End // the end that the last event belonged to
 	ends      []*End
 	stray     []Step // errors that belong to no end
 
@@ -36,7 +35,7 @@ type tracker struct {
 	byLocal    map[uint32]*End
 	byRemote   map[uint32]*End
 	threads    map[int32]*thread
-	deviceOf   map[netip.Addr]string // "" if several
+	deviceOf   map[netip.Addr]string // "" for an address that several devices have
 	listens    map[uint16]bool
 	transports transports
 	wires      wireTracker
@@ -55,18 +54,18 @@ type addressPair struct{ local, remote netip.AddrPort }
 
 func (p addressPair) reversed() addressPair { return addressPair{p.remote, p.local} }
 
-// thread is what one thread's last event leaves open for its next.
+// thread holds what a thread's last event says about its next one.
 type thread struct {
 	seen time.Duration
 	// earlier holds calls that still wait for their ib_cm event. Calls overlap only in a source without threads.
 	earlier    []*End
 	call       event.Kind // an rdma_cm call that ib_cm has yet to act on
 	caller     *End
-	built      *End // whose message the MAD layer has yet to send
+	built      *End // the end whose message the MAD layer has yet to send
 	attach     *attachment
 	failure    *Step // an error that names no connection
-	rejected   *End  // whose REQ ib_cm has just rejected by itself
-	completion *Step // one that failed
+	rejected   *End  // the end whose REQ ib_cm has just rejected by itself
+	completion *Step // a completion that failed
 }
 
 type attachment struct {
@@ -137,7 +136,7 @@ func (t *tracker) thread(e *event.Event) *thread {
 	return th
 }
 
-// settle gives up on finding the owner of a thread's error.
+// settle lists a thread's error as a stray, once no further event can say whose it is.
 func (t *tracker) settle(th *thread) {
 	if th.failure != nil {
 		t.stray, th.failure = append(t.stray, *th.failure), nil

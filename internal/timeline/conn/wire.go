@@ -160,7 +160,7 @@ func (t *wireTracker) senderOf(source *Source, e *event.Event) wireSide {
 		from.wire.nodes[from.role], from.wire.nodes[from.role.Other()] = p.From, p.To
 		t.all = append(t.all, from.wire)
 	}
-	if body.LocalID != 0 || request { // a REJ for want of a listener has no id of its own
+	if body.LocalID != 0 || request { // a REJ for a missing listener has no id of its own
 		t.byID[own], from.wire.ids[from.role] = from, opt.Of(body.LocalID)
 	}
 	if body.RemoteID != 0 {
@@ -192,7 +192,7 @@ func (w *Wire) addData(from Role, e *event.Event) {
 		return
 	case p.Ack == event.AckRNR:
 		t.RNRNAKs++
-		other.previous = sighting{} // the resend can be quick, and is no echo
+		other.previous = sighting{} // the resend can be quick, and must not be taken for a duplicate capture
 	case p.Ack == event.AckNAK && p.NAK == ib.NAKSequence:
 		t.SequenceNAKs++
 		other.previous = sighting{}

@@ -144,7 +144,8 @@ func (m *Tracker) addRead(e *event.Event) {
 	}
 	t := m.byKey[keyFor(e, Outgoing, event.Node{})]
 	if t == nil { // answered on this host without a send, or ib_mad was not traced
-		if t = m.written[halfKey(e)]; t == nil || t.read {
+		t = m.written[halfKey(e)]
+		if t == nil || t.read {
 			return
 		}
 		t.TID = e.Uint(event.TID)
@@ -156,7 +157,8 @@ func (m *Tracker) addRead(e *event.Event) {
 			t.takeAnswer(e)
 		}
 	case status == syscall.ETIMEDOUT:
-		if t.verdict = opt.Of(TimedOut); !t.tried {
+		t.verdict = opt.Of(TimedOut)
+		if !t.tried {
 			t.Retries = int(e.Int(event.MaxRetries))
 		}
 	case status != 0:
@@ -251,7 +253,8 @@ func (m *Tracker) answer(e *event.Event, key transactionKey) bool {
 		case t == nil:
 			known = known || key.direction == Incoming && m.ownRequest(key) != nil // it will count when it arrives
 		case reply == 0 || reply.Answers(key.message):
-			if known = true; open == nil || open.answered {
+			known = true
+			if open == nil || open.answered {
 				open = t
 			}
 		default:

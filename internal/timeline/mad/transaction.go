@@ -14,7 +14,8 @@ func (t *Transaction) takeAnswer(e *event.Event) {
 	}
 	t.answered, t.lastAny, t.Status = true, e.Time, opt.Of(uint16(e.Uint(event.MADStatus)))
 	t.Replies++
-	if t.Reply = t.Class.MethodName(ib.MADMethod(e.Uint(event.Method))); t.Class == ib.ClassCM {
+	t.Reply = t.Class.MethodName(ib.MADMethod(e.Uint(event.Method)))
+	if t.Class == ib.ClassCM {
 		t.Reply = t.Class.AttributeName(uint16(e.Uint(event.Attribute)))
 	}
 }
@@ -104,7 +105,7 @@ type Transaction struct {
 	DeviceIndex, Port opt.Value[uint32]
 	// Peer is the other host's address, LID or directed route, or "". In a capture it is the one asked.
 	Peer string
-	// Task asked, if this host did. Requester did in a capture.
+	// Task is the thread that asked, if it is on this host. In a capture, Requester is the node that asked.
 	Task      event.Task
 	Requester string
 	// Fields are those of the request's events, if Tracker.KeepFields is set.
@@ -124,7 +125,7 @@ type Transaction struct {
 	wait             time.Duration // the longest that one try can be waited for; 0 if unknown
 	wantsAnswer      bool
 	answered         bool // since the last try
-	lastChance       bool
+	lastChance       bool // the last try has been sent
 	tried            bool
 	fromProgram      bool
 	verdict          opt.Value[Outcome] // what the kernel told the caller

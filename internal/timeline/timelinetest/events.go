@@ -22,7 +22,8 @@ func Load(t testing.TB, data []byte) (events []event.Event) {
 		kept := *e
 		if e.Packet != nil {
 			packet := *e.Packet
-			if kept.Packet, kept.Path = &packet, slices.Clone(e.Path); packet.CM != nil {
+			kept.Packet, kept.Path = &packet, slices.Clone(e.Path)
+			if packet.CM != nil {
 				body := *packet.CM
 				body.PrivateData, packet.CM = slices.Clone(body.PrivateData), &body
 			}

@@ -158,8 +158,8 @@ const (
 	Dropped
 )
 
-// Flight is one copy of a message on its way. Times are on the clock of the client's view, if there is one.
-type Flight struct {
+// Transmission is one copy of a message on its way. Times are on the clock of the client's view, if there is one.
+type Transmission struct {
 	Message        ib.CMMessage
 	From           Role
 	Try            int // from 1
@@ -167,36 +167,36 @@ type Flight struct {
 	Fate           Fate
 }
 
-// Flights lists the connection's messages, by sender and kind.
-func (c *Connection) Flights() []Flight {
-	var flights []Flight
+// Transmissions lists the connection's messages, by sender and kind.
+func (c *Connection) Transmissions() []Transmission {
+	var copies []Transmission
 	offset := c.ClockOffset()
 	shifts := [3]time.Duration{Server: -offset.V}
 	for _, from := range sides {
 		up, down := c.view(from), c.view(from.Other())
 		for m := ib.MsgREQ; m <= ib.MsgAPR; m++ {
-			first := len(flights)
+			first := len(copies)
 			for i, s := range up.sightings(from, m) {
-				flights = append(flights, Flight{Message: m, From: from, Try: tryOf(i, s), Sent: opt.Of(shifted(s, shifts[from]))})
+				copies = append(copies, Transmission{Message: m, From: from, Try: tryOf(i, s), Sent: opt.Of(shifted(s, shifts[from]))})
 			}
-			sent := len(flights)
+			sent := len(copies)
 			for i, s := range down.sightings(from, m) {
 				s = shifted(s, shifts[from.Other()])
-				f := copyReceivedAt(flights[first:sent], s.Time, offset.OK)
+				f := copyReceivedAt(copies[first:sent], s.Time, offset.OK)
 				if f == nil {
-					flights = append(flights, Flight{Message: m, From: from, Try: i + 1})
-					f = &flights[len(flights)-1]
+					copies = append(copies, Transmission{Message: m, From: from, Try: i + 1})
+					f = &copies[len(copies)-1]
 				}
 				f.Received, f.Fate = opt.Of(s), Arrived
 			}
 			for i := first; i < sent && offset.OK; i++ {
-				if f := &flights[i]; f.Fate != Arrived && down.wouldShow(f.Sent.V, shifts[from.Other()]) {
+				if f := &copies[i]; f.Fate != Arrived && down.wouldShow(f.Sent.V, shifts[from.Other()]) {
 					f.Fate = Dropped
 				}
 			}
 		}
 	}
-	return flights
+	return copies
 }
 
 func tryOf(index int, s Step) int {
@@ -214,7 +214,7 @@ func shifted(s Step, by time.Duration) Step {
 }
 
 // copyReceivedAt picks the last copy sent before an arrival, allowing for the error of the clock offset.
-func copyReceivedAt(sent []Flight, at time.Duration, timed bool) (found *Flight) {
+func copyReceivedAt(sent []Transmission, at time.Duration, timed bool) (found *Transmission) {
 	for i := range sent {
 		if f := &sent[i]; f.Fate != Arrived && (found == nil || timed && f.Sent.V.Time <= at+answerPatience/4) {
 			found = f
@@ -243,7 +243,7 @@ func (c *Connection) Drops() []Drop {
 		return nil
 	}
 	var drops []Drop
-	for _, f := range c.Flights() {
+	for _, f := range c.Transmissions() {
 		switch n := len(drops); {
 		case f.Fate != Dropped:
 		case n > 0 && drops[n-1].Message == f.Message && drops[n-1].From == f.From:
@@ -255,7 +255,7 @@ func (c *Connection) Drops() []Drop {
 	return drops
 }
 
-// allArrived spares the usual connection the work of Flights.
+// allArrived is a quick test that saves calling Transmissions for the usual connection.
 func (c *Connection) allArrived() bool {
 	if c.ClientEnd == nil || c.ServerEnd == nil {
 		return false
