@@ -81,7 +81,8 @@ func measureChurn(b *testing.B, g *labtest.Machine) {
 			page = g.MustRun(b, scrapeInGuest+`; awk '/VmRSS/ { print "resident", $2 }' /proc/$(cat /tmp/serve.pid)/status`)
 			mebibytes = append(mebibytes, sumOf(page, "resident")/1024)
 		}
-		if wantText(b, page, fmt.Sprintf(`rdmascope_device_up{device="churn%d"} 1`, i)); len(seriesOf(page, "rdmascope_device_up")) != 2 {
+		wantText(b, page, fmt.Sprintf(`rdmascope_device_up{device="churn%d"} 1`, i))
+		if len(seriesOf(page, "rdmascope_device_up")) != 2 {
 			b.Fatalf("a removed device is still there:\n%s", page)
 		}
 		g.MustRun(b, fmt.Sprintf("rdma link delete churn%d; ip link delete spare%[1]d", i))
@@ -106,7 +107,8 @@ func measureScrapesOfAFullDevice(b *testing.B, g *labtest.Machine) {
 	var page string
 	for after := 0; after < 5; time.Sleep(exporter.Freshness) {
 		page = g.MustRun(b, scrapeInGuest+" -w 'took %{time_total}\n'")
-		if seconds = append(seconds, sumOf(page, "took")); strings.Contains(page, "rdmascope_survey_age_seconds") {
+		seconds = append(seconds, sumOf(page, "took"))
+		if strings.Contains(page, "rdmascope_survey_age_seconds") {
 			after++
 		}
 	}

@@ -2,10 +2,11 @@ package test
 
 import (
 	"io"
-	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -71,16 +72,6 @@ func sumOf(page, prefix string) (sum float64) {
 	return sum
 }
 
-func freeAddress(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 func fetch(url string) (string, bool) {
 	response, err := http.Get(url)
 	if err != nil {
@@ -99,13 +90,24 @@ type hostExporter struct {
 
 func startExporter(t testing.TB, program string, args ...string) hostExporter {
 	t.Helper()
-	address := freeAddress(t)
-	cmd := exec.Command(program, append(args, "--web.listen-address="+address)...)
+	// The exporter picks its own port and prints it, because one that we found free could be taken in the meantime.
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	cmd := exec.Command(program, append(args, "--web.listen-address=127.0.0.1:0")...)
+	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
-	e := hostExporter{"http://" + address + "/metrics", cmd.Process.Pid}
+	address := regexp.MustCompile(`(127\.0\.0\.1:[1-9]\d*)\D`)
+	printed := eventually(t, "address", func() (string, bool) {
+		text, _ := os.ReadFile(log.Name())
+		return string(text), address.Match(text)
+	})
+	e := hostExporter{"http://" + address.FindStringSubmatch(printed)[1] + "/metrics", cmd.Process.Pid}
 	e.scrape(t)
 	return e
 }
@@ -119,8 +121,12 @@ func (e hostExporter) scrape(t testing.TB) string {
 func bothExporters(t testing.TB, archive string, args ...string) (ours, theirs hostExporter) {
 	t.Helper()
 	peer, dir := peerProgram(t, "prometheus-node-exporter"), t.TempDir()
-	if out, err := exec.Command("tar", "-xf", filepath.Join("../../shared/samples/public", archive), "-C", dir).CombinedOutput(); err != nil {
-		t.Skipf("needs the shared samples: %s", out)
+	path := filepath.Join("../../shared/samples/public", archive)
+	if _, err := os.Stat(path); err != nil {
+		t.Skipf("needs the shared samples: %v", err)
+	}
+	if out, err := exec.Command("tar", "-xf", path, "-C", dir).CombinedOutput(); err != nil {
+		t.Fatalf("tar: %v\n%s", err, out)
 	}
 	return startExporter(t, labtest.Binary(t), append([]string{"serve", "--from", dir}, args...)...),
 		startExporter(t, peer, "--path.sysfs="+dir+"/sys", "--collector.disable-defaults", "--collector.infiniband", "--web.disable-exporter-metrics")

@@ -26,7 +26,8 @@ func TestCompatEqualsNodeExporter(t *testing.T) {
 		ours, theirs := bothExporters(t, archive, "--compat", "node-exporter")
 		page := ours.scrape(t)
 		got, want := seriesOf(page, "node_infiniband_"), seriesOf(theirs.scrape(t), "node_infiniband_")
-		if wantPromtoolClean(t, page); len(want) == 0 || !maps.Equal(got, want) {
+		wantPromtoolClean(t, page)
+		if len(want) == 0 || !maps.Equal(got, want) {
 			t.Errorf("%s: got %v\nwant %v", archive, got, want)
 		}
 	}
@@ -67,7 +68,14 @@ func TestPrometheusAlertsOnACutLinkAndABlockedRemoval(t *testing.T) {
 	g.MustRun(t, "rdma link delete held >/dev/null 2>&1 &") // no signal ends it
 
 	awaitInGuest(t, g, "rdmascope ping -q 192.0.2.2 && echo connected", "connected")
-	g.Run(t, "rdmascope ping 192.0.2.2:9")
+	if refused := g.Run(t, "rdmascope ping 192.0.2.2:9"); refused.Status != 1 {
+		t.Fatal(refused)
+	}
+	// The first pings may have been refused too, before the listener was up.
+	eventually(t, "refused connection", func() (string, bool) {
+		page := g.MustRun(t, scrapeInGuest)
+		return page, sumOf(page, `rdmascope_connections_total{outcome="rejected",cause="no-listener"}`) >= 1
+	})
 	wantPromtoolClean(t, awaitInGuest(t, g, scrapeInGuest,
 		`rdmascope_connections_total{outcome="established",cause="none"} 1`, `rdmascope_handshake_duration_seconds_count{device="rxe0"} 1`,
 		`rdmascope_cm_sent_messages_total{device="rxe0",port="1",message="rtu"} 1`, `rdmascope_findings{id="removal-blocked",severity="error"} 1`))

@@ -26,7 +26,9 @@ func TestTopInATerminal(t *testing.T) {
 
 	see("'rdmascope top; echo status $?' Enter", "rxe0/1", "ACTIVE", "pk", "█", "holder")
 	see("4", "LISTEN", "CONNECT")
-	g.Run(t, "rdmascope ping 192.0.2.1:9")
+	if refused := g.Run(t, "rdmascope ping 192.0.2.1:9"); refused.Status != 1 {
+		t.Fatal(refused)
+	}
 	see("5 / :9 Enter", "Failures  1 of 1", "192.0.2.1:9")
 	see("Enter", "The latest: 192.0.2.1:")
 	see("3 / C-u holder Enter", "Owners  1 of 1")
@@ -42,7 +44,8 @@ func TestTopInATerminal(t *testing.T) {
 		t.Errorf("left behind: %s", left)
 	}
 	for _, frame := range runEach(t, g, "rdmascope top", "rdmascope dump --gap 0.3 -o - | rdmascope top --from -") {
-		if wantText(t, frame, "rxe0/1", "pk", "holder", "CONNECT"); strings.Contains(frame, "\x1b") {
+		wantText(t, frame, "rxe0/1", "pk", "holder", "CONNECT")
+		if strings.Contains(frame, "\x1b") {
 			t.Errorf("a plain frame holds escapes: %q", frame)
 		}
 	}

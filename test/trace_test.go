@@ -92,10 +92,10 @@ func TestFlightRecorder(t *testing.T) {
 		wait $server
 		test ! -e flight.dat
 		kill -USR1 $trace; await "[ -s flight.dat ]"; mv flight.dat asked.dat
-		rdmascope ping -q -p 7404 192.0.2.1 || true
+		if rdmascope ping -q -p 7404 192.0.2.1; then exit 1; fi
 		wait $trace`)
 	asked, failed := explained(t, filepath.Join(g.Dir, "asked.dat")), explained(t, filepath.Join(g.Dir, "flight.dat"))
-	if len(asked) < 5 || len(asked) >= 30 || len(failed) >= 30 || failed[len(failed)-1].Outcome != "rejected" {
+	if len(asked) < 5 || len(asked) >= 30 || len(failed) < 5 || len(failed) >= 30 || failed[len(failed)-1].Outcome != "rejected" {
 		t.Errorf("on the signal: %v\nat the failure: %v", countOutcomes(asked), countOutcomes(failed))
 	}
 }
@@ -109,9 +109,9 @@ func TestTraceLeavesNoInstance(t *testing.T) {
 			kill -$signal $!; wait $! || true
 			echo "$signal $(instances | wc -l)"
 		done
-		rdmascope trace --events --verbs -- sh -c 'for i in 1 2; do rping -c -a 192.0.2.1 -p 7404; sleep 0.2; done' 2>/dev/null | head -1 >/dev/null
+		rdmascope trace --events --verbs -- sh -c 'for i in 1 2; do rping -c -a 192.0.2.1 -p 7404; sleep 0.2; done' 2>/dev/null | head -1 | wc -l
 		echo "next $(instances | wc -l)"`)
-	if out != "TERM 0\nKILL 1\nnext 0\n" {
+	if out != "TERM 0\nKILL 1\n1\nnext 0\n" {
 		t.Error(out)
 	}
 }

@@ -31,7 +31,8 @@ func (f *monitorFlags) register(cmd *cobra.Command, interval time.Duration, inte
 	registerMaxRate(cmd, &f.maxRate)
 }
 
-// open prepares to look. A gap gives each survey two samples, which one that has no predecessor needs.
+// open prepares to read the host or --from. With a gap, each survey takes two samples that far apart, so that a single
+// survey can tell which counters rise.
 func (f *monitorFlags) open(cmd *cobra.Command, gap time.Duration) (host monitor.Host, surveyor *monitor.Surveyor, err error) {
 	const shortestInterval = 100 * time.Millisecond
 	if f.interval < shortestInterval {
@@ -49,8 +50,9 @@ func (f *monitorFlags) open(cmd *cobra.Command, gap time.Duration) (host monitor
 	if err != nil {
 		return host, nil, err
 	}
-	if host = monitor.Live(options); cmd.Flags().Changed("from") {
+	host = monitor.Live(options)
+	if cmd.Flags().Changed("from") {
 		host, err = monitor.Saved(cmd.Context(), f.look.from, options)
 	}
-	return host, &monitor.Surveyor{Read: host.Full, Doctor: doctor.Options{Ignore: f.ignore}}, err
+	return host, &monitor.Surveyor{Read: host.ReadAll, Doctor: doctor.Options{Ignore: f.ignore}}, err
 }

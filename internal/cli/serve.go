@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"log"
 	"net"
-	"os"
 	"strings"
 	"time"
 
@@ -15,7 +12,6 @@ import (
 
 	"rdmascope/internal/collect"
 	"rdmascope/internal/exporter"
-	"rdmascope/internal/exporter/web"
 	"rdmascope/internal/monitor"
 	"rdmascope/internal/record"
 )
@@ -95,7 +91,7 @@ func (s *serveCommand) prepare(cmd *cobra.Command, gap time.Duration) (*monitor.
 		return nil, errors.New("--listen is empty")
 	}
 	host, surveyor, err := s.open(cmd, gap)
-	s.exporter.Glance, s.exporter.NodeExporterNames = host.Glance, s.compat == nodeExporter
+	s.exporter.ReadPorts, s.exporter.NodeExporterNames = host.ReadPorts, s.compat == nodeExporter
 	return surveyor, err
 }
 
@@ -108,8 +104,9 @@ func (s *serveCommand) runOnce(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if s.exporter.Publish(survey); s.textfile != "" {
-		return s.writeTextfile(cmd.Context())
+	s.exporter.Publish(survey)
+	if s.textfile != "" {
+		return flagError("--textfile", s.exporter.WriteTextfile(cmd.Context(), s.textfile))
 	}
 	page, err := s.exporter.Page(cmd.Context())
 	if err == nil {
@@ -126,55 +123,32 @@ func (s *serveCommand) run(cmd *cobra.Command) (err error) {
 	if s.trace {
 		tracer, session := exporter.NewTracer(), newSession(cmd)
 		if err := session.Follow(tracer, record.StormBufferSize()); err != nil {
-			return fmt.Errorf("--trace: %w", err)
+			return flagError("--trace", err)
 		}
 		defer func() { err = errors.Join(err, session.Close()) }()
 		s.exporter.Tracer = tracer
 	}
+	ctx := cmd.Context()
 	if s.textfile != "" {
-		return s.keepTextfile(cmd, surveyor)
+		return flagError("--textfile", s.exporter.KeepTextfile(ctx, s.textfile, surveyor.Repeat(ctx, s.interval), s.interval, warner(cmd)))
 	}
-	server, err := web.New(s.webConfig, s.exporter.Handler(), log.New(cmd.ErrOrStderr(), "warning: ", 0))
+	config, err := exporter.LoadWebConfig(s.webConfig)
 	if err != nil {
-		return fmt.Errorf("--web-config: %w", err)
+		return flagError("--web-config", err)
 	}
 	listener, err := net.Listen("tcp", s.listen)
 	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
+		return flagError("--listen", err)
 	}
-	cmd.PrintErrf("serving %s://%s/metrics\n", server.Scheme(), listener.Addr())
-	go surveyor.Repeat(cmd.Context(), s.interval, s.exporter.Publish)
-	return server.Serve(cmd.Context(), listener)
+	cmd.PrintErrf("serving %s://%s/metrics\n", config.Scheme(), listener.Addr())
+	go s.exporter.PublishAll(ctx, surveyor.Repeat(ctx, s.interval))
+	return s.exporter.Serve(ctx, listener, config, cmd.ErrOrStderr())
 }
 
-func (s *serveCommand) writeTextfile(ctx context.Context) error {
-	if err := s.exporter.WriteTextfile(ctx, s.textfile); err != nil {
-		return fmt.Errorf("--textfile %s: %w", s.textfile, err)
+// flagError names the flag that an error is about. It returns nil for nil.
+func flagError(flag string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
-}
-
-// keepTextfile removes the file at the end, as node_exporter would go on giving its numbers as current.
-func (s *serveCommand) keepTextfile(cmd *cobra.Command, surveyor *monitor.Surveyor) error {
-	ctx := cmd.Context()
-	if err := s.writeTextfile(ctx); err != nil {
-		return err
-	}
-	defer os.Remove(s.textfile)
-	surveyed := make(chan struct{}, 1)
-	go surveyor.Repeat(ctx, s.interval, func(survey *monitor.Survey) {
-		s.exporter.Publish(survey)
-		surveyed <- struct{}{}
-	})
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-surveyed:
-		case <-time.After(s.interval + exporter.Freshness): // the survey is slow
-		}
-		if err := s.writeTextfile(ctx); err != nil {
-			warnf(cmd, "%v", err)
-		}
-	}
+	return fmt.Errorf("%s: %w", flag, err)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"os"
 	"time"
@@ -25,7 +26,7 @@ func newTopCommand() *cobra.Command {
 		Long: `Top shows each port's throughput and errors, who holds which objects, the connections, recent failures and the doctor's
 findings. Tab changes the view, Enter opens a row, s sorts, / filters, ? lists the keys and q quits.
 
-As root it also traces, and so knows the peer and the cause of each failed connection. When standard output is no
+As root it also traces, and so knows the peer and the cause of each failed connection. When standard output is not a
 terminal, it prints one plain frame.`,
 		Example: `  rdmascope top
   rdmascope top --filter slurm:1234
@@ -53,10 +54,11 @@ func (t *topCommand) run(cmd *cobra.Command, _ []string) (err error) {
 	if err != nil {
 		return err
 	}
-	options := top.Options{Glance: host.Glance, Surveyor: surveyor, Interval: t.interval, Filter: t.filter, Source: t.look.from}
-	if options.Untraced = t.whyUntraced(plain); t.json {
+	options := top.Options{Survey: surveyor.Next, Filter: t.filter, Source: t.look.from, Untraced: t.whyUntraced(plain)}
+	if t.json {
 		return top.PrintJSON(cmd.Context(), cmd.OutOrStdout(), options)
-	} else if plain {
+	}
+	if plain {
 		return top.Print(cmd.Context(), cmd.OutOrStdout(), options)
 	}
 	terminal, err := top.OpenTerminal(os.Stdout)
@@ -72,15 +74,20 @@ func (t *topCommand) run(cmd *cobra.Command, _ []string) (err error) {
 			defer func() { err = errors.Join(err, session.Close()) }()
 		}
 	}
-	return top.Run(cmd.Context(), terminal, options)
+	ctx, cancel := context.WithCancel(cmd.Context())
+	defer cancel()
+	if options.Source == "" {
+		options.Readings, options.Surveys = host.ReadPorts.Repeat(ctx, t.interval), surveyor.Repeat(ctx, 2*t.interval)
+	}
+	return top.Run(ctx, terminal, options)
 }
 
 func (t *topCommand) whyUntraced(plain bool) string {
 	switch {
 	case t.look.from != "":
-		return "what was saved holds no trace"
+		return "a dump has no trace"
 	case plain:
-		return "one frame is not traced"
+		return "a single frame is not traced"
 	case t.noTrace:
 		return "--no-trace is set"
 	case os.Geteuid() != 0:

@@ -26,9 +26,9 @@ func newTraceCommand() *cobra.Command {
 	var t traceCommand
 	cmd := &cobra.Command{
 		Use:   "trace [-- COMMAND...]",
-		Short: "Record this host's RDMA connections, and print each as it turns out",
+		Short: "Record this host's RDMA connections, and print each one's outcome",
 		Long: `Trace records the kernel's RDMA connection events in a private tracefs instance, until it is interrupted, --duration has
-passed or COMMAND has ended. It prints each connection as it turns out, and exits with COMMAND's status. It needs root.
+passed or COMMAND has ended. It prints each connection once its outcome is known, and exits with COMMAND's status. It needs root.
 
 With --ring it is a flight recorder: it keeps only the latest events. SIGUSR1 saves them; the first failure saves them
 and ends the trace. Filters choose what is printed and what counts as a failure. The file has every event.`,

@@ -3,7 +3,6 @@ package exporter
 import (
 	"sync"
 
-	"rdmascope/internal/monitor"
 	"rdmascope/internal/snapshot"
 )
 
@@ -77,7 +76,7 @@ func (p *page) addCompat(s *snapshot.Snapshot, device *snapshot.Device) {
 		}
 		for _, c := range s.Latest().Device(name).Counters[port.Number] {
 			if f := compatCounters()[[2]string{c.Group, c.Name}]; f != nil && c.Value.OK {
-				p.add(f, float64(monitor.InBaseUnit(c)), name, number)
+				p.add(f, float64(c.Scaled().V), name, number)
 			}
 		}
 	}

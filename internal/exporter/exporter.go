@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"rdmascope/internal/monitor"
+	"rdmascope/internal/monitor/result"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/version"
 )
@@ -20,8 +20,8 @@ const Freshness = time.Second
 
 // Exporter makes pages of metrics.
 type Exporter struct {
-	// Glance is called by scrapes, one at a time.
-	Glance monitor.Reader
+	// ReadPorts reads devices, ports and counters. It is called by scrapes, one at a time.
+	ReadPorts func(context.Context) (*snapshot.Snapshot, error)
 	// MaxOwners is how many owners are named.
 	MaxOwners int
 	// NodeExporterNames adds the node_infiniband_* metrics.
@@ -38,17 +38,29 @@ type Exporter struct {
 }
 
 // Publish puts a survey into all later pages. It is for one goroutine.
-func (e *Exporter) Publish(survey *monitor.Survey) {
+func (e *Exporter) Publish(survey *result.Survey) {
 	e.digest.Store(digestOf(survey, e.digest.Load(), e.MaxOwners))
 }
 
-func (e *Exporter) glance(ctx context.Context) (*snapshot.Snapshot, time.Duration, error) {
+// PublishAll publishes each survey as it comes, until ctx ends.
+func (e *Exporter) PublishAll(ctx context.Context, surveys <-chan *result.Survey) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case survey := <-surveys:
+			e.Publish(survey)
+		}
+	}
+}
+
+func (e *Exporter) readPorts(ctx context.Context) (*snapshot.Snapshot, time.Duration, error) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	if e.latest == nil || time.Since(e.readAt) >= Freshness {
 		started := time.Now()
 		// A scraper that gives up must not end the read before a hang is noticed, or each would start another.
-		s, err := e.Glance(context.WithoutCancel(ctx))
+		s, err := e.ReadPorts(context.WithoutCancel(ctx))
 		if err != nil {
 			return nil, 0, err
 		}
@@ -61,7 +73,7 @@ var build = sync.OnceValue(version.This)
 
 // Page gives all metrics in the text format.
 func (e *Exporter) Page(ctx context.Context) ([]byte, error) {
-	s, took, err := e.glance(ctx)
+	s, took, err := e.readPorts(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +81,8 @@ func (e *Exporter) Page(ctx context.Context) ([]byte, error) {
 	p.add(buildInfo, 1, build().Version, build().Commit)
 	p.add(scrapeDuration, took.Seconds())
 	for _, device := range s.Devices {
-		if p.addDevice(s, device); e.NodeExporterNames {
+		p.addDevice(s, device)
+		if e.NodeExporterNames {
 			p.addCompat(s, device)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"rdmascope/internal/golden"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/monitor"
+	"rdmascope/internal/monitor/result"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot"
@@ -29,11 +30,11 @@ import (
 func exporterOf(t *testing.T, s *snapshot.Snapshot) *Exporter {
 	t.Helper()
 	host := monitor.Fixed(s)
-	survey, err := (&monitor.Surveyor{Read: host.Full}).Next(t.Context())
+	survey, err := (&monitor.Surveyor{Read: host.ReadAll}).Next(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	e := &Exporter{Glance: host.Glance, MaxOwners: DefaultMaxOwners}
+	e := &Exporter{ReadPorts: host.ReadPorts, MaxOwners: DefaultMaxOwners}
 	e.Publish(survey)
 	return e
 }
@@ -97,9 +98,9 @@ func TestPage(t *testing.T) {
 }
 
 func TestOwnersBeyondTheCapAreSummed(t *testing.T) {
-	var holdings []monitor.Holding
+	var holdings []result.Holding
 	for i := range 100 {
-		holdings = append(holdings, monitor.Holding{Owner: snapshot.Owner{Comm: fmt.Sprint("job", i)}, Device: "a", Kind: snapshot.KindPD, Count: i + 1})
+		holdings = append(holdings, result.Holding{Owner: snapshot.Owner{Comm: fmt.Sprint("job", i)}, Device: "a", Kind: snapshot.KindPD, Count: i + 1})
 	}
 	if got := fmt.Sprint(sumByOwner(holdings, 2)); got != "map[[a pd  host job98]:99 [a pd  host job99]:100 [a pd  other other]:4851]" {
 		t.Error(got)
@@ -120,7 +121,7 @@ func TestAHungDeviceLeavesTheOthersAlone(t *testing.T) {
 
 func TestADeviceThatHasGoneLeavesNoSeries(t *testing.T) {
 	e := exporterOf(t, snapshottest.Host())
-	e.Glance = monitor.Fixed(&snapshot.Snapshot{Samples: []*snapshot.Sample{{}}}).Glance
+	e.ReadPorts = monitor.Fixed(&snapshot.Snapshot{Samples: []*snapshot.Sample{{}}}).ReadPorts
 	if page := pageOf(t, e); strings.Contains(page, "mlx5_4") {
 		t.Error(page)
 	}
@@ -128,7 +129,7 @@ func TestADeviceThatHasGoneLeavesNoSeries(t *testing.T) {
 
 func TestScrapesShareOneRead(t *testing.T) {
 	reads := 0
-	handler := (&Exporter{Glance: func(context.Context) (*snapshot.Snapshot, error) {
+	handler := (&Exporter{ReadPorts: func(context.Context) (*snapshot.Snapshot, error) {
 		reads++
 		return snapshottest.Host(), nil
 	}}).Handler()
@@ -138,12 +139,14 @@ func TestScrapesShareOneRead(t *testing.T) {
 		scrapes.Go(func() {
 			response, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/metrics", nil)
 			request.Header.Set("Accept-Encoding", "br, gzip;q=0.5")
-			if handler.ServeHTTP(response, request); response.Code != http.StatusOK || response.Header().Get("Content-Encoding") != "gzip" {
+			handler.ServeHTTP(response, request)
+			if response.Code != http.StatusOK || response.Header().Get("Content-Encoding") != "gzip" {
 				t.Error(response.Code, response.Header())
 			}
 		})
 	}
-	if scrapes.Wait(); reads > 1+int(time.Since(started)/Freshness) {
+	scrapes.Wait()
+	if reads > 1+int(time.Since(started)/Freshness) {
 		t.Errorf("%d reads", reads)
 	}
 }

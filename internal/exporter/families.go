@@ -25,7 +25,7 @@ var (
 
 	cmSent       = &family{"rdmascope_cm_sent_messages_total", counter, "device port message", "Connection manager messages sent."}
 	cmReceived   = &family{"rdmascope_cm_received_messages_total", counter, "device port message", "Connection manager messages received."}
-	cmRetries    = &family{"rdmascope_cm_retries_total", counter, "device port message", "Connection manager messages sent again for want of an answer."}
+	cmRetries    = &family{"rdmascope_cm_retries_total", counter, "device port message", "Connection manager messages sent again because no answer came."}
 	cmDuplicates = &family{"rdmascope_cm_duplicates_total", counter, "device port message", "Connection manager messages received more than once."}
 
 	objects        = &family{"rdmascope_objects", gauge, "device kind", "Objects on the device, as the kernel counts them."}
@@ -35,7 +35,7 @@ var (
 // From the survey in the background.
 var (
 	surveyAge       = &family{"rdmascope_survey_age_seconds", gauge, "", "Time since the latest survey ended."}
-	surveyTimestamp = &family{"rdmascope_survey_timestamp_seconds", gauge, "", "When the latest survey ended. Unlike the age, it betrays a textfile that nothing renews."}
+	surveyTimestamp = &family{"rdmascope_survey_timestamp_seconds", gauge, "", "When the latest survey ended. Unlike the age, it shows when a textfile is not being updated."}
 	surveyDuration  = &family{"rdmascope_survey_duration_seconds", gauge, "", "How long the latest survey took."}
 
 	objectsLimit = &family{"rdmascope_objects_limit", gauge, "device kind", "The most objects that the device allows."}
@@ -44,7 +44,7 @@ var (
 	findings            = &family{"rdmascope_findings", gauge, "id severity", "The doctor's findings in the latest survey. No series means none."}
 	findingObservations = &family{"rdmascope_finding_observations_total", counter, "id", "Surveys that made the finding. It catches one that comes and goes between scrapes."}
 	rootCauses          = &family{"rdmascope_root_causes", gauge, "severity", "Findings that no other finding explains."}
-	notExamined         = &family{"rdmascope_not_examined", gauge, "", "Things that the doctor could not examine, as for want of privileges."}
+	notExamined         = &family{"rdmascope_not_examined", gauge, "", "Things that the doctor could not examine, for example without privileges."}
 )
 
 // With --trace.

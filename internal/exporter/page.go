@@ -49,7 +49,8 @@ func addKnown[T ~uint8 | ~uint64](p *page, f *family, value opt.Value[T], values
 func (p *page) addLine(f *family, suffix, labels string, value float64, values []string) {
 	lines := p.lines[f]
 	if lines == nil {
-		if lines = new([]byte); p.lines == nil {
+		lines = new([]byte)
+		if p.lines == nil {
 			p.lines = map[*family]*[]byte{}
 		}
 		p.order, p.lines[f] = append(p.order, f), lines
@@ -70,7 +71,8 @@ func (p *page) addLine(f *family, suffix, labels string, value float64, values [
 
 // labelValue makes text from outside valid UTF-8 without control characters. Doing so twice changes nothing.
 func labelValue(value string) string {
-	if value = text.Printable(value); len(value) <= maxLabelLength {
+	value = text.Printable(value)
+	if len(value) <= maxLabelLength {
 		return value
 	}
 	end := maxLabelLength

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"rdmascope/internal/monitor"
+	"rdmascope/internal/monitor/result"
 	"rdmascope/internal/snapshot"
 )
 
@@ -30,7 +30,7 @@ func (p *page) addDevice(s *snapshot.Snapshot, device *snapshot.Device) {
 		if port.Number != 0 { // a switch's port 0 shares its place with the device's own counters
 			counters = sample.Counters[port.Number]
 		}
-		p.addPort(name, port, monitor.TrafficOf(counters))
+		p.addPort(name, port, result.TrafficOf(counters))
 		missed += p.addCounters(counters, portEvents, portBytes, name, portLabel(port))
 	}
 	p.add(unreadable, float64(missed), name)
@@ -42,7 +42,7 @@ func (p *page) addCounts(f *family, device string, counts snapshot.Counts) {
 	}
 }
 
-func (p *page) addPort(device string, port *snapshot.Port, traffic monitor.Traffic) {
+func (p *page) addPort(device string, port *snapshot.Port, traffic result.Traffic) {
 	number := portLabel(port)
 	p.add(portInfo, 1, device, number, string(port.LinkLayer), port.Netdev)
 	addKnown(p, portState, port.State, device, number)
@@ -92,7 +92,7 @@ func (p *page) addCounters(counters snapshot.Counters, events, bytes *family, su
 // failure is the labels of rdmascope_source_failures.
 type failure = [3]string
 
-// failuresOf counts processes' and netdevs' failures without their names, of which there is no end.
+// failuresOf counts processes' and netdevs' failures without their names, which would make ever more series.
 func failuresOf(s *snapshot.Snapshot) map[failure]int {
 	failures := map[failure]int{}
 	for _, source := range s.Sources {

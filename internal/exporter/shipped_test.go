@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v2"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/finding"
 	"rdmascope/internal/linux/pseudofs/pseudofstest"
-	"rdmascope/internal/monitor"
 )
 
 const deploy = "../../deploy/"
@@ -70,7 +70,8 @@ func TestDashboard(t *testing.T) {
 	if err := json.Unmarshal([]byte(text), &dashboard); err != nil || len(dashboard.Panels) == 0 {
 		t.Fatal(err)
 	}
-	if wantKnownNames(t, page, strings.ReplaceAll(text, `\"`, `"`)); !strings.Contains(text, monitor.ErrorWords) {
+	wantKnownNames(t, page, strings.ReplaceAll(text, `\"`, `"`))
+	if !strings.Contains(text, driver.ErrorWords) {
 		t.Error("the dashboard and top disagree on what an error is")
 	}
 	rules := "groups:\n- name: dashboard\n  rules:\n"

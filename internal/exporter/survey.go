@@ -8,7 +8,7 @@ import (
 
 	"rdmascope/internal/doctor"
 	"rdmascope/internal/finding"
-	"rdmascope/internal/monitor"
+	"rdmascope/internal/monitor/result"
 	"rdmascope/internal/snapshot"
 )
 
@@ -29,7 +29,7 @@ type digest struct {
 	notExamined  int
 }
 
-func digestOf(survey *monitor.Survey, previous *digest, maxOwners int) *digest {
+func digestOf(survey *result.Survey, previous *digest, maxOwners int) *digest {
 	d := &digest{
 		finished: survey.Finished, took: survey.Took, limits: map[string]snapshot.Counts{},
 		owned: sumByOwner(survey.Holdings, maxOwners), failures: failuresOf(survey.Snapshot),
@@ -45,7 +45,8 @@ func digestOf(survey *monitor.Survey, previous *digest, maxOwners int) *digest {
 	made := map[finding.ID]int{}
 	for _, f := range survey.Report.Findings {
 		made[f.ID] = 1
-		if d.findings[[2]string{string(f.ID), f.Severity.String()}]++; f.Cause == nil {
+		d.findings[[2]string{string(f.ID), f.Severity.String()}]++
+		if f.Cause == nil {
 			d.rootCauses[[1]string{f.Severity.String()}]++
 		}
 	}
@@ -67,7 +68,7 @@ func ownerLabels(owner snapshot.Owner) [2]string {
 }
 
 // sumByOwner names the owners that hold the most, and sums the rest.
-func sumByOwner(holdings []monitor.Holding, maxOwners int) map[[5]string]int {
+func sumByOwner(holdings []result.Holding, maxOwners int) map[[5]string]int {
 	totals := map[[2]string]int{}
 	for _, h := range holdings {
 		totals[ownerLabels(h.Owner)] += h.Count

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rdmascope/internal/event"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/timeline/conn"
 	"rdmascope/internal/timeline/mad"
@@ -44,19 +45,19 @@ func NewTracer() *Tracer {
 		requests: map[[1]string]int{}, retries: map[[1]string]int{}, timeouts: map[[1]string]int{},
 	}
 	t.live.Resolved, t.live.Broke, t.mads.Done = t.countConnection, t.countBreak, t.countMAD
-	for outcome, causes := range map[conn.Outcome][]conn.CauseID{
-		conn.Established:  {conn.CauseNone},
-		conn.Rejected:     {conn.CauseNoListener, conn.CauseRefused, conn.CauseRejected},
-		conn.Unreachable:  {conn.CauseNoAnswer},
-		conn.AddrError:    {conn.CauseNoAddress},
-		conn.RouteError:   {conn.CauseNoRoute},
-		conn.ConnectError: {conn.CauseConnectError},
+	for outcome, causes := range map[conn.Outcome][]finding.ID{
+		conn.Established:  {finding.None},
+		conn.Rejected:     {finding.NoListener, finding.Refused, finding.Rejected},
+		conn.Unreachable:  {finding.NoAnswer},
+		conn.AddrError:    {finding.NoAddress},
+		conn.RouteError:   {finding.NoRoute},
+		conn.ConnectError: {finding.ConnectError},
 	} {
 		for _, cause := range causes {
 			t.outcomes[[2]string{outcome.String(), string(cause)}] = 0
 		}
 	}
-	for _, cause := range []conn.CauseID{conn.CauseDeviceRemoved, conn.CauseTransportError, conn.CausePeerSilent} {
+	for _, cause := range []finding.ID{finding.DeviceRemoved, finding.TransportError, finding.PeerSilent} {
 		t.broken[[1]string{string(cause)}] = 0
 	}
 	for _, class := range []ib.MADClass{ib.ClassCM, ib.ClassSA} {
@@ -92,7 +93,7 @@ func capped[V int | *durations](known map[[1]string]V, value string) [1]string {
 	return key
 }
 
-func causeOf(c *conn.Connection) string { return string(cmp.Or(c.Cause.ID, conn.CauseNone)) }
+func causeOf(c *conn.Connection) string { return string(cmp.Or(c.Cause.ID, finding.None)) }
 
 func (t *Tracer) countConnection(c *conn.Connection) {
 	if c.Ending.Abnormal() {

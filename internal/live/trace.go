@@ -33,7 +33,7 @@ const (
 	ShowNothing
 )
 
-// Trace records connections, prints each as it turns out, and saves the events.
+// Trace records connections, prints each once its outcome is known, and saves the events.
 type Trace struct {
 	Until Until
 	// Filter chooses what is printed, counted and taken for a failure. The file has every event.

@@ -1,4 +1,4 @@
-// Package monitor looks at a host again and again, for the exporter and the live view. It keeps the cheap look at
+// Package monitor looks at a host again and again, for the exporter and the live view. It keeps the cheap reading of
 // ports and counters apart from the costly survey of objects and findings.
 package monitor
 
@@ -17,19 +17,19 @@ type Reader func(context.Context) (*snapshot.Snapshot, error)
 
 // Host is something to monitor.
 type Host struct {
-	// Glance reads devices, ports, counters and the numbers of objects.
-	Glance Reader
-	// Full reads all that the doctor needs. It is for one goroutine.
-	Full Reader
+	// ReadPorts reads devices, ports, counters and the numbers of objects.
+	ReadPorts Reader
+	// ReadAll reads all that the doctor needs. It is for one goroutine.
+	ReadAll Reader
 }
 
-func glanceOptions(base collect.Options) collect.Options {
+func portOptions(base collect.Options) collect.Options {
 	base.Parts, base.Gap = collect.Attributes|collect.Ports|collect.Counters|collect.Counts, 0
 	return base
 }
 
-// fullOptions leaves out the rings, which would mean reading other programs' memory all day.
-func fullOptions(base collect.Options) collect.Options {
+// surveyOptions leaves out the rings, which would mean reading other programs' memory all day.
+func surveyOptions(base collect.Options) collect.Options {
 	needs := collect.ForDoctor()
 	base.Parts, base.Kinds = needs.Parts&^collect.Queues, needs.Kinds
 	return base
@@ -38,12 +38,12 @@ func fullOptions(base collect.Options) collect.Options {
 // Live is this host. Of base, Exclude, Deadline and MaxRate count, and for a survey Gap.
 func Live(base collect.Options) Host {
 	limits := &limitCache{query: collect.QueryInChild}
-	options := fullOptions(base)
+	options := surveyOptions(base)
 	options.QueryDevice = limits.get
 	full := collect.Live(options)
 	return Host{
-		Glance: collect.Live(glanceOptions(base)).Collect,
-		Full: func(ctx context.Context) (*snapshot.Snapshot, error) {
+		ReadPorts: collect.Live(portOptions(base)).Collect,
+		ReadAll: func(ctx context.Context) (*snapshot.Snapshot, error) {
 			s, err := full.Collect(ctx)
 			if err == nil {
 				limits.review(s)
@@ -60,8 +60,8 @@ func Saved(ctx context.Context, path string, base collect.Options) (Host, error)
 			return saved.Load(ctx, path, options, dumpfile.Selection{Kinds: snapshot.Kinds})
 		}
 	}
-	host := Host{Glance: reader(glanceOptions(base)), Full: reader(fullOptions(base))}
-	s, err := host.Full(ctx)
+	host := Host{ReadPorts: reader(portOptions(base)), ReadAll: reader(surveyOptions(base))}
+	s, err := host.ReadAll(ctx)
 	if info, statErr := os.Stat(path); statErr != nil || !info.IsDir() {
 		host = Fixed(s)
 	}
@@ -71,5 +71,5 @@ func Saved(ctx context.Context, path string, base collect.Options) (Host, error)
 // Fixed is a host that never changes.
 func Fixed(s *snapshot.Snapshot) Host {
 	read := func(context.Context) (*snapshot.Snapshot, error) { return s, nil }
-	return Host{Glance: read, Full: read}
+	return Host{ReadPorts: read, ReadAll: read}
 }

@@ -11,7 +11,7 @@ import (
 	"rdmascope/internal/snapshot"
 )
 
-// limitLifetime is how long a change that nothing else betrays, such as a subnet manager's new MTU, can go unseen.
+// limitLifetime is how long a change that shows nowhere else, such as a subnet manager's new MTU, can go unseen.
 const limitLifetime = 10 * time.Minute
 
 // limitCache saves opening every device, in a child process, for every survey.

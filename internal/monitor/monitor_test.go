@@ -2,11 +2,12 @@ package monitor
 
 import (
 	"context"
+	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"rdmascope/internal/collect"
-	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
 )
@@ -35,28 +36,38 @@ func TestLimitsAreAskedAgainOnlyAfterAChange(t *testing.T) {
 }
 
 func TestSlowSurveysRestLonger(t *testing.T) {
-	if quick, slow := Rest(15*time.Second, time.Second), Rest(15*time.Second, 10*time.Second); quick != 14*time.Second || slow != 30*time.Second {
-		t.Error(quick, slow)
+	for took, want := range map[time.Duration]time.Duration{time.Second: 15 * time.Second, 10 * time.Second: 40 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			surveyor := Surveyor{Read: func(context.Context) (*snapshot.Snapshot, error) {
+				time.Sleep(took)
+				return snapshottest.Host(), nil
+			}}
+			surveys := surveyor.Repeat(t.Context(), 15*time.Second)
+			first, second := <-surveys, <-surveys
+			if got := second.Finished.Sub(first.Finished); got != want {
+				t.Errorf("surveys of %v are %v apart, want %v", took, got, want)
+			}
+		})
 	}
 }
 
-func TestTraffic(t *testing.T) {
-	two := opt.Of[uint64](2)
-	got := TrafficOf(snapshot.Counters{
-		{Group: "counters", Name: "port_rcv_data", Value: two}, {Group: "counters", Name: "port_xmit_data"}, {Group: "hw_counters", Name: "tx_bytes", Value: two},
-		{Group: "hw_counters", Name: "ip4InPkts", Value: two}, {Group: "hw_counters", Name: "ip6InPkts", Value: two},
-	})
-	if got != (Traffic{ReceivedBytes: opt.Of[uint64](8), ReceivedPackets: opt.Of[uint64](4)}) {
-		t.Errorf("%+v", got)
-	}
-}
-
-func TestCountsErrors(t *testing.T) {
-	for name, want := range map[string]bool{
-		"symbol_error": true, "out_of_buffer": true, "local_ack_timeout_err": true, "req_cqe_flush_error": false, "sent_pkts": false, "ack_deferred": false,
-	} {
-		if CountsErrors(snapshot.Counter{Name: name}) != want {
-			t.Errorf("%s: want %v", name, want)
-		}
+func TestIntervalsComparesEachReadingWithTheOneBefore(t *testing.T) {
+	// A count of 0 runs until the context ends.
+	for count, want := range map[int]string{2: "[1s 1s]", 0: "[1s 1s 1s]"} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 3500*time.Millisecond)
+			defer cancel()
+			read := func(context.Context) (*snapshot.Snapshot, error) {
+				return &snapshot.Snapshot{Samples: []*snapshot.Sample{{Time: time.Now()}}}, nil
+			}
+			var gaps []time.Duration
+			err := Intervals(ctx, read, &snapshot.Sample{Time: time.Now()}, time.Second, count, func(s *snapshot.Snapshot, before *snapshot.Sample) error {
+				gaps = append(gaps, s.Latest().Time.Sub(before.Time))
+				return nil
+			})
+			if err != nil || fmt.Sprint(gaps) != want {
+				t.Errorf("count %d: %v, %v", count, gaps, err)
+			}
+		})
 	}
 }

@@ -5,27 +5,9 @@ import (
 	"time"
 
 	"rdmascope/internal/doctor"
+	"rdmascope/internal/monitor/result"
 	"rdmascope/internal/snapshot"
 )
-
-// Survey is one costly look at a host.
-type Survey struct {
-	Snapshot *snapshot.Snapshot
-	Report   *doctor.Report
-	Holdings []Holding
-	Finished time.Time
-	Took     time.Duration
-}
-
-// Holding counts one owner's objects of a kind and state on a device.
-type Holding struct {
-	Owner  snapshot.Owner
-	Device string
-	Kind   snapshot.Kind
-	// State is empty for the kinds that have none.
-	State string
-	Count int
-}
 
 // Surveyor takes surveys, and judges each against the one before.
 type Surveyor struct {
@@ -36,7 +18,7 @@ type Surveyor struct {
 }
 
 // Next takes one survey.
-func (v *Surveyor) Next(ctx context.Context) (*Survey, error) {
+func (v *Surveyor) Next(ctx context.Context) (*result.Survey, error) {
 	started := time.Now()
 	s, err := v.Read(ctx)
 	if err != nil {
@@ -47,7 +29,7 @@ func (v *Surveyor) Next(ctx context.Context) (*Survey, error) {
 		history = []*snapshot.Snapshot{v.previous, s}
 	}
 	v.previous = s
-	survey := &Survey{Snapshot: s, Report: doctor.Examine(history, v.Doctor), Holdings: holdings(s), Finished: time.Now()}
+	survey := &result.Survey{Snapshot: s, Report: doctor.Examine(history, v.Doctor), Holdings: result.HoldingsOf(s), Finished: time.Now()}
 	survey.Took = survey.Finished.Sub(started)
 	return survey, nil
 }
@@ -55,49 +37,38 @@ func (v *Surveyor) Next(ctx context.Context) (*Survey, error) {
 // restFactor keeps surveys to a quarter of the time on a host where they are slow.
 const restFactor = 3
 
-// Rest is the pause after a survey that took so long.
-func Rest(interval, took time.Duration) time.Duration { return max(interval-took, restFactor*took) }
+// rest is the pause after a survey that took so long.
+func rest(interval, took time.Duration) time.Duration { return max(interval-took, restFactor*took) }
 
-// Repeat takes surveys until ctx ends. One that fails, which only a saved tree can, is left out.
-func (v *Surveyor) Repeat(ctx context.Context, interval time.Duration, each func(*Survey)) {
-	for pause := time.Duration(0); Sleep(ctx, pause); {
-		pause = interval
-		if survey, err := v.Next(ctx); err == nil {
-			each(survey)
-			pause = Rest(interval, survey.Took)
-		}
-	}
+// Repeat takes surveys in the background until ctx ends. It takes no more until the last one has been received.
+// A survey that fails, which only that of a saved tree can, is left out.
+func (v *Surveyor) Repeat(ctx context.Context, interval time.Duration) <-chan *result.Survey {
+	return repeat(ctx, v.Next, func(took time.Duration) time.Duration { return rest(interval, took) })
 }
 
-// Sleep reports whether the time passed before ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
+// Repeat reads in the background until ctx ends, as Surveyor.Repeat does. It rests for at least half the interval.
+func (read Reader) Repeat(ctx context.Context, interval time.Duration) <-chan *snapshot.Snapshot {
+	return repeat(ctx, read, func(took time.Duration) time.Duration { return max(interval-took, interval/2) })
 }
 
-func holdings(s *snapshot.Snapshot) []Holding {
-	type key struct {
-		owner *snapshot.Owner
-		state string
-	}
-	var all []Holding
-	owners := s.Owners()
-	for _, device := range s.Devices {
-		for _, kind := range snapshot.Kinds {
-			objects, index := s.Latest().Device(device.Name).Objects[kind], map[key]int{}
-			for i := range objects {
-				k := key{owners.Of(&objects[i]), objects[i].State()}
-				at, known := index[k]
-				if !known {
-					at, index[k] = len(all), len(all)
-					all = append(all, Holding{Owner: *k.owner, Device: device.Name, Kind: kind, State: k.state})
+func repeat[T any](ctx context.Context, next func(context.Context) (T, error), pauseAfter func(took time.Duration) time.Duration) <-chan T {
+	results := make(chan T)
+	go func() {
+		for ctx.Err() == nil {
+			started := time.Now()
+			value, err := next(ctx)
+			pause := pauseAfter(time.Since(started))
+			if err == nil {
+				select {
+				case results <- value:
+				case <-ctx.Done():
 				}
-				all[at].Count++
+			}
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
 			}
 		}
-	}
-	return all
+	}()
+	return results
 }

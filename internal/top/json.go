@@ -16,7 +16,7 @@ type jsonRow map[string]json.RawMessage
 // PrintJSON writes the rows of one frame, with numbers in base units. What is not known has no key.
 func PrintJSON(ctx context.Context, w io.Writer, options Options) error {
 	s := newScreen(options)
-	if err := s.readOnce(ctx, options.Surveyor); err != nil {
+	if err := s.readOnce(ctx, options.Survey); err != nil {
 		return err
 	}
 	rows := map[string][]jsonRow{}

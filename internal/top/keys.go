@@ -58,7 +58,7 @@ func decodeKeys(input string) (keys []key, rest string) {
 	return keys, input
 }
 
-// press reports whether to go on.
+// press handles a key, and reports false if it quits.
 func (s *screen) press(k key) bool {
 	switch {
 	case k == keyInterrupt:

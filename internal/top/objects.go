@@ -22,7 +22,7 @@ func pidCell(owner snapshot.Owner) cell {
 	return countIfKnown(opt.Value[uint32]{V: owner.PID, OK: owner.PID != 0})
 }
 
-type possessions struct {
+type ownedObjects struct {
 	counts map[snapshot.Kind]int
 	broken int
 }
@@ -30,27 +30,28 @@ type possessions struct {
 func ownersTable(m *model, _ int) *table {
 	t := &table{empty: m.unread(snapshot.KindQP, "nothing holds an object"), columns: []column{
 		{title: "PID", key: "pid", numeric: true},
-		{title: "COMMAND", key: "comm", least: 12},
-		{title: "OWNER", key: "owner", least: 14},
+		{title: "COMMAND", key: "comm", minWidth: 12},
+		{title: "OWNER", key: "owner", minWidth: 14},
 		{title: "QP", key: "qp", numeric: true},
 		{title: "ERR", key: "qp_in_error", numeric: true},
 		{title: "CM_ID", key: "cm_id", numeric: true},
-		{title: "CQ", key: "cq", numeric: true, spare: 1},
-		{title: "MR", key: "mr", numeric: true, spare: 1},
-		{title: "PD", key: "pd", numeric: true, spare: 2},
-		{title: "SRQ", key: "srq", numeric: true, spare: 3},
-		{title: "CTX", key: "ctx", numeric: true, spare: 4},
+		{title: "CQ", key: "cq", numeric: true, dropOrder: 1},
+		{title: "MR", key: "mr", numeric: true, dropOrder: 1},
+		{title: "PD", key: "pd", numeric: true, dropOrder: 2},
+		{title: "SRQ", key: "srq", numeric: true, dropOrder: 3},
+		{title: "CTX", key: "ctx", numeric: true, dropOrder: 4},
 	}}
 	if m.survey == nil {
 		return t
 	}
-	held := map[snapshot.Owner]*possessions{}
+	held := map[snapshot.Owner]*ownedObjects{}
 	for _, h := range m.survey.Holdings {
 		owner := processOf(h.Owner)
 		if held[owner] == nil {
-			held[owner] = &possessions{counts: map[snapshot.Kind]int{}}
+			held[owner] = &ownedObjects{counts: map[snapshot.Kind]int{}}
 		}
-		if held[owner].counts[h.Kind] += h.Count; h.Kind == snapshot.KindQP && h.State == ib.QPStateError.String() {
+		held[owner].counts[h.Kind] += h.Count
+		if h.Kind == snapshot.KindQP && h.State == ib.QPStateError.String() {
 			held[owner].broken += h.Count
 		}
 	}
@@ -96,8 +97,8 @@ func objectKey(device *snapshot.Device, o *snapshot.Object) string {
 func qpsView(owner snapshot.Owner) *view {
 	return &view{title: "QPs of " + ownerName(owner), surveyed: true, build: func(m *model, _ int) *table {
 		t := &table{empty: m.unread(snapshot.KindQP, "it has no QPs"), columns: []column{
-			{title: "PORT", least: 12}, {title: "QPN", numeric: true}, {title: "TYPE"}, {title: "STATE"}, {title: "PEER", least: 21},
-			{title: "PEER QPN", numeric: true, spare: 1}, {title: "SQ PSN", numeric: true, spare: 2}, {title: "RQ PSN", numeric: true, spare: 3}, {title: "THREAD", spare: 4},
+			{title: "PORT", minWidth: 12}, {title: "QPN", numeric: true}, {title: "TYPE"}, {title: "STATE"}, {title: "PEER", minWidth: 21},
+			{title: "PEER QPN", numeric: true, dropOrder: 1}, {title: "SQ PSN", numeric: true, dropOrder: 2}, {title: "RQ PSN", numeric: true, dropOrder: 3}, {title: "THREAD", dropOrder: 4},
 		}}
 		s := m.survey.Snapshot
 		owners := s.Owners()
@@ -123,13 +124,13 @@ func qpsView(owner snapshot.Owner) *view {
 // connectionsTable lists the cm_ids, and then the QPs that were connected without one, as NCCL's and MPI's are.
 func connectionsTable(m *model, _ int) *table {
 	t := &table{empty: m.unread(snapshot.KindCMID, "none"), columns: []column{
-		{title: "PORT", key: "port", spare: 2},
-		{title: "LOCAL", key: "local", least: 21},
-		{title: "PEER", key: "peer", least: 21},
+		{title: "PORT", key: "port", dropOrder: 2},
+		{title: "LOCAL", key: "local", minWidth: 21},
+		{title: "PEER", key: "peer", minWidth: 21},
 		{title: "STATE", key: "state"},
-		{title: "QPN", key: "lqpn", numeric: true, spare: 3},
-		{title: "PID", key: "pid", numeric: true, spare: 1},
-		{title: "COMMAND", key: "comm", least: 9},
+		{title: "QPN", key: "lqpn", numeric: true, dropOrder: 3},
+		{title: "PID", key: "pid", numeric: true, dropOrder: 1},
+		{title: "COMMAND", key: "comm", minWidth: 9},
 	}}
 	if m.survey == nil {
 		return t

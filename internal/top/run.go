@@ -9,17 +9,18 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
-	"time"
 
-	"rdmascope/internal/monitor"
+	"rdmascope/internal/monitor/result"
 	"rdmascope/internal/snapshot"
 )
 
 // Options says what to show.
 type Options struct {
-	Glance   monitor.Reader
-	Surveyor *monitor.Surveyor
-	Interval time.Duration
+	// Survey reads the host once. It is used for a plain frame, and if Source is set.
+	Survey func(context.Context) (*result.Survey, error)
+	// Readings of ports and counters, and Surveys, keep the live view up to date. A pause stops receiving from them.
+	Readings <-chan *snapshot.Snapshot
+	Surveys  <-chan *result.Survey
 	Filter   string
 	// Source names what is shown in place of this host. It is read once.
 	Source string
@@ -28,17 +29,13 @@ type Options struct {
 	Untraced string
 }
 
-const (
-	// glancesPerSurvey spaces the costly surveys.
-	glancesPerSurvey = 2
-	// plainWidth leaves a frame that is no terminal's uncut.
-	plainWidth = 1000
-)
+// plainWidth is wide enough that nothing in a plain frame is cut.
+const plainWidth = 1000
 
-func (s *screen) readOnce(ctx context.Context, surveyor *monitor.Surveyor) error {
-	survey, err := surveyor.Next(ctx)
+func (s *screen) readOnce(ctx context.Context, read func(context.Context) (*result.Survey, error)) error {
+	survey, err := read(ctx)
 	if err == nil {
-		s.addGlance(survey.Snapshot)
+		s.addReading(survey.Snapshot)
 		s.addSurvey(survey)
 	}
 	return err
@@ -47,7 +44,7 @@ func (s *screen) readOnce(ctx context.Context, surveyor *monitor.Surveyor) error
 // Print writes one frame of plain text, with every row.
 func Print(ctx context.Context, w io.Writer, options Options) error {
 	s := newScreen(options)
-	if err := s.readOnce(ctx, options.Surveyor); err != nil {
+	if err := s.readOnce(ctx, options.Survey); err != nil {
 		return err
 	}
 	s.width = plainWidth
@@ -58,30 +55,11 @@ func Print(ctx context.Context, w io.Writer, options Options) error {
 	return out.Flush()
 }
 
-// feeds brings news to the screen. A reader waits until its last result was taken, which a pause puts off.
+// feeds are the channels that update the screen. The zero value is silent.
 type feeds struct {
-	glances  <-chan *snapshot.Snapshot
-	surveys  <-chan *monitor.Survey
+	readings <-chan *snapshot.Snapshot
+	surveys  <-chan *result.Survey
 	failures <-chan struct{}
-}
-
-func startFeeds(ctx context.Context, options Options) feeds {
-	glances, surveys := make(chan *snapshot.Snapshot), make(chan *monitor.Survey)
-	go options.Surveyor.Repeat(ctx, glancesPerSurvey*options.Interval, func(survey *monitor.Survey) { send(ctx, surveys, survey) })
-	go func() {
-		for pause := time.Duration(0); monitor.Sleep(ctx, pause); {
-			started := time.Now()
-			s, err := options.Glance(ctx)
-			if pause = max(options.Interval-time.Since(started), options.Interval/2); err == nil {
-				send(ctx, glances, s)
-			}
-		}
-	}()
-	f := feeds{glances: glances, surveys: surveys}
-	if options.Tracer != nil {
-		f.failures = options.Tracer.news
-	}
-	return f
 }
 
 // Run shows the live view until the user quits or ctx ends.
@@ -89,11 +67,14 @@ func Run(ctx context.Context, terminal *Terminal, options Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s := newScreen(options)
-	var live feeds
-	if options.Source == "" {
-		live = startFeeds(ctx, options)
-	} else if err := s.readOnce(ctx, options.Surveyor); err != nil {
-		return err
+	live := feeds{readings: options.Readings, surveys: options.Surveys}
+	if options.Tracer != nil {
+		live.failures = options.Tracer.news
+	}
+	if options.Source != "" {
+		if err := s.readOnce(ctx, options.Survey); err != nil {
+			return err
+		}
 	}
 	signals, pressed := make(chan os.Signal, 1), make(chan []key)
 	signal.Notify(signals, syscall.SIGWINCH)
@@ -117,8 +98,8 @@ func Run(ctx context.Context, terminal *Terminal, options Options) error {
 			return nil
 		case <-signals:
 			terminal.drawn = nil
-		case glance := <-news.glances:
-			s.addGlance(glance)
+		case reading := <-news.readings:
+			s.addReading(reading)
 		case survey := <-news.surveys:
 			s.addSurvey(survey)
 		case <-news.failures:

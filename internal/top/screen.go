@@ -9,7 +9,7 @@ import (
 	"rdmascope/internal/text"
 )
 
-// inverse marks the cursor. It is no colour, so NO_COLOR leaves it.
+// inverse marks the cursor. It is not a colour, so NO_COLOR does not turn it off.
 const inverse text.Colour = "7"
 
 // screen is the model, and where the user is in it.
@@ -44,7 +44,7 @@ func (s *screen) current() *view {
 	return nil
 }
 
-// filtered is what typing narrows. The five tables share one filter, so that it can follow a name through them.
+// filtered lists the views that a typed filter applies to. The five tables share one filter, so that it can follow a name through them.
 func (s *screen) filtered() []*view {
 	if len(s.opened) > 0 {
 		return s.opened[len(s.opened)-1:]
@@ -66,13 +66,14 @@ func (s *screen) title() line {
 		parts = append(parts, s.survey.Snapshot.Host.Name, s.survey.Snapshot.Host.Kernel)
 	}
 	clock := ""
-	if s.glance != nil && !s.glance.Latest().Time.IsZero() {
-		if clock = s.glance.Latest().Time.Format(time.TimeOnly); s.source != "" {
-			clock = s.glance.Latest().Time.Format(time.DateTime)
+	if s.reading != nil && !s.reading.Latest().Time.IsZero() {
+		clock = s.reading.Latest().Time.Format(time.TimeOnly)
+		if s.source != "" {
+			clock = s.reading.Latest().Time.Format(time.DateTime)
 		}
 		// A survey is always a little behind.
 		if s.survey != nil {
-			if age := s.glance.Latest().Time.Sub(s.survey.Snapshot.Latest().Time); age > 10*time.Second {
+			if age := s.reading.Latest().Time.Sub(s.survey.Snapshot.Latest().Time); age > 10*time.Second {
 				clock = "objects " + text.Duration(age) + " old  " + clock
 			}
 		}
@@ -81,7 +82,7 @@ func (s *screen) title() line {
 		clock = "PAUSED  " + clock
 	}
 	name := text.Printable(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  "))
-	return line{{text: cut(name, s.width-widthOf(clock)-2), colour: text.Bold}, {text: "  " + clock}}
+	return line{{text: text.Cut(name, s.width-text.Width(clock)-2), colour: text.Bold}, {text: "  " + clock}}
 }
 
 func (s *screen) tabs() line {
@@ -107,7 +108,7 @@ func (s *screen) footer() line {
 	}
 	var l line
 	if filter != "" {
-		l = say(text.Yellow, "/"+filter+"  ")
+		l = coloured(text.Yellow, "/"+filter+"  ")
 	}
 	keys := "Tab or 1-6 view  / filter  p pause  ? help  q quit"
 	if s.current() != nil {
@@ -132,9 +133,9 @@ func (s *screen) frame() []line {
 
 func (v *view) emptyLine() line {
 	if len(v.table.rows) > 0 {
-		return say(text.Dim, "nothing matches the filter")
+		return coloured(text.Dim, "nothing matches the filter")
 	}
-	return say(text.Dim, v.table.empty)
+	return coloured(text.Dim, v.table.empty)
 }
 
 // list shows one view, with its cursor.
@@ -151,14 +152,14 @@ func (s *screen) list(v *view, room int) []line {
 	if v.order.reversed {
 		note += ", reversed"
 	}
-	widths := v.table.fit(s.width)
-	lines := []line{append(heading, cell{text: note, colour: text.Dim}), v.table.header(widths, v.order)}
+	layout := v.table.fit(s.width)
+	lines := []line{append(heading, cell{text: note, colour: text.Dim}), v.table.header(layout, v.order)}
 	room = max(1, room-len(lines))
 	v.first = max(0, min(v.first, v.cursor, len(v.rows)-room), v.cursor-room+1)
 	for i := v.first; i < min(len(v.rows), v.first+room); i++ {
-		l := v.table.line(v.rows[i].cells, widths)
+		l := tableLine(v.rows[i].cells, layout)
 		if i == v.cursor {
-			l = say(inverse, l.plain()+strings.Repeat(" ", max(0, s.width-widthOf(l.plain()))))
+			l = coloured(inverse, l.plain()+strings.Repeat(" ", max(0, s.width-text.Width(l.plain()))))
 		}
 		lines = append(lines, l)
 	}
@@ -170,7 +171,8 @@ func (s *screen) overview(room int) []line {
 	shown := make([]int, len(s.views))
 	for _, v := range s.views {
 		v.refresh(&s.model, s.width)
-		if room--; len(v.rows) > 0 {
+		room--
+		if len(v.rows) > 0 {
 			room--
 		}
 	}
@@ -193,17 +195,17 @@ func (s *screen) overview(room int) []line {
 }
 
 func (v *view) section(shown, width int) []line {
-	heading := say(text.Cyan, v.title+"  ")
+	heading := coloured(text.Cyan, v.title+"  ")
 	if len(v.rows) == 0 {
 		return []line{append(heading, v.emptyLine()...)}
 	}
 	if shown < len(v.rows) {
 		heading = append(heading, cell{text: fmt.Sprintf("%d of %d", shown, len(v.rows)), colour: text.Dim})
 	}
-	widths := v.table.fit(width)
-	lines := []line{heading, v.table.header(widths, v.order)}
+	layout := v.table.fit(width)
+	lines := []line{heading, v.table.header(layout, v.order)}
 	for _, r := range v.rows[:shown] {
-		lines = append(lines, v.table.line(r.cells, widths))
+		lines = append(lines, tableLine(r.cells, layout))
 	}
 	return lines
 }

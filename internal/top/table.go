@@ -23,10 +23,9 @@ type column struct {
 	// key is its name in JSON, if it has one.
 	key     string
 	numeric bool
-	// spare columns are dropped where the screen is too narrow, the highest first.
-	spare int
-	// least is how far the column may be cut before any is dropped. 0 is not at all.
-	least int
+	// dropOrder and minWidth are those of text.Column, for a screen that is too narrow.
+	dropOrder, minWidth int
+	jsonOnly            bool
 }
 
 type cell struct {
@@ -60,20 +59,12 @@ func countIfKnown[T ~uint32 | ~uint64](n opt.Value[T]) cell {
 	return count(n.V)
 }
 
-// amount gives three digits and an SI prefix.
+// amount is the cell of a rate.
 func amount(value opt.Value[float64], unit string) cell {
 	if !value.OK {
 		return missing()
 	}
-	scaled, prefixes := value.V, []string{"", "k", "M", "G", "T", "P", "E"}
-	for ; scaled >= 999.5 && len(prefixes) > 1; prefixes = prefixes[1:] {
-		scaled /= 1000
-	}
-	decimals := 0
-	if scaled > 0 && scaled < 9.95 {
-		decimals = 1
-	}
-	c := cell{text: strconv.FormatFloat(scaled, 'f', decimals, 64) + prefixes[0] + unit, number: value.V, unit: unit}
+	c := cell{text: text.Rate(value.V) + unit, number: value.V, unit: unit}
 	if value.V == 0 {
 		c.colour = text.Dim
 	}
@@ -93,8 +84,8 @@ type table struct {
 	rows    []row
 	// empty is shown in place of no rows.
 	empty string
-	// natural holds the width of each column's widest cell.
-	natural []int
+	// natural is the layout on a screen that is wide enough. It is made when it is first needed.
+	natural *text.Layout
 }
 
 func (t *table) add(key string, open func() *view, cells ...cell) {
@@ -131,90 +122,49 @@ func (t *table) sort(rows []row, by order) {
 	}
 }
 
-const columnGap = 2
-
-func (t *table) measure() {
-	t.natural = make([]int, len(t.columns))
+func (t *table) measure() *text.Layout {
+	const numberWidth = 3 // so that columns stand still as numbers move
+	layout := &text.Layout{Columns: make([]text.Column, len(t.columns))}
 	for i, c := range t.columns {
-		if t.natural[i] = widthOf(c.title); c.numeric {
-			t.natural[i] = max(t.natural[i], 3) // so that columns stand still as numbers move
-		}
-		for _, r := range t.rows {
-			t.natural[i] = max(t.natural[i], widthOf(r.cells[i].text))
-		}
-	}
-}
-
-// fit gives each column's width on a screen, and 0 for those that are dropped.
-func (t *table) fit(screen int) []int {
-	if t.natural == nil {
-		t.measure()
-	}
-	widths := slices.Clone(t.natural)
-	total := func(cut bool) (sum int) {
-		for i, w := range widths {
-			if least := t.columns[i].least; cut && least > 0 {
-				w = min(w, least)
-			}
-			if w > 0 {
-				sum += w + columnGap
-			}
-		}
-		return sum - columnGap
-	}
-	// most finds the column that is left for which score is highest and above 0.
-	most := func(score func(i int) int) int {
-		best := -1
-		for i := range widths {
-			if widths[i] > 0 && score(i) > 0 && (best < 0 || score(i) >= score(best)) {
-				best = i
-			}
-		}
-		return best
-	}
-	for total(true) > screen {
-		i := most(func(i int) int { return t.columns[i].spare })
-		if i < 0 {
-			break
-		}
-		widths[i] = 0
-	}
-	for total(false) > screen {
-		i := most(func(i int) int { return min(t.columns[i].least, 1) * (widths[i] - t.columns[i].least) })
-		if i < 0 {
-			break
-		}
-		widths[i]--
-	}
-	return widths
-}
-
-func (t *table) line(cells []cell, widths []int) line {
-	var l line
-	for i, c := range cells {
-		if widths[i] == 0 {
+		room := &layout.Columns[i]
+		*room = text.Column{RightAligned: c.numeric, MinWidth: c.minWidth, DropOrder: c.dropOrder, Hidden: c.jsonOnly}
+		if c.jsonOnly {
 			continue
 		}
-		if len(l) > 0 {
-			l = append(l, cell{text: strings.Repeat(" ", columnGap)})
+		room.Widen(text.Width(c.title))
+		if c.numeric {
+			room.Widen(numberWidth)
 		}
-		c.text = cut(c.text, widths[i])
-		padding := cell{text: strings.Repeat(" ", widths[i]-widthOf(c.text))}
-		if t.columns[i].numeric {
-			l = append(l, padding, c)
-		} else {
-			l = append(l, c, padding)
+		for _, r := range t.rows {
+			room.Widen(text.Width(r.cells[i].text))
 		}
+	}
+	return layout
+}
+
+func (t *table) fit(screen int) *text.Layout {
+	if t.natural == nil {
+		t.natural = t.measure()
+	}
+	return t.natural.Fit(screen)
+}
+
+func tableLine(cells []cell, layout *text.Layout) line {
+	var l line
+	for i, c := range cells {
+		c.text = text.Cut(c.text, layout.Columns[i].Width)
+		l = append(l, cell{text: string(layout.Pad(nil, i, text.Width(c.text)))}, c)
 	}
 	return l
 }
 
-func (t *table) header(widths []int, by order) line {
+func (t *table) header(layout *text.Layout, by order) line {
 	cells := make([]cell, len(t.columns))
 	for i, c := range t.columns {
-		if cells[i] = (cell{text: c.title, colour: text.Bold}); i == by.column-1 {
+		cells[i] = cell{text: c.title, colour: text.Bold}
+		if i == by.column-1 {
 			cells[i].colour = text.Cyan
 		}
 	}
-	return t.line(cells, widths)
+	return tableLine(cells, layout)
 }

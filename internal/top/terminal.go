@@ -87,18 +87,12 @@ func (t *Terminal) readKeys(ctx context.Context, pressed chan<- []key) {
 			return
 		}
 		var keys []key
-		if keys, rest = decodeKeys(rest + string(buffer[:n])); !send(ctx, pressed, keys) {
+		keys, rest = decodeKeys(rest + string(buffer[:n]))
+		select {
+		case pressed <- keys:
+		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-func send[T any](ctx context.Context, to chan<- T, value T) bool {
-	select {
-	case to <- value:
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

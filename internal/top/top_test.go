@@ -2,7 +2,9 @@ package top
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -15,18 +17,24 @@ import (
 	"rdmascope/internal/golden"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/monitor"
+	"rdmascope/internal/monitor/result"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
 	"rdmascope/internal/text"
+	"rdmascope/internal/timeline/timelinetest"
 )
+
+func sampleSurvey(ctx context.Context) (*result.Survey, error) {
+	return (&monitor.Surveyor{Read: monitor.Fixed(snapshottest.Host()).ReadAll}).Next(ctx)
+}
 
 // sampleScreen has a finding of its own, so that the frames do not follow the doctor's wording.
 func sampleScreen(t *testing.T) *screen {
 	t.Helper()
 	s := newScreen(Options{Untraced: "run as root to trace"})
-	if err := s.readOnce(t.Context(), &monitor.Surveyor{Read: monitor.Fixed(snapshottest.Host()).Full}); err != nil {
+	if err := s.readOnce(t.Context(), sampleSurvey); err != nil {
 		t.Fatal(err)
 	}
 	s.survey.Report = &doctor.Report{Findings: []*finding.Finding{{
@@ -60,7 +68,7 @@ func TestFrames(t *testing.T) {
 
 func TestJSON(t *testing.T) {
 	var out bytes.Buffer
-	if err := PrintJSON(t.Context(), &out, Options{Surveyor: &monitor.Surveyor{Read: monitor.Fixed(snapshottest.Host()).Full}}); err != nil {
+	if err := PrintJSON(t.Context(), &out, Options{Survey: sampleSurvey}); err != nil {
 		t.Fatal(err)
 	}
 	golden.Equal(t, "frame.json", out.Bytes())
@@ -74,7 +82,7 @@ func TestAnyKeysAtAnySizeStayOnTheScreen(t *testing.T) {
 		for _, input := range rapid.SliceOfN(rapid.SampledFrom(strings.Split("1 2 3 4 5 6 \r \r \t \x1b s S r j G g / ? p 保 \x7f \x1b[6~", " ")), 1, 30).Draw(t, "keys") {
 			s.width, s.height = rapid.IntRange(1, 200).Draw(t, "width"), rapid.IntRange(1, 50).Draw(t, "height")
 			lines := slices.Collect(strings.Lines(strings.NewReplacer("«", "", "»", "").Replace(s.after(input))))
-			if len(lines) != s.height || slices.ContainsFunc(lines, func(l string) bool { return widthOf(l) > s.width+1 || strings.Contains(l, "\x1b") }) {
+			if len(lines) != s.height || slices.ContainsFunc(lines, func(l string) bool { return text.Width(l) > s.width+1 || strings.Contains(l, "\x1b") }) {
 				t.Fatalf("%d×%d:\n%s", s.width, s.height, strings.Join(lines, ""))
 			}
 		}
@@ -84,22 +92,52 @@ func TestAnyKeysAtAnySizeStayOnTheScreen(t *testing.T) {
 func TestFailuresAreNoticedWithoutATrace(t *testing.T) {
 	s := sampleScreen(t)
 	s.failures = nil
-	glance := func(second int, state ib.PortState, rejections uint64) {
+	reading := func(second int, state ib.PortState, rejections uint64) {
 		host := snapshottest.Host()
 		host.Devices[0].Ports[0].State = opt.Of(state)
 		sample := host.Latest().Devices["mlx5_4"]
 		sample.CountedAt = sample.CountedAt.Add(time.Duration(second) * time.Second)
 		sample.Counters[1] = append(sample.Counters[1], snapshot.Counter{Group: snapshot.CMRxMsgs, Name: "rej", Value: opt.Of(rejections)})
-		s.addGlance(host)
+		s.addReading(host)
 	}
-	glance(1, ib.PortActive, 5)
-	if glance(2, ib.PortActive, 5); len(s.failures) > 0 {
+	reading(1, ib.PortActive, 5)
+	reading(2, ib.PortActive, 5)
+	if len(s.failures) > 0 {
 		t.Errorf("old totals gave %v", s.failures)
 	}
-	glance(3, ib.PortDown, 7)
-	glance(4, ib.PortDown, 8)
-	if f := s.failures; len(f) != 2 || f[0].Count != 3 || f[1].What != "the port went from ACTIVE to DOWN" {
+	reading(3, ib.PortDown, 7)
+	reading(4, ib.PortDown, 8)
+	if f := s.failures; len(f) != 2 || f[0].times != 3 || f[0].ID != finding.Rejected || f[1].ID != finding.PortDown || f[1].Summary != "the port went from ACTIVE to DOWN" {
 		t.Error(f)
+	}
+}
+
+func TestTracedFailuresAreCountedByPeerAndCause(t *testing.T) {
+	s, tracer := sampleScreen(t), NewTracer()
+	s.failures = nil
+	trace := timelinetest.Lossy{Random: rand.New(rand.NewPCG(1, 2))}
+	for _, name := range []string{"no-listener", "ok", "no-listener"} {
+		trace.Play(timelinetest.Scenario(t, name+".client.txt"), tracer.Add, tracer.Advance)
+	}
+	tracer.Advance(trace.Now + time.Minute)
+	for _, f := range tracer.take() {
+		s.addFailure(f)
+	}
+	if f := s.failures; len(f) != 1 || f[0].times != 2 || f[0].ID != finding.NoListener {
+		t.Fatal(f)
+	}
+	if frame := s.after("5\r"); !strings.Contains(frame, "The latest: 192.0.2.") || !strings.Contains(frame, finding.NoListener.Fix().Advice[:16]) {
+		t.Error(frame)
+	}
+}
+
+func TestFailuresAreBounded(t *testing.T) {
+	var failures failureList
+	for i := range 2 * maxFailures {
+		failures.add(newFailure(time.Time{}, finding.PortDown, fmt.Sprint(i), "down"))
+	}
+	if len(failures) != maxFailures || failures[0].subject() != fmt.Sprint(2*maxFailures-1) {
+		t.Errorf("%d failures, the newest of %s", len(failures), failures[0].subject())
 	}
 }
 

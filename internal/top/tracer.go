@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rdmascope/internal/event"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/timeline/conn"
 )
 
@@ -15,7 +16,7 @@ type Tracer struct {
 	news chan struct{}
 
 	mutex   sync.Mutex
-	waiting model
+	waiting failureList
 }
 
 // NewTracer returns a Tracer.
@@ -27,8 +28,11 @@ func NewTracer() *Tracer {
 
 // Add takes the next event. It is an event.Sink.
 func (t *Tracer) Add(e *event.Event) {
-	if t.Live.Add(e); e.Kind == event.Lost {
-		t.report(Failure{Subject: "trace", What: "the kernel dropped events, so failures may be missing", Count: int(event.LossOf(e).Events)})
+	t.Live.Add(e)
+	if e.Kind == event.Lost {
+		f := newFailure(time.Now(), finding.EventsLost, "trace", finding.Clause(finding.EventsLost.Meaning()))
+		f.Severity, f.times = finding.Warning, int(event.LossOf(e).Events)
+		t.report(f)
 	}
 }
 
@@ -36,21 +40,16 @@ func (t *Tracer) judge(c *conn.Connection) {
 	if !c.Outcome.Failed() && !c.Ending.Abnormal() {
 		return
 	}
-	details := []string{"The latest: " + c.Name(conn.Client) + " → " + c.Name(conn.Server), ""}
-	for _, evidence := range c.Cause.Evidence {
-		details = append(details, "  "+evidence)
-	}
-	for _, advice := range c.Cause.Fix.Steps() {
-		details = append(details, "", "Try: "+advice)
-	}
-	t.report(Failure{Subject: c.Name(conn.Server), What: c.Cause.Summary, Details: details})
+	cause := c.Cause
+	cause.Subjects = []string{c.Name(conn.Server)}
+	cause.Evidence = append([]string{"The latest: " + c.Name(conn.Client) + " → " + c.Name(conn.Server)}, cause.Evidence...)
+	t.report(failureRow{Finding: &cause, latest: time.Now(), times: 1})
 }
 
-func (t *Tracer) report(f Failure) {
+func (t *Tracer) report(f failureRow) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	f.Time = time.Now()
-	t.waiting.addFailure(f)
+	t.waiting.add(f)
 	select {
 	case t.news <- struct{}{}:
 	default:
@@ -58,11 +57,11 @@ func (t *Tracer) report(f Failure) {
 }
 
 // take gives the failures since the last call, oldest first.
-func (t *Tracer) take() []Failure {
+func (t *Tracer) take() failureList {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	failures := t.waiting.failures
-	t.waiting.failures = nil
+	failures := t.waiting
+	t.waiting = nil
 	slices.Reverse(failures)
 	return failures
 }

@@ -9,7 +9,7 @@ import (
 
 	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
-	"rdmascope/internal/monitor"
+	"rdmascope/internal/monitor/result"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
@@ -30,27 +30,28 @@ type view struct {
 
 	table *table
 	rows  []row
-	made  madeFor
+	// state is what table and rows were made for.
+	state viewState
 }
 
-type madeFor struct {
+type viewState struct {
 	update, width int
 	order         order
 	filter        string
 }
 
 func (v *view) refresh(m *model, width int) {
-	wanted := madeFor{m.updates, width, v.order, v.filter}
+	wanted := viewState{m.updates, width, v.order, v.filter}
 	if v.surveyed {
 		wanted.update = m.surveys
 	}
-	if v.table != nil && wanted == v.made {
+	if v.table != nil && wanted == v.state {
 		return
 	}
-	if v.table == nil || wanted.update != v.made.update || width != v.made.width {
+	if v.table == nil || wanted.update != v.state.update || width != v.state.width {
 		v.table = v.build(m, width)
 	}
-	v.made, v.rows = wanted, v.table.matching(v.filter)
+	v.state, v.rows = wanted, v.table.matching(v.filter)
 	v.table.sort(v.rows, v.order)
 	if i := slices.IndexFunc(v.rows, func(r row) bool { return r.key == v.selected }); i >= 0 && v.selected != "" {
 		v.cursor = i
@@ -90,20 +91,20 @@ func textView(title string, paragraphs ...string) *view {
 
 func portsTable(m *model, width int) *table {
 	t := &table{empty: "there are no RDMA devices", columns: []column{
-		{title: "PORT", key: "port", least: 14},
+		{title: "PORT", key: "port", minWidth: 14},
 		{title: "STATE", key: "state"},
-		{title: "RATE", key: "bits_per_second", numeric: true, spare: 2},
-		{title: "NETDEV", key: "netdev", spare: 3},
+		{title: "RATE", key: "bits_per_second", numeric: true, dropOrder: 2},
+		{title: "NETDEV", key: "netdev", dropOrder: 3},
 		{title: "   RX/s", key: "rx_UNIT_per_second", numeric: true},
 		{title: "   TX/s", key: "tx_UNIT_per_second", numeric: true},
-		{title: "TRAFFIC", spare: 1},
+		{title: "TRAFFIC", dropOrder: 1},
 		{title: "ERRORS/s", key: "errors_per_second", numeric: true},
 	}}
-	if m.glance == nil {
+	if m.reading == nil {
 		t.empty = "reading…"
 		return t
 	}
-	for _, device := range m.glance.Devices {
+	for _, device := range m.reading.Devices {
 		for _, port := range device.Ports {
 			name := portName(device, port)
 			rates, unit := m.ports[name], "B"
@@ -116,7 +117,7 @@ func portsTable(m *model, width int) *table {
 			}
 			bits, known := port.Rate.BitsPerSecond()
 			t.add(name, func() *view { return countersView(device.Name, port.Number) },
-				word(name), portState(m.glance, device, port), amount(opt.Value[float64]{V: bits, OK: known}, "b"), word(port.Netdev),
+				word(name), portState(m.reading, device, port), amount(opt.Value[float64]{V: bits, OK: known}, "b"), word(port.Netdev),
 				amount(rates.received, unit), amount(rates.sent, unit),
 				word(sparkline(rates.history, sparkLength(width))).in(text.Cyan), errors)
 		}
@@ -142,22 +143,22 @@ func countersView(device string, port uint32) *view {
 	name := fmt.Sprintf("%s/%d", device, port)
 	return &view{title: "Counters of " + name, order: order{column: 4}, build: func(m *model, _ int) *table {
 		t := &table{empty: "the port has no counters, or has gone", columns: []column{
-			{title: "GROUP", spare: 1}, {title: "COUNTER", least: 20}, {title: "TOTAL", numeric: true}, {title: "PER SECOND", numeric: true},
+			{title: "GROUP", dropOrder: 1}, {title: "COUNTER", minWidth: 20}, {title: "TOTAL", numeric: true}, {title: "PER SECOND", numeric: true},
 		}}
 		if m.ports[name] == nil {
 			return t
 		}
-		for _, c := range m.glance.Latest().Device(device).Counters[port] {
+		for _, c := range m.reading.Latest().Device(device).Counters[port] {
 			perSecond, known := m.ports[name].counters[[2]string{c.Group, c.Name}]
 			unit := ""
 			if c.BytesPerUnit() > 0 {
 				unit = "B"
 			}
 			rising := amount(opt.Value[float64]{V: perSecond, OK: known}, unit)
-			if perSecond > 0 && monitor.CountsErrors(c) {
+			if perSecond > 0 && result.CountsErrors(c) {
 				rising.colour = text.Red
 			}
-			t.add(c.Group+"/"+c.Name, nil, word(c.Group), word(c.Name), countIfKnown(opt.Value[uint64]{V: monitor.InBaseUnit(c), OK: c.Value.OK}), rising)
+			t.add(c.Group+"/"+c.Name, nil, word(c.Group), word(c.Name), countIfKnown(c.Scaled()), rising)
 		}
 		return t
 	}}
@@ -167,16 +168,17 @@ func failuresTable(m *model, _ int) *table {
 	t := &table{empty: "none seen", columns: []column{
 		{title: "LATEST", key: "latest_unix_ms", numeric: true},
 		{title: "TIMES", key: "times", numeric: true},
-		{title: "WHERE", key: "where", least: 20},
-		{title: "WHAT", key: "what", least: 20},
+		{title: "WHERE", key: "where", minWidth: 20},
+		{title: "WHAT", key: "what", minWidth: 20},
+		{title: "ID", key: "id", jsonOnly: true},
 	}}
 	if m.untraced != "" {
 		t.empty += " in counters and states; " + text.Printable(m.untraced)
 	}
 	for _, f := range m.failures {
-		t.add(f.Subject+" "+f.What, func() *view {
-			return textView("Failure", append([]string{f.Subject + ": " + f.What, ""}, f.Details...)...)
-		}, cell{text: f.Time.Format(time.TimeOnly), number: float64(f.Time.UnixMilli())}, count(f.Count), word(f.Subject), word(f.What))
+		t.add(f.subject()+" "+f.Summary, func() *view { return findingView("Failure", f.subject(), f.Finding) },
+			cell{text: f.latest.Format(time.TimeOnly), number: float64(f.latest.UnixMilli())}, count(f.times),
+			word(f.subject()), word(f.Summary), word(string(f.ID.Canonical())))
 	}
 	return t
 }
@@ -184,13 +186,14 @@ func failuresTable(m *model, _ int) *table {
 func findingsTable(m *model, _ int) *table {
 	t := &table{empty: "reading…", columns: []column{
 		{title: "LEVEL", key: "severity"},
-		{title: "ID", key: "id", spare: 1},
-		{title: "FINDING", key: "summary", least: 40},
+		{title: "ID", key: "id", dropOrder: 1},
+		{title: "FINDING", key: "summary", minWidth: 40},
 	}}
 	if m.survey == nil {
 		return t
 	}
-	if t.empty = "none"; len(m.survey.Report.NotExamined) > 0 {
+	t.empty = "none"
+	if len(m.survey.Report.NotExamined) > 0 {
 		t.empty += fmt.Sprintf(`; %s could not be examined: see "rdmascope doctor"`, text.Count(len(m.survey.Report.NotExamined), "thing"))
 	}
 	colours := map[finding.Severity]text.Colour{finding.Error: text.Red, finding.Warning: text.Yellow}
@@ -199,25 +202,28 @@ func findingsTable(m *model, _ int) *table {
 		if f.Cause != nil {
 			summary = consequenceMark + summary
 		}
-		t.add(fmt.Sprint(f.ID, f.Subjects), func() *view { return findingView(f) },
+		t.add(fmt.Sprint(f.ID, f.Subjects), func() *view { return findingView("Finding "+string(f.ID), f.Severity.String(), f) },
 			word(f.Severity.String()).in(colours[f.Severity]), word(string(f.ID)), word(summary))
 	}
 	return t
 }
 
-func findingView(f *finding.Finding) *view {
-	text := []string{f.Severity.String() + ": " + f.Summary, ""}
+// findingView shows a finding's summary after a label, and then its evidence and its fix.
+func findingView(title, label string, f *finding.Finding) *view {
+	paragraphs := []string{label + ": " + f.Summary, ""}
 	for _, evidence := range f.Evidence {
-		text = append(text, "  "+evidence)
+		paragraphs = append(paragraphs, "  "+evidence)
 	}
+	advice := f.Fix.Advice
 	if f.Cause != nil {
-		text = append(text, "", "Because: "+f.Cause.Summary)
+		paragraphs = append(paragraphs, "", "Because: "+f.Cause.Summary)
+		advice = cmp.Or(advice, "See its cause.")
 	}
-	text = append(text, "", cmp.Or(f.Fix.Advice, "See its cause."))
+	paragraphs = append(paragraphs, "", advice)
 	for _, command := range f.Fix.Commands {
-		text = append(text, "  "+command)
+		paragraphs = append(paragraphs, "  "+command)
 	}
-	return textView("Finding "+string(f.ID), text...)
+	return textView(title, paragraphs...)
 }
 
 // sparkLength gives the sparkline what the other columns usually leave. A plain frame has one value to draw.

@@ -1,4 +1,4 @@
-package web
+package exporter
 
 import (
 	"crypto/ed25519"
@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"os"
@@ -21,6 +20,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/property"
+	"rdmascope/internal/snapshot/snapshottest"
 )
 
 func must[T any](value T, err error) T {
@@ -49,14 +49,17 @@ func identity(t *testing.T, dir, name string) tls.Certificate {
 	return must(tls.LoadX509KeyPair(write(t, dir, name+".crt", string(cert)), write(t, dir, name+".key", string(key))))
 }
 
-func newServer(path string) (*Server, error) {
-	return New(path, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), log.New(io.Discard, "", 0))
-}
-
+// start serves on loopback until the test ends.
 func start(t *testing.T, path string) (address string) {
 	t.Helper()
-	listener, server := must(net.Listen("tcp", "127.0.0.1:0")), must(newServer(path))
-	go func() { _ = server.Serve(t.Context(), listener) }()
+	listener, config, e := must(net.Listen("tcp", "127.0.0.1:0")), must(LoadWebConfig(path)), exporterOf(t, snapshottest.Host())
+	ended := make(chan error)
+	go func() { ended <- e.Serve(t.Context(), listener, config, io.Discard) }()
+	t.Cleanup(func() {
+		if err := <-ended; err != nil {
+			t.Error(err)
+		}
+	})
 	return listener.Addr().String()
 }
 
@@ -117,8 +120,43 @@ func TestClientCertificates(t *testing.T) {
 		}
 	}
 	roots = x509.NewCertPool()
-	if roots.AddCert(identity(t, dir, "server").Leaf); as(scraper).StatusCode != http.StatusOK {
+	roots.AddCert(identity(t, dir, "server").Leaf)
+	if as(scraper).StatusCode != http.StatusOK {
 		t.Error("a renewed certificate was not picked up")
+	}
+}
+
+func TestAnEmptyListOfAllowedSANsAdmitsNobody(t *testing.T) {
+	dir, roots := t.TempDir(), x509.NewCertPool()
+	roots.AddCert(identity(t, dir, "server").Leaf)
+	settings := &tls.Config{RootCAs: roots, ServerName: "server", Certificates: []tls.Certificate{identity(t, dir, "scraper")}}
+	for sans, admitted := range map[string]bool{"": true, "  client_allowed_sans: []": false} {
+		address := start(t, write(t, dir, "web.yml", serverKeys+"  client_auth_type: RequireAndVerifyClientCert\n  client_ca_file: scraper.crt\n"+sans))
+		if response := get("https://"+address+"/metrics", settings); (response.StatusCode == http.StatusOK) != admitted {
+			t.Errorf("%q: got %q", sans, response.Status)
+		}
+	}
+}
+
+func TestTLSSettingsApply(t *testing.T) {
+	dir, roots := t.TempDir(), x509.NewCertPool()
+	roots.AddCert(identity(t, dir, "server").Leaf)
+	path := write(t, dir, "web.yml", serverKeys+"  min_version: TLS13\n  curve_preferences: [X25519]\nhttp_server_config: {http2: false}")
+	url := must(LoadWebConfig(path)).Scheme() + "://" + start(t, path)
+	if response := get(url, &tls.Config{RootCAs: roots, ServerName: "server"}); response.StatusCode != http.StatusOK || response.ProtoMajor != 1 {
+		t.Errorf("got %q over %s", response.Status, response.Proto)
+	}
+	if response := get(url, &tls.Config{RootCAs: roots, ServerName: "server", MaxVersion: tls.VersionTLS12}); response.StatusCode != 0 {
+		t.Errorf("TLS 1.2 got %q", response.Status)
+	}
+}
+
+func TestRoutesWithoutAConfiguration(t *testing.T) {
+	address := start(t, "")
+	for route, want := range map[string]int{"/": 200, "/healthz": 200, "/metrics": 200, "/debug/pprof/": 404} {
+		if response := get("http://"+address+route, nil); response.StatusCode != want {
+			t.Errorf("%s: %q", route, response.Status)
+		}
 	}
 }
 
@@ -126,27 +164,24 @@ func TestMistakesAreRefused(t *testing.T) {
 	dir := t.TempDir()
 	identity(t, dir, "server")
 	for text, want := range map[string]string{
-		"tls_config: {}": "tls_config not found", "basic_auth_users: {ann: plain}": "no bcrypt hash",
-		"tls_server_config: {min_version: TLS13}": "needs cert_file", serverKeys + "  min_version: SSL3": "none of TLS10",
-		serverKeys + "  client_ca_file: server.crt": "no effect", serverKeys + "  client_allowed_sans: [a]": "proves nothing",
-		serverKeys + "  cert: x": "not both", "http_server_config: {headers: {Server: x}}": "cannot be set",
-		"rate_limit: {interval: 1s}": "burst", "---\n---\nbasic_auth_users: {a: b}": "more than one",
-		strings.Repeat("#", maxConfigSize+1): "larger than", strings.Repeat("[", 100_000): "depth",
+		"tls_config: {}": "tls_config not found", "basic_auth_users: {ann: plain}": "bcrypt",
+		"tls_server_config: {min_version: TLS13}": "needs cert_file", serverKeys + "  min_version: SSL3": "unknown TLS version",
+		serverKeys + "  client_ca_file: server.crt": "without a Client Auth Policy", serverKeys + "  client_allowed_sans: [a]": "proves nothing",
+		"http_server_config: {headers: {Server: x}}": "can not be configured",
+		"rate_limit: {interval: 1s}":                 "burst", "---\n---\nbasic_auth_users: {a: b}": "more than one",
+		strings.Repeat("#", maxWebConfigSize+1): "larger than", strings.Repeat("[", 100_000): "depth",
 	} {
-		if _, err := newServer(write(t, dir, "web.yml", text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := LoadWebConfig(write(t, dir, "web.yml", text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80q: %v", text, err)
 		}
 	}
 }
 
 func TestRateLimit(t *testing.T) {
-	s, limit := &Server{}, must(parse([]byte("rate_limit: {interval: 1s, burst: 2}"))).RateLimit
-	for i, c := range []struct {
-		second int64
-		want   bool
-	}{{0, true}, {0, true}, {0, false}, {1, true}, {1, false}, {9, true}, {9, true}, {9, false}} {
-		if s.admit(limit, time.Unix(c.second, 0)) != c.want {
-			t.Errorf("request %d: want %v", i, c.want)
+	address := start(t, write(t, t.TempDir(), "web.yml", "rate_limit: {interval: 1h, burst: 2}"))
+	for i, want := range []int{http.StatusOK, http.StatusOK, http.StatusTooManyRequests} {
+		if response := get("http://"+address, nil); response.StatusCode != want {
+			t.Errorf("request %d: %q", i, response.Status)
 		}
 	}
 }
@@ -156,17 +191,17 @@ func TestAFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		text := rapid.SampledFrom([]string{"", "\ufeff", "---\n", "# note\n\n"}).Draw(t, "start") +
 			strings.ReplaceAll(clean, "\n", rapid.SampledFrom([]string{"\n", "\r\n", "  \n", "\n\n"}).Draw(t, "line end"))
-		if got, err := parse([]byte(text)); err != nil || !reflect.DeepEqual(got, must(parse([]byte(clean)))) {
+		if got, err := parseWebConfig(strings.NewReader(text)); err != nil || !reflect.DeepEqual(got, must(parseWebConfig(strings.NewReader(clean)))) {
 			t.Fatalf("%q: %+v, %v", text, got, err)
 		}
 	})
 }
 
-func FuzzParse(f *testing.F) {
-	f.Add([]byte(serverKeys + "  curve_preferences: [X25519]\nrate_limit: {interval: 1s, burst: 2}"))
-	f.Fuzz(func(_ *testing.T, text []byte) {
-		if c, err := parse(text); err == nil {
-			_, _ = c.tlsSettings()
+func FuzzWebConfig(f *testing.F) {
+	f.Add(serverKeys + "  curve_preferences: [X25519]\nrate_limit: {interval: 1s, burst: 2}")
+	f.Fuzz(func(t *testing.T, text string) {
+		if config, err := parseWebConfig(strings.NewReader(text)); (config == nil) == (err == nil) {
+			t.Errorf("%+v, %v", config, err)
 		}
 	})
 }

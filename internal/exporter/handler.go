@@ -2,14 +2,10 @@ package exporter
 
 import (
 	"compress/gzip"
-	"context"
-	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"sync"
-
-	"rdmascope/internal/wholefile"
 )
 
 // maxScrapes is how many may be under way. More are refused, rather than left to pile up behind a slow device.
@@ -66,21 +62,4 @@ func acceptsGzip(header string) bool {
 		}
 	}
 	return false
-}
-
-// WriteTextfile replaces a file in one step, so that node_exporter never reads half of it.
-func (e *Exporter) WriteTextfile(ctx context.Context, path string) error {
-	text, err := e.Page(ctx)
-	if err != nil {
-		return err
-	}
-	draft, err := wholefile.Create(path, 0o600)
-	if err != nil {
-		return err
-	}
-	defer draft.Discard()
-	return draft.Save(func(w io.Writer) error {
-		_, err := w.Write(text)
-		return errors.Join(err, draft.Chmod(0o644)) // node_exporter is another user, whatever our umask
-	})
 }
