@@ -40,7 +40,7 @@ func TestLookingCommandsUndoOnlyTracing(t *testing.T) {
 		{"version":1,"id":2,"action":{"kind":"run-command","path":"/run","value":"touch healed"}}
 		EOF
 		`
-	for _, command := range []string{"trace", "top", "timeouts", "serve --trace --web.listen-address 127.0.0.1:0"} {
+	for _, command := range []string{"trace", "mad", "timeouts", "serve --trace --web.listen-address 127.0.0.1:0"} {
 		said := g.MustRun(t, killedRun+scriptTools+`start look rdmascope `+command+`
 			await "grep 'rdmascope cleanup' /tmp/look.log"; kill $! || :; wait $! || :; cat /tmp/look.log`)
 		wantText(t, said, "undid the tracing of a run that was killed", "left 1 change")
@@ -48,5 +48,8 @@ func TestLookingCommandsUndoOnlyTracing(t *testing.T) {
 			t.Fatalf("after %s:\n%s", command, left)
 		}
 	}
+	// top traces only on a terminal.
+	g.MustRun(t, killedRun+scriptTools+`tmux -S /tmp/look.socket new-session -d -x 200 "rdmascope top 2>/tmp/top.log"
+		await "grep 'rdmascope cleanup' /tmp/top.log"; tmux -S /tmp/look.socket kill-server; test ! -e /run/healed`)
 	wantText(t, g.MustRun(t, "rdmascope cleanup; ls /run/healed"), "run touch healed")
 }

@@ -114,9 +114,8 @@ func (r *replay) file(path string) error {
 	if unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil && !r.endedWhileLocked(file) {
 		return nil
 	}
-	var stat unix.Stat_t
-	if err := unix.Fstat(int(file.Fd()), &stat); err != nil || stat.Nlink == 0 {
-		return err // without a link, it was finished after we opened it
+	if isUnlinked(file) {
+		return nil // it was finished after we opened it
 	}
 	content, err := readJournal(file)
 	if err != nil {

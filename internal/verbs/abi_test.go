@@ -15,6 +15,7 @@ import (
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/property"
+	"rdmascope/internal/testneed"
 )
 
 type layout struct {
@@ -60,7 +61,7 @@ func compile(t *testing.T, want map[string]int) error {
 	t.Helper()
 	_, noCompiler := exec.LookPath("cc")
 	if _, noHeaders := os.Stat("/usr/include/rdma/rdma_cma.h"); noCompiler != nil || noHeaders != nil {
-		t.Skip("needs gcc and librdmacm-dev")
+		testneed.Missing(t, "gcc and librdmacm-dev")
 	}
 	var source strings.Builder
 	source.WriteString("#include <stddef.h>\n#include <rdma/rdma_cma.h>\n")

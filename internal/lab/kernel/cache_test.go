@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"rdmascope/internal/testneed"
 )
 
 func must(t *testing.T, err error) {
@@ -147,7 +149,7 @@ func fakeBuild(t *testing.T) (store Store, source string, builds func() int) {
 	fakeTools(t, map[string]string{"gcc": "", "flex": "", "bison": "", "bc": "", "make": `touch .config
 		case "$*" in *bzImage) echo >>` + scratch + "/builds; mkdir -p arch/x86/boot; cp " + scratch + "/bzImage arch/x86/boot; esac"})
 	if err := checkBuildTools(); err != nil {
-		t.Skip(err)
+		testneed.Missing(t, "libelf-dev")
 	}
 	store = Store{Dir: t.TempDir(), Progress: &strings.Builder{}}
 	source = writeTree(t, store.Dir+"/source/debian", map[string]string{

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"rdmascope/internal/testneed"
+
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -25,11 +27,11 @@ func TestAKernelIsDecompressedWholeOrNotAtAll(t *testing.T) {
 		"cut short":      {gzipped(vmlinux)[:20] + size, "y", false, true},
 		"lz4":            {"\x02\x21\x4c\x18" + size, "y", false, true},
 	}
-	xz := exec.Command("xz", "--x86", "--lzma2")
+	xz := exec.Command(testneed.Program(t, "xz"), "--x86", "--lzma2")
 	xz.Stdin = strings.NewReader(vmlinux)
-	if packed, err := xz.Output(); err == nil {
-		trials["xz"] = trial{string(packed) + size, "y", true, false}
-	}
+	packed, err := xz.Output()
+	must(t, err)
+	trials["xz"] = trial{string(packed) + size, "y", true, false}
 	for name, c := range trials {
 		var said strings.Builder
 		store := Store{Dir: writeTree(t, t.TempDir(), map[string]string{"bzImage": imageOf(c.payload)}), Progress: &said}

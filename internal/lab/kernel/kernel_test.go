@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/property"
+	"rdmascope/internal/testneed"
 )
 
 func gzipped(content string) string {
@@ -66,12 +67,10 @@ func TestEveryKindOfKernelIsFound(t *testing.T) {
 		"package/DEBIAN/control":     "Package: linux-image-6.9.0\nVersion: 1\nArchitecture: amd64\nMaintainer: none\nDescription: none\n",
 	})
 	cases := map[string]string{
-		"built-in": "", "tree": "", "modular": "no modules came with this kernel", "without": "CONFIG_RDMA_RXE=y (for Soft-RoCE)",
+		"built-in": "", "tree": "", "kernel.deb": "", "modular": "no modules came with this kernel", "without": "CONFIG_RDMA_RXE=y (for Soft-RoCE)",
 		"short": "cut short", "vmlinux": "is an ELF file",
 	}
-	if exec.Command("dpkg-deb", "--build", dir+"/package", dir+"/kernel.deb").Run() == nil {
-		cases["kernel.deb"] = ""
-	}
+	must(t, exec.Command(testneed.Program(t, "dpkg-deb"), "--build", dir+"/package", dir+"/kernel.deb").Run())
 	for name, says := range cases {
 		kernel, err := store.Find(t.Context(), filepath.Join(dir, name), needs)
 		if says == "" && (err != nil || kernel.Release != "6.9.0") || says != "" && (err == nil || !strings.Contains(err.Error(), says)) {
