@@ -14,7 +14,7 @@ type reading struct {
 
 // disagreement describes readings that are not all equal.
 type disagreement struct {
-	// usual is the commonest value, and odd those who have another.
+	// usual is the commonest value, and odd names the ports that have another.
 	usual    string
 	odd      []string
 	evidence []string
@@ -46,7 +46,7 @@ func disagree(setting string, readings []reading) (d disagreement, found bool) {
 }
 
 // siblings groups the active ports of all hosts that ought to be alike: those of one model and link layer.
-// A bond is like no single port.
+// Bonds are grouped apart from single ports.
 func (e *exam) siblings() *groups[string, *port] {
 	var g groups[string, *port]
 	for _, h := range e.hosts {

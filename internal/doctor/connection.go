@@ -8,7 +8,8 @@ import (
 	"rdmascope/internal/snapshot"
 )
 
-// end is a cm_id with its QP, or an RC QP that has no cm_id. Either may be nil, and so may what they were a sample ago.
+// end is one end of a connection: a cm_id with its QP, or an RC QP that has no cm_id.
+// oldID and oldQP are the same objects in the sample before. Any of the four may be nil.
 type end struct {
 	host                 *host
 	device               string
@@ -70,7 +71,7 @@ func (e *end) pid() uint32 { return e.host.owners.Of(e.object()).PID }
 
 func (e *end) owner() string { return e.host.ownerName(e.object()) }
 
-// wanted is false for the objects of others, where one process was asked about.
+// wanted is false for another process's end, if Options.PID is set.
 func (e *end) wanted() bool { return e.host.exam.PID == 0 || e.pid() == e.host.exam.PID }
 
 func plainPort(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(plain(a.Addr()), a.Port()) }
@@ -152,7 +153,7 @@ func (h *host) byPeer(keep func(*end) bool) *groups[netip.Addr, *end] {
 
 func ownersOf(ends []*end) string { return list(distinct(each(ends, (*end).owner))) }
 
-// lacksObjects is lacks for the QPs and cm_ids of two samples.
+// lacksObjects reports whether the QPs or cm_ids are missing, and records that, or that there is only one sample.
 func (h *host) lacksObjects(what string) bool {
 	if len(h.ports) == 0 {
 		return true
@@ -163,7 +164,7 @@ func (h *host) lacksObjects(what string) bool {
 	return h.lacks(what, snapshot.ObjectSource(snapshot.KindQP), snapshot.ObjectSource(snapshot.KindCMID))
 }
 
-// seesAllIDs reports whether a cm_id that is not listed does not exist.
+// seesAllIDs reports whether the snapshot lists every cm_id of the host.
 func (h *host) seesAllIDs() bool {
 	return h.Scope.PID == 0 && len(h.Scope.Excluded) == 0 && !h.Scope.Folder &&
 		len(filter(h.Devices, func(d *snapshot.Device) bool { return !h.Has(snapshot.ObjectSource(snapshot.KindCMID), d.Name) })) == 0

@@ -22,8 +22,8 @@ type Options struct {
 	Recorded []*conn.QP
 }
 
-// Examine judges snapshots, and does not change them. Those of one host are its history, of which the newest is
-// judged; if that has one sample, counters are compared with the snapshot before. Different hosts are compared.
+// Examine judges snapshots, and does not change them. Snapshots of one host are its history, and the newest is judged.
+// If that has only one sample, counters are compared with the snapshot before. Different hosts are compared.
 func Examine(snapshots []*snapshot.Snapshot, options Options) *Report {
 	e := newExam(snapshots, options)
 	for _, rule := range rules() {

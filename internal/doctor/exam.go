@@ -95,7 +95,7 @@ func sameBoot(a, b *snapshot.Snapshot) bool {
 	return a.Host.BootID != "" && a.Host.BootID == b.Host.BootID
 }
 
-// ownerOf finds the one host that has an address, as seen from another, or gives nil.
+// ownerOf finds the host that an address means to the host from. It gives nil if none or several have the address.
 func (e *exam) ownerOf(addr netip.Addr, from *host) *host {
 	switch owners := e.owners[addr]; {
 	case addr.IsLoopback() || slices.Contains(owners, from):

@@ -52,7 +52,7 @@ func (o *observation) agreesWith(cause *observation) bool {
 		(cause.pid == 0 || o.pid == cause.pid)
 }
 
-// reaches reports whether something on the peer's host is on the way to that peer.
+// reaches reports whether a fault on the peer's host lies on the path between this host and that peer.
 func (o *observation) reaches(cause *observation) bool {
 	if cause.peer.IsValid() && !slices.Contains(o.host.addresses(), cause.peer) {
 		return false

@@ -24,7 +24,7 @@ type host struct {
 	owners *snapshot.Owners
 	views  []*view
 	ends   []*end
-	// window spans all the time watched, and is for what rises. recent is its last step, and is for what stands still.
+	// window spans all the time watched, and shows which counters rose. recent is its last step, and shows what is stuck.
 	window, recent interval
 }
 
@@ -55,7 +55,7 @@ func (h *host) present() []*snapshot.Device {
 
 func (h *host) found(o observation) { h.exam.found(h, o) }
 
-// addresses lists those that another host could name it by.
+// addresses lists the addresses by which another host could reach this one.
 func (h *host) addresses() []netip.Addr {
 	var all []netip.Addr
 	if h.Network != nil {
@@ -85,7 +85,7 @@ func (h *host) function(address string) (snapshot.PCIFunction, bool) {
 	return snapshot.PCIFunction{}, false
 }
 
-// port is a port, and whose it is.
+// port is a port with its device and host.
 type port struct {
 	*snapshot.Port
 	host   *host
@@ -117,7 +117,8 @@ func (p *port) iwarp() bool {
 
 func (p *port) infiniBand() bool { return p.LinkLayer == ib.LinkInfiniBand }
 
-// roce does not go by the device's protocol, which is its first port's. usNIC and iWARP have node types of their own.
+// roce goes by the port's link layer, because a device's protocol describes only its first port.
+// usNIC and iWARP are on Ethernet too, and have node types of their own.
 func (p *port) roce() bool {
 	return p.LinkLayer == ib.LinkEthernet && !p.iwarp() && p.device.NodeType <= ib.NodeCA
 }
@@ -129,7 +130,7 @@ func (p *port) gids() []snapshot.GID {
 	return p.GIDs.Entries
 }
 
-// netdevs names the port's own netdev first, then those of its GIDs.
+// netdevs names the port's own netdev first, then the netdevs of its GIDs.
 func (p *port) netdevs() []string {
 	names := append([]string{p.Netdev}, each(p.gids(), func(g snapshot.GID) string { return g.Netdev })...)
 	return distinct(filter(names, func(name string) bool { return name != "" }))
@@ -190,7 +191,7 @@ func (p *port) gidOf(addr netip.Addr) (found opt.Value[snapshot.GID]) {
 	return found
 }
 
-// adapters lists those of the port's netdevs, and of the netdevs beneath them.
+// adapters lists the adapters of the port's netdevs, and of the netdevs beneath them, such as a bond's members.
 func (p *port) adapters() []*snapshot.Adapter {
 	return filter(p.host.Adapters, func(a *snapshot.Adapter) bool {
 		if slices.Contains(p.netdevs(), a.Netdev) || a.PCI != "" && a.PCI == p.device.PCI && len(p.device.Ports) == 1 {

@@ -101,7 +101,7 @@ func interfaceNamed(n *snapshot.Network, name string) (snapshot.Interface, bool)
 	return snapshot.Interface{}, false
 }
 
-// prefixesOf lists an interface's addresses, but for link-local IPv6.
+// prefixesOf lists an interface's addresses, except link-local IPv6 ones.
 func prefixesOf(n *snapshot.Network, i snapshot.Interface) []netip.Prefix {
 	var prefixes []netip.Prefix
 	for _, a := range n.Addresses {
@@ -120,7 +120,7 @@ type outlet struct {
 	port *port
 }
 
-// outlets lists the interfaces of n that the ports have GIDs on. One in another namespace is known by its addresses.
+// outlets lists the interfaces of n that the ports have GIDs on. In another namespace they are matched by address.
 func (h *host) outlets(n *snapshot.Network) []outlet {
 	var all []outlet
 	for _, p := range h.ports {

@@ -61,7 +61,7 @@ func hiddenByMode(which string, devices []*snapshot.Device) observation {
 		fix:     finding.FixExclusiveNamespace(),
 	}
 	for _, d := range devices {
-		o.evidence = append(o.evidence, d.Name+" is another namespace's")
+		o.evidence = append(o.evidence, d.Name+" belongs to another namespace")
 	}
 	return o
 }
@@ -165,6 +165,7 @@ func (v *view) nodeList() string {
 	return "/dev/infiniband holds " + cmp.Or(list(each(v.Userspace.Nodes, func(n snapshot.DeviceNode) string { return n.Name })), "nothing")
 }
 
+// judgeNode reports whether a process cannot use a device's node, and why.
 func judgeNode(v *view, want snapshot.CharDevice, device string) (o observation, bad bool) {
 	name, dir := "/dev/infiniband/"+want.Name, "/dev/infiniband"
 	if !v.shell {
@@ -184,7 +185,7 @@ func judgeNode(v *view, want snapshot.CharDevice, device string) (o observation,
 	case v.Userspace.Nodes[i].Number != want.Number:
 		o.variant, o.summary = "stale", fmt.Sprintf("%s has another device's number, so %s cannot open %s.", name, v.name, device)
 	case v.Userspace.Nodes[i].Mode&0o066 == 0 && v.Userspace.Nodes[i].UID == 0 && v.Capabilities.OK && v.Capabilities.V&(1<<unix.CAP_DAC_OVERRIDE) == 0:
-		o.variant, o.summary = "mode", fmt.Sprintf("%s is for root alone, so %s cannot open %s.", name, v.name, device)
+		o.variant, o.summary = "mode", fmt.Sprintf("%s can be opened only by root, so %s cannot open %s.", name, v.name, device)
 		o.evidence = []string{fmt.Sprintf("%s has mode %04o", name, v.Userspace.Nodes[i].Mode)}
 		o.fix = finding.FixNodeMode(file)
 	default:

@@ -14,7 +14,7 @@ func gpuRule() rule {
 	return rule{examine: examineGPUs, finds: []finding.ID{finding.ACSRedirect, finding.NoPeerMemory}}
 }
 
-// bridgesAbove lists them from the nearest up to the root port.
+// bridgesAbove lists the bridges above a PCI function, from the nearest up to the root port.
 func (h *host) bridgesAbove(address string) []snapshot.PCIFunction {
 	var bridges []snapshot.PCIFunction
 	f, _ := h.function(address)

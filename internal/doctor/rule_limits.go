@@ -71,7 +71,7 @@ func examineCgroup(v *view, limit snapshot.CgroupLimit) {
 	objects := limit.Resource == "hca_object"
 	switch {
 	case limit.Max == 0 || limit.Current.OK && nearly(limit.Current.V, limit.Max):
-		// All of a few handles may be in use by design.
+		// A job may be given just as many handles as it opens, so using them all is no error.
 		o.severity = severityIf(limit.Max == 0 || objects && limit.Current.V >= limit.Max, finding.Error, finding.Warning)
 		o.summary = fmt.Sprintf("The cgroup of %s uses %d of its %d %ss on %s, beyond which creating one fails.", v.name, limit.Current.V, limit.Max, limit.Resource, limit.Device)
 	case objects && limit.Max < fewestObjects:

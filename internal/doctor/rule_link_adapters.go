@@ -106,7 +106,7 @@ func compareAdapters(e *exam) {
 	}
 }
 
-// compareRates holds each port against the median, so that one faster port does not make all others slow.
+// compareRates compares each port with the median, so that one faster port does not make all others slow.
 func compareRates(ports []*port) {
 	rate := func(p *port) float64 {
 		bits, _ := p.Rate.BitsPerSecond()

@@ -21,7 +21,7 @@ type holder struct {
 	name string
 }
 
-func tally(owners *snapshot.Owners, objects []snapshot.Object) map[holder]int {
+func countByOwner(owners *snapshot.Owners, objects []snapshot.Object) map[holder]int {
 	counts := map[holder]int{}
 	for i := range objects {
 		owner := owners.Of(&objects[i])
@@ -78,10 +78,10 @@ func examineMaximum(h *host, d *snapshot.Device, kind snapshot.Kind) {
 	if most == 0 || !nearly(used, most) {
 		return
 	}
-	counts := tally(h.owners, now.Objects[kind])
+	counts := countByOwner(h.owners, now.Objects[kind])
 	h.found(observation{
 		id: finding.ObjectsNearMaximum, severity: severityIf(used >= most, finding.Error, finding.Warning), subject: fmt.Sprint(d.Name, " ", kind), device: d.Name,
-		summary: fmt.Sprintf("%s has %d of its at most %d objects of kind %s.", d.Name, used, most, kind),
+		summary: fmt.Sprintf("%s has %d objects of kind %s, and its maximum is %d.", d.Name, used, kind, most),
 		evidence: append([]string{fmt.Sprintf("%s: %s count %d, maximum %d", d.Name, kind, used, most)},
 			atMost(4, each(largestFirst(counts), func(o holder) string { return fmt.Sprintf("%s has %d", o, counts[o]) }))...),
 	})
@@ -91,7 +91,7 @@ func examineGrowth(h *host, device string, kind snapshot.Kind, samples []*snapsh
 	var tallies []map[holder]int
 	for _, sample := range samples {
 		if objects, listed := sample.Device(device).Objects[kind]; listed {
-			tallies = append(tallies, tally(h.owners, objects))
+			tallies = append(tallies, countByOwner(h.owners, objects))
 		}
 	}
 	if len(tallies) == 0 {
@@ -111,7 +111,7 @@ func examineGrowth(h *host, device string, kind snapshot.Kind, samples []*snapsh
 	}
 }
 
-// growsSteadily wants several rises, no fall, and growth that has not stopped.
+// growsSteadily reports whether a series rose several times, never fell, and has not stopped rising.
 func growsSteadily(series []int) bool {
 	const leastGrowth = 5
 	steps := len(slices.Compact(slices.Clone(series))) - 1

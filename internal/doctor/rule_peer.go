@@ -54,9 +54,9 @@ func examineRetries(p *port) bool {
 	working := filter(h.ends, func(e *end) bool { return e.on(p) && e.qpIn(ib.QPStateRTS) })
 	suspects := filter(h.stalledSends(), func(e *end) bool { return e.on(p) })
 	received := h.recent.received(p)
-	// A few packets, such as keep-alives, are no progress.
-	const chatter = 100
-	progress := slices.ContainsFunc(working, (*end).moved) || received > chatter*retries.total() || len(working) == 0 && received > 0
+	// A few packets, such as keep-alives, are no progress: it takes this many for each retry.
+	const packetsPerRetry = 100
+	progress := slices.ContainsFunc(working, (*end).moved) || received > packetsPerRetry*retries.total() || len(working) == 0 && received > 0
 	if len(spent) == 0 && len(suspects) == 0 && progress && !p.receivesNothing() {
 		return false
 	}
@@ -73,7 +73,10 @@ func examineRetries(p *port) bool {
 	}
 	o.summary = fmt.Sprintf("%s resends to %s and gets no answer.", p, whom)
 	o.evidence = append(append(o.evidence, fmt.Sprintf("%s: %d packets received in %s", p, received, h.recent)), describe(suspects)...)
-	o.fix = finding.PeerUnresponsive.Fix().Then(finding.FixPath()).Then(finding.FixDumpBothEnds())
+	o.fix = finding.PeerUnresponsive.Fix().Then(finding.FixPath())
+	if len(h.exam.hosts) == 1 {
+		o.fix = o.fix.Then(finding.FixDumpBothEnds())
+	}
 	h.found(o)
 	return true
 }

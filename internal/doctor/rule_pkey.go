@@ -34,7 +34,7 @@ func examinePKeys(h *host) {
 			evidence: each(keys, func(k snapshot.PKey) string { return fmt.Sprintf("%s P_Key %d: %#04x", p, k.Index, k.Key) }),
 		}
 		if filled {
-			o.severity, o.summary = finding.Warning, fmt.Sprintf("P_Key index 0 of %s is a limited member's, which cannot talk to another such.", p)
+			o.severity, o.summary = finding.Warning, fmt.Sprintf("P_Key index 0 of %s gives only limited membership, and two limited members cannot talk to each other.", p)
 		} else {
 			o.evidence = append([]string{p.String() + " P_Key 0: empty"}, o.evidence...)
 		}

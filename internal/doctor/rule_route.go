@@ -97,7 +97,7 @@ func examinePeerRoute(h *host, n *snapshot.Network, peer netip.Addr) {
 	h.found(o)
 }
 
-// routeFix has a command where some table shows how the peer is reached from an RDMA interface.
+// routeFix gives a command only if a routing table shows how to reach the peer from an RDMA interface.
 func routeFix(n *snapshot.Network, flows []flow, peer netip.Addr) finding.Fix {
 	for _, f := range flows {
 		if route, ok := lookup(n, f); ok && route.routed() {
@@ -149,7 +149,7 @@ func examineNeighbours(h *host, n *snapshot.Network) {
 			if neighbour.Interface != out.Index || !neighbour.Failed() && !asking {
 				continue
 			}
-			// An entry that nothing needs is left over from any attempt, of any program.
+			// An entry that no connection needs may be left over from any program's attempt, so it is only a note.
 			o := observation{
 				id: finding.NeighbourFailed, severity: severityIf(inUse, finding.Error, finding.Info), subject: neighbour.Addr.String(), device: out.port.device.Name,
 				peer: cmp.Or(peer, neighbour.Addr), summary: fmt.Sprintf("%s does not answer address resolution on %s.", neighbour.Addr, out.Name),

@@ -72,7 +72,7 @@ func examineTasks(h *host) {
 	}
 }
 
-// unaccepted is true of the cm_id that a request made, until the program gives it a QP.
+// unaccepted reports whether a connection request made this cm_id, and the program has not yet given it a QP.
 func (e *end) unaccepted() bool {
 	return e.stays(ib.CMIDConnect) && e.id.CMID.LQPN.V == 0 && e.id.CMID.PortSpace == ib.PortSpaceTCP
 }

@@ -55,7 +55,10 @@ func examineLibraryTimers(v *view, t consumer.Timers) {
 	if !known || !t.Chosen.AckTimeout.OK {
 		return
 	}
-	evidence := []string{fmt.Sprintf("%s has %s: %s", v.name, strings.Join(t.Assignments, " "), describeTimers(settings))}
+	evidence := []string{fmt.Sprintf("%s has %s", v.name, strings.Join(t.Assignments, " "))}
+	if detection != ib.Forever {
+		evidence[0] += ": " + describeTimers(settings)
+	}
 	o, notable := timerObservation(v.name, detection)
 	o.fix = shorterTimeout(t)
 	if d := v.driverThatRetriesForever(settings); d != nil && detection != ib.Forever {

@@ -116,6 +116,9 @@ func TestMerge(t *testing.T) {
 			[]list{{shown(NoAnswer, Error, "a", "trace")}, {shown(PCIeSlow, Warning, "a", "dump"), shown(PortDown, Warning, "a", "dump")}},
 			"port-down[dump] so:no-answer[trace] pcie-slow[dump]",
 		},
+		"a host's short name is that host": {
+			[]list{{shown(NoAnswer, Error, "a", "trace")}, {shown(PortDown, Warning, "a.example.com", "dump")}}, "port-down[dump] so:no-answer[trace]",
+		},
 		"another host's fault explains nothing": {
 			[]list{{shown(NoAnswer, Error, "a", "trace")}, {shown(PortDown, Warning, "b", "dump")}}, "no-answer[trace] port-down[dump]",
 		},

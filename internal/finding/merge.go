@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 )
 
 // Merge joins lists of findings, each from one kind of evidence, into one ranked list. It does not change its arguments.
@@ -110,7 +111,16 @@ func related(a, b *Finding) bool {
 	if len(a.Peers) > 0 && len(b.Peers) > 0 {
 		return sharePeer(a.Peers, b.Peers)
 	}
-	return agree(a.Hosts, b.Hosts) && agree(a.Devices, b.Devices)
+	return agree(shortNames(a.Hosts), shortNames(b.Hosts)) && agree(a.Devices, b.Devices)
+}
+
+// shortNames removes the domains, which a dump may have and a log lack.
+func shortNames(hosts []string) []string {
+	short := make([]string, len(hosts))
+	for i, host := range hosts {
+		short[i], _, _ = strings.Cut(host, ".")
+	}
+	return short
 }
 
 func sharePeer(a, b []netip.AddrPort) bool {
@@ -126,7 +136,11 @@ func sharePeer(a, b []netip.AddrPort) bool {
 
 // agree reports whether two lists share a name. An empty list is unknown, and agrees with any.
 func agree(a, b []string) bool {
-	return len(a) == 0 || len(b) == 0 || len(union(a, b)) < len(union(a, nil))+len(union(b, nil))
+	inA := make(map[string]bool, len(a))
+	for _, name := range a {
+		inA[name] = true
+	}
+	return len(a) == 0 || len(b) == 0 || slices.ContainsFunc(b, func(name string) bool { return inA[name] })
 }
 
 // union gives a new list with each item once, in the order of first appearance.

@@ -27,7 +27,7 @@ const (
 	Notice     Family = "notice" // a message without a code
 )
 
-// Code is one sort of error.
+// Code is one kind of error.
 type Code struct {
 	Family Family
 	Number int

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rdmascope/internal/event"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
@@ -62,7 +63,7 @@ type Connection struct {
 	RejectReason opt.Value[ib.RejectReason] `json:"reject_reason"`
 	Retries      opt.Value[int]             `json:"retries"`
 	Cause        string                     `json:"cause"`
-	CauseID      conn.CauseID               `json:"cause_id"`
+	CauseID      finding.ID                 `json:"cause_id"`
 	Evidence     []string                   `json:"evidence,omitempty"`
 	Try          []string                   `json:"try,omitempty"`
 	RejectedBy   string                     `json:"rejected_by,omitempty"`

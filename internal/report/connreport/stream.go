@@ -8,6 +8,7 @@ import (
 	"net/netip"
 
 	"rdmascope/internal/event"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
 	"rdmascope/internal/text"
@@ -70,7 +71,7 @@ func (s *Stream) Broke(c *conn.Connection) {
 		Server   *netip.AddrPort `json:"server"`
 		Ended    string          `json:"ended"`
 		Cause    string          `json:"cause"`
-		CauseID  conn.CauseID    `json:"cause_id"`
+		CauseID  finding.ID      `json:"cause_id"`
 		Evidence []string        `json:"evidence"`
 	}
 	ended := c.Ending.String()

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"rdmascope/internal/finding"
@@ -55,31 +56,47 @@ func (p printer) finding(f *finding.Finding) {
 	if f.Cause != nil && !p.Details {
 		return
 	}
-	if len(f.PerHost) == 0 {
-		p.particulars(indent, f.Evidence, f.Fix)
+	if len(f.PerHost) > 0 {
+		p.perHost(indent, f)
 		return
 	}
+	p.evidence(indent, f.Evidence)
+	p.fix(indent, f.Fix)
+}
+
+func (p printer) perHost(indent string, f *finding.Finding) {
 	shown := f.PerHost
 	if len(shown) > shownHosts && !p.Details {
 		shown = shown[:1]
 	}
+	// A fix that is the same on every host is printed once, at the end.
+	commonFix := !slices.ContainsFunc(f.PerHost, func(h finding.Instance) bool { return h.Fix.String() != f.Fix.String() })
 	for _, h := range shown {
 		heading := "on " + h.Host + ":"
 		if !strings.HasPrefix(f.Summary, h.Summary) {
 			heading += " " + h.Summary
 		}
 		p.line(indent, text.Plain, heading)
-		p.particulars(indent+"  ", h.Evidence, h.Fix)
+		p.evidence(indent, h.Evidence)
+		if !commonFix {
+			p.fix(indent+"  ", h.Fix)
+		}
 	}
 	if len(shown) < len(f.PerHost) {
-		p.line(indent, text.Dim, "--details gives the evidence and fix for each of the other hosts.")
+		p.line(indent, text.Dim, "on the other hosts: see --details")
+	}
+	if commonFix {
+		p.fix(indent, f.Fix)
 	}
 }
 
-func (p printer) particulars(indent string, evidence []string, fix finding.Fix) {
-	for _, line := range evidence {
+func (p printer) evidence(indent string, lines []string) {
+	for _, line := range lines {
 		p.line(indent+"  ", text.Plain, line)
 	}
+}
+
+func (p printer) fix(indent string, fix finding.Fix) {
 	label := p.style.Paint(text.Green, "fix:") + " "
 	for _, step := range fix.Steps() {
 		p.line(indent+label, text.Plain, step)

@@ -11,24 +11,6 @@ import (
 	"rdmascope/internal/text"
 )
 
-// CauseID is finding.ID.
-type CauseID = finding.ID
-
-// The causes that metrics name.
-const (
-	CauseNone           = finding.None
-	CauseNoListener     = finding.NoListener
-	CauseRefused        = finding.Refused
-	CauseRejected       = finding.Rejected
-	CauseNoAnswer       = finding.NoAnswer
-	CauseNoAddress      = finding.NoAddress
-	CauseNoRoute        = finding.NoRoute
-	CauseConnectError   = finding.ConnectError
-	CauseDeviceRemoved  = finding.DeviceRemoved
-	CauseTransportError = finding.TransportError
-	CausePeerSilent     = finding.PeerSilent
-)
-
 // Severity orders connections for display.
 type Severity uint8
 
