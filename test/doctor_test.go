@@ -54,7 +54,9 @@ type fault struct {
 	collect string
 	// overTime is for what goes on changing: doctor watches it live, and gets an earlier dump too.
 	overTime bool
-	want     []string
+	// rare is for what happens only a few times a second: doctor and dump look for it for longer.
+	rare bool
+	want []string
 	// mend does what the advice says, for findings that have no command. undo restores the guest.
 	mend, undo string
 }
@@ -69,7 +71,11 @@ func (f fault) try(t *testing.T, g *labtest.Machine) {
 			g.MustRun(t, dump+" -o earlier.tar.gz")
 			doctor, dumps = doctor+" --watch 3", "earlier.tar.gz fault.tar.gz "
 		}
-		live := diagnose(t, g.Run(t, f.shell+dump+" -o fault.tar.gz >/dev/null &"+doctor+"\ns=$?; wait; exit $s"))
+		firstLook := doctor
+		if f.rare {
+			dump, firstLook = dump+" --gap 4s", doctor+" --watch 4"
+		}
+		live := diagnose(t, g.Run(t, f.shell+dump+" -o fault.tar.gz >/dev/null &"+firstLook+"\ns=$?; wait; exit $s"))
 		out, both, status := lookIn(t, g.Dir, "doctor --json "+dumps+f.args)
 		saved := diagnose(t, labtest.Result{Stdout: out, Stderr: both, Status: status})
 		for _, id := range f.want {
@@ -112,6 +118,9 @@ func TestDoctorFindsNothingOnHealthyGuests(t *testing.T) {
 				if d := diagnose(t, g.Run(t, "rdmascope doctor --json")); len(d.troubles()) > 0 {
 					t.Errorf("%+v", d.Findings)
 				}
+			}
+			if out := g.MustRun(t, "rdmascope doctor --details"); strings.Contains(out, "it was not collected") {
+				t.Errorf("doctor did not collect what it needs:\n%s", out)
 			}
 		})
 	}
@@ -156,6 +165,8 @@ func TestDoctorOnOneHost(t *testing.T) {
 		name: "no route and a long timeout", cause: "ip route del 198.51.100.0/24; ip route del 192.0.2.0/24",
 		shell: "export NCCL_IB_TIMEOUT=24", args: "--peer 192.0.2.50", want: []string{"route-missing", "timeout-long"},
 		undo: "ip route del 192.0.2.50; ip route add 192.0.2.0/24 dev lab0",
+	}, {
+		name: "no timeout in UCX", shell: "export UCX_RC_TIMEOUT=inf", want: []string{"timeout-infinite"},
 	}, {
 		name: "recorded settings", args: "--recording qps.dat", want: []string{"timeout-infinite", "mtu-too-small"},
 		cause: "ip link set lab0 mtu 4200; " + pingPair + "rdmascope trace -o qps.dat -- rdmascope ping 192.0.2.1 --ack-timeout 0; ip link set lab0 mtu 1500",
@@ -224,7 +235,10 @@ func TestDoctorOnTwoHosts(t *testing.T) {
 		name: "cut link", cause: "start client rdmascope ping 192.0.2.2 -c 0 -i 5ms --ack-timeout 16 --retry-count 7 --timeout 60s" + connected + "rdmascope lab link cut",
 		want: []string{"peer-unresponsive", "work-stalled<peer-unresponsive"}, mend: "rdmascope lab link heal; sleep 0.8",
 	}.try(t, g)
-	fault{name: "loss", cause: "rdmascope lab link loss 5", want: []string{"link-lossy"}, mend: "rdmascope lab link heal; sleep 0.8", undo: "stop client"}.try(t, g)
+	fault{
+		name: "loss", cause: "rdmascope lab link loss 5", rare: true,
+		want: []string{"link-lossy"}, mend: "rdmascope lab link heal; sleep 0.8", undo: "stop client",
+	}.try(t, g)
 
 	compare := func(script string) diagnosis {
 		g.MustRun(t, scriptTools+script+`
