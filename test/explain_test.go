@@ -69,7 +69,8 @@ func TestExplainSaysWhatIsWrongWithItsInput(t *testing.T) {
 	}{
 		{"", "explain", 2, "name a trace"},
 		{"", "explain absent", 2, "absent: no such file"},
-		{"", "explain .", 2, "folder"},
+		{"", "explain ../../../../cmd", 2, "it holds no dump, sys/ tree, sosreport, trace"},
+		{"", "explain absent ok.client.txt", 0, "warning: absent: no such file"},
 		{"Dear list,\n", "explain -", 2, "standard input: no RDMA events"},
 		{"a-1 [000] 1.000000: xprt_connect: peer=[127.0.0.1]:111 state=BOUND\n", "mad -", 2, "no RDMA events"},
 		{"", "explain - ok.client.txt", 0, "warning: standard input: no RDMA events"},

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -14,14 +13,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdmascope/internal/collect"
+	"rdmascope/internal/diagnose"
 	"rdmascope/internal/doctor"
 	"rdmascope/internal/finding"
-	"rdmascope/internal/input/dumpfile"
-	"rdmascope/internal/input/saved"
+	"rdmascope/internal/input"
 	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/report/doctorreport"
 	"rdmascope/internal/snapshot"
-	"rdmascope/internal/timeline/conn"
 	"rdmascope/internal/wholefile"
 )
 
@@ -37,20 +35,24 @@ type doctorFlags struct {
 func newDoctor() *cobra.Command {
 	var flags doctorFlags
 	cmd := &cobra.Command{
-		Use:   "doctor [DUMP...]",
+		Use:   "doctor [FILE...]",
 		Short: "Say what is wrong, show the evidence, and give the fix",
 		Long: `Look for the causes behind most RDMA bug reports, on this host or in dumps. Nothing is changed.
 
 Root causes come first, with their consequences beneath, and the report ends with what could not be examined.
 Dumps of several hosts are compared, and the ends of their connections paired. Dumps of one host are its history.
 
+A FILE is a dump, a sosreport or a saved sys/ tree; a log, a trace or a capture; or a folder or archive of them. All are
+judged together. Errors in a host's own kernel log are history, so they give warnings and notes only.
+
 The exit status is 1 if an error was found.`,
 		Example: `  rdmascope doctor
   rdmascope doctor --pid 4711 --peer 192.0.2.2
-  rdmascope doctor client.tar.gz server.tar.gz --peer 192.0.2.2:4420 --html report.html`,
-		RunE: func(cmd *cobra.Command, dumps []string) error {
-			if flags.list || len(dumps) > 0 {
-				return flags.run(cmd, dumps)
+  rdmascope doctor client.tar.gz server.tar.gz --peer 192.0.2.2:4420 --html report.html
+  rdmascope doctor dumps/ slurm-4711.out`,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if flags.list || len(names) > 0 {
+				return flags.run(cmd, names)
 			}
 			return lookAt(flags.run)(cmd, nil)
 		},
@@ -68,7 +70,7 @@ The exit status is 1 if an error was found.`,
 	return cmd
 }
 
-func (f *doctorFlags) run(cmd *cobra.Command, dumps []string) error {
+func (f *doctorFlags) run(cmd *cobra.Command, names []string) error {
 	out := cmd.OutOrStdout()
 	if f.list && f.JSON {
 		return doctorreport.WriteListJSON(out)
@@ -76,19 +78,19 @@ func (f *doctorFlags) run(cmd *cobra.Command, dumps []string) error {
 		return doctorreport.WriteList(out)
 	}
 	if cmd.Flags().Changed("from") {
-		dumps = append([]string{f.from}, dumps...)
+		names = append([]string{f.from}, names...)
 	}
-	if err := f.prepare(cmd, dumps); err != nil {
+	if err := f.prepare(cmd, names); err != nil {
 		return err
 	}
 	debug.SetGCPercent(300)
-	snapshots, err := f.snapshots(cmd, dumps)
+	evidence, err := f.evidence(cmd, names)
 	if cmd.Context().Err() != nil {
-		return errors.New("interrupted")
+		return input.ErrInterrupted
 	} else if err != nil {
 		return err
 	}
-	result := doctor.Examine(snapshots, f.options)
+	result := evidence.Doctor(f.options)
 	if f.JSON {
 		err = doctorreport.WriteJSON(out, result)
 	} else {
@@ -104,13 +106,13 @@ func (f *doctorFlags) run(cmd *cobra.Command, dumps []string) error {
 }
 
 // prepare checks the flags, and turns them into the doctor's options.
-func (f *doctorFlags) prepare(cmd *cobra.Command, dumps []string) (err error) {
+func (f *doctorFlags) prepare(cmd *cobra.Command, names []string) (err error) {
 	for _, name := range f.options.Ignore {
 		if !finding.Knows(name) {
 			return fmt.Errorf("--ignore: %q is neither a finding's ID nor a rule's name: see --list", name)
 		}
 	}
-	if f.watch > 0 && len(dumps) > 0 {
+	if f.watch > 0 && len(names) > 0 {
 		return errors.New("--watch is for this host; for growth in dumps, name several of one host")
 	}
 	if cmd.Flags().Changed("peer") {
@@ -118,17 +120,11 @@ func (f *doctorFlags) prepare(cmd *cobra.Command, dumps []string) (err error) {
 			return err
 		}
 	}
-	if err := wholefile.Check(f.html, wholefile.HTML, slices.Concat(dumps, f.recordings)...); err != nil || len(f.recordings) == 0 {
+	if err := wholefile.Check(f.html, wholefile.HTML, slices.Concat(names, f.recordings)...); err != nil || len(f.recordings) == 0 {
 		return err
 	}
-	var builder conn.Builder
-	if _, err := readInputs(cmd, f.recordings, builder.Begin, builder.Add); err != nil {
-		return err
-	}
-	if f.options.Recorded = builder.Finish().QPs; len(f.options.Recorded) == 0 {
-		warnf(cmd, "the recording holds no QP settings: connect while \"rdmascope trace -o FILE\" runs")
-	}
-	return nil
+	f.options.Recorded, err = recordedQPs(cmd, f.recordings...)
+	return err
 }
 
 func parsePeer(text string) (netip.AddrPort, error) {
@@ -137,34 +133,27 @@ func parsePeer(text string) (netip.AddrPort, error) {
 		peer, err = netip.AddrPortFrom(addr, 0), nil
 	}
 	if err != nil || peer.Addr().IsUnspecified() {
-		return peer, fmt.Errorf("--peer: %q is no address; give the one that RDMA uses, as 192.0.2.2, 192.0.2.2:4420 or [2001:db8::2]:4420", text)
+		return peer, fmt.Errorf("--peer: %q is not an address; give the one that RDMA uses, as 192.0.2.2, 192.0.2.2:4420 or [2001:db8::2]:4420", text)
 	}
 	return peer, nil
 }
 
-func (f *doctorFlags) snapshots(cmd *cobra.Command, dumps []string) ([]*snapshot.Snapshot, error) {
-	options, err := f.complete(collect.ForDoctor())
+// evidence reads the files, or this host if there are none.
+func (f *doctorFlags) evidence(cmd *cobra.Command, names []string) (*diagnose.Evidence, error) {
+	options, err := f.complete(diagnose.Needs())
 	if err != nil {
 		return nil, err
 	}
-	if len(dumps) == 0 {
-		return f.live(cmd, options)
+	if len(names) == 0 {
+		snapshots, err := f.live(cmd, options)
+		return diagnose.Of(snapshots...), err
 	}
-	var snapshots []*snapshot.Snapshot
-	for _, name := range dumps {
-		s, err := saved.Load(cmd.Context(), name, options, dumpfile.Selection{Kinds: snapshot.Kinds, AllSamples: true})
-		if err != nil {
-			return nil, err
-		}
-		if absolute, _ := filepath.Abs(name); s.Host.Name == "" {
-			s.Host.Name = filepath.Base(absolute)
-		}
-		snapshots = append(snapshots, s)
-	}
-	if pid := f.options.PID; pid != 0 && !slices.ContainsFunc(snapshots, func(s *snapshot.Snapshot) bool { return s.Process(pid) != nil }) {
+	evidence, err := diagnose.Open(cmd.Context(), names, cmd.InOrStdin(), options)
+	warnAll(cmd, evidence.Warnings)
+	if pid := f.options.PID; err == nil && pid != 0 && !evidence.HasProcess(pid) {
 		return nil, fmt.Errorf("--pid: process %d is not in the dump; one that holds no device needs \"rdmascope dump --pid\"", pid)
 	}
-	return snapshots, nil
+	return evidence, err
 }
 
 func (f *doctorFlags) live(cmd *cobra.Command, options collect.Options) ([]*snapshot.Snapshot, error) {

@@ -1,25 +1,21 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"rdmascope/internal/diagnose"
 	"rdmascope/internal/event"
 	"rdmascope/internal/logs"
+	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
 	"rdmascope/internal/report/connreport"
 	"rdmascope/internal/report/logreport"
-	"rdmascope/internal/report/timerreport"
 	"rdmascope/internal/text"
-	"rdmascope/internal/timeline"
 	"rdmascope/internal/timeline/conn"
-	"rdmascope/internal/timeline/outage"
 	"rdmascope/internal/wholefile"
 )
 
@@ -39,18 +35,22 @@ func newExplainCommand() *cobra.Command {
 		Long: `Explain gives one row for each connection in the files, failures first, with the cause, the evidence and what to try.
 
 It reads trace.dat, the text of ftrace, trace-cmd report and perf script (also from mail), pcap and pcapng, compressed
-or not, and "-" for standard input. Files from both ends of a connection merge into one row. It needs no root and no RDMA.
+or not, alone or in folders and tar or zip archives, and "-" for standard input. Files from both ends of a connection
+merge into one row. It needs no root and no RDMA.
 
 In logs of NCCL, UCX, perftest, rping, SPDK and the kernel it names each error, sets the first apart from the flushes that
-follow, and lists the likely causes with the commands that tell them apart. --code looks up one code.`,
+follow, and lists the likely causes with the commands that tell them apart. --code looks up one code.
+
+Of a dump or a sosreport it judges the state, as "doctor" does, and explains the errors in the kernel log.`,
 		Example: `  rdmascope explain client.dat server.dat
   rdmascope explain --connection 3 capture.pcap
   perf script | rdmascope explain --html report.html -
   dmesg | rdmascope explain slurm-4711.out -
+  rdmascope explain --json case-4711.zip
   rdmascope explain --code "wc 12"`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && !cmd.Flags().Changed("code") {
-				return errors.New(`name a trace, capture or log, or "-" for standard input`)
+				return errors.New(`name a trace, capture, log or dump, a folder or archive of them, or "-" for standard input`)
 			}
 			return nil
 		},
@@ -78,60 +78,56 @@ func (x *explainCommand) run(cmd *cobra.Command, names []string) error {
 		return x.lookUp(cmd, strings.Join(append([]string{x.code}, names...), " ")) // the quotes are easily forgotten
 	}
 	if x.events {
-		return printEvents(cmd, names, x.json, x.filter, event.Kind.IsRDMA)
+		return printEvents(cmd, names, x.json, x.filter, func(k event.Kind) bool { return k.IsRDMA() || k.IsRPC() })
 	}
-	if err := errors.Join(wholefile.Check(x.html, wholefile.HTML, names...), wholefile.Check(x.perfetto, wholefile.Perfetto, names...), wholefile.Distinct(x.html, x.perfetto)); err != nil {
+	if err := x.checkOutputs(names); err != nil {
 		return err
 	}
-	var builder timeline.Builder
-	var reader logs.Reader
-	in, err := readInputsAndLogs(cmd, names, builder.Begin, builder.Add, &reader)
+	r, err := x.explain(cmd, names)
+	warnAll(cmd, r.Warnings)
 	if err != nil {
 		return err
 	}
-	t, log := builder.Finish(), reader.Finish()
-	connections := slices.DeleteFunc(slices.Clone(t.Connections), func(c *conn.Connection) bool { return !x.filter.Matches(c) })
-	oneOnly := cmd.Flags().Changed("connection")
-	if oneOnly {
-		if x.connection < 1 || x.connection > len(t.Connections) {
-			return fmt.Errorf("there is no connection %d: the input has %s, numbered from 1", x.connection, text.Count(len(t.Connections), "connection"))
-		}
-		connections = t.Connections[x.connection-1:][:1]
-	}
-	traced := len(t.Connections)+len(t.QPs)+len(t.Outages) > 0
-	if log != nil && (x.html != "" || x.perfetto != "" || x.filter != conn.Filter{}) {
-		in.warn(cmd, "filters, --html and --perfetto are for connections, and do not apply to the errors in a log")
-	}
-	if !traced && log == nil {
-		in.warn(cmd, in.withoutConnections())
-	}
-	if err := x.writeFiles(cmd, in, connections); err != nil {
+	if err := x.writeFiles(cmd, r); err != nil {
 		return err
 	}
-	qps, outages := x.narrow(t, connections, oneOnly)
-	switch out := cmd.OutOrStdout(); {
-	case x.json:
-		document := connreport.NewDocument(in.files, connections, in.lost, in.warnings, oneOnly)
-		document.Log = logreport.LogOf(log)
-		for _, q := range qps {
-			document.QueuePairs = append(document.QueuePairs, timerreport.QPOf(q, q.Driver()))
-		}
-		for _, o := range outages {
-			document.Outages = append(document.Outages, timerreport.OutageOf(o))
-		}
-		return report.WriteJSON(out, document)
-	case oneOnly:
-		return cmp.Or(connreport.WriteLadder(out, connections[0]), timerreport.WriteOutages(out, outages))
-	case !traced && log != nil:
-		return logreport.Write(out, log)
-	default:
-		err := cmp.Or(connreport.WriteText(out, connections, in.lost, x.all), timerreport.WriteSettings(out, qps, x.all), timerreport.WriteOutages(out, outages))
-		if err != nil || log == nil {
-			return err
-		}
-		fmt.Fprintln(out)
-		return logreport.Write(out, log)
+	if x.json {
+		return r.WriteJSON(cmd.OutOrStdout())
 	}
+	return r.WriteText(cmd.OutOrStdout())
+}
+
+func (x *explainCommand) checkOutputs(inputs []string) error {
+	if err := wholefile.Check(x.html, wholefile.HTML, inputs...); err != nil {
+		return err
+	}
+	if err := wholefile.Check(x.perfetto, wholefile.Perfetto, inputs...); err != nil {
+		return err
+	}
+	return wholefile.Distinct(x.html, x.perfetto)
+}
+
+// explain gives a report with only the warnings if there is an error.
+func (x *explainCommand) explain(cmd *cobra.Command, names []string) (*connreport.Report, error) {
+	query := diagnose.Query{Filter: x.filter, Connection: opt.Value[int]{V: x.connection, OK: cmd.Flags().Changed("connection")}}
+	evidence, err := diagnose.Open(cmd.Context(), names, cmd.InOrStdin(), diagnose.Needs())
+	var found *diagnose.Explanation
+	if err == nil {
+		found, err = evidence.Explain(query)
+	}
+	if err != nil {
+		return &connreport.Report{Warnings: evidence.Warnings}, err
+	}
+	r := &connreport.Report{
+		Files: reportFiles(evidence.Files), Warnings: evidence.Warnings, Lost: evidence.Lost,
+		Findings: found.Findings, State: found.State, Log: found.Log,
+		Traced: found.Traced, Connections: found.Connections, QPs: found.QPs, Outages: found.Outages,
+		Ladder: query.Connection.OK, All: x.all,
+	}
+	if (r.Log != nil || r.State != nil) && (x.html != "" || x.perfetto != "" || x.filter != conn.Filter{}) {
+		r.Warnings = append(r.Warnings, "filters, --html and --perfetto are for connections, and do not apply to a dump or to the errors in a log")
+	}
+	return r, nil
 }
 
 func (x *explainCommand) lookUp(cmd *cobra.Command, text string) error {
@@ -152,23 +148,9 @@ func (x *explainCommand) lookUp(cmd *cobra.Command, text string) error {
 	return report.WriteJSON(cmd.OutOrStdout(), document)
 }
 
-// narrow gives the QPs and outages that go with the connections shown, and those without a connection that pass the filter.
-func (x *explainCommand) narrow(t *timeline.Timeline, connections []*conn.Connection, oneOnly bool) ([]*conn.QP, []*outage.Outage) {
-	shown := make(map[*conn.Connection]bool, len(connections))
-	for _, c := range connections {
-		shown[c] = true
-	}
-	qps := slices.DeleteFunc(slices.Clone(t.QPs), func(q *conn.QP) bool {
-		return !shown[q.Connection()] && (oneOnly || q.Connection() != nil || !x.filter.MatchesQP(q))
-	})
-	return qps, slices.DeleteFunc(slices.Clone(t.Outages), func(o *outage.Outage) bool {
-		return !shown[o.Lost()] && !shown[o.Restored()] && (oneOnly || !o.Matches(x.filter))
-	})
-}
-
-func (x *explainCommand) writeFiles(cmd *cobra.Command, in *inputs, connections []*conn.Connection) error {
+func (x *explainCommand) writeFiles(cmd *cobra.Command, r *connreport.Report) error {
 	if x.html != "" {
-		if err := wholefile.Write(x.html, 0o666, func(w io.Writer) error { return connreport.WriteHTML(w, in.files, connections, in.warnings) }); err != nil {
+		if err := wholefile.Write(x.html, 0o666, func(w io.Writer) error { return connreport.WriteHTML(w, r.Files, r.Connections, r.Warnings) }); err != nil {
 			return err
 		}
 	}
@@ -176,7 +158,7 @@ func (x *explainCommand) writeFiles(cmd *cobra.Command, in *inputs, connections 
 		return nil
 	}
 	return wholefile.Write(x.perfetto, 0o666, func(w io.Writer) error {
-		untimed, err := connreport.WritePerfetto(w, connections)
+		untimed, err := connreport.WritePerfetto(w, r.Connections)
 		if untimed > 0 {
 			warnf(cmd, "%s leaves out %s without times", x.perfetto, text.Count(untimed, "connection"))
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"rdmascope/internal/collect"
+	"rdmascope/internal/input"
 	"rdmascope/internal/input/dumpfile"
-	"rdmascope/internal/input/saved"
 	"rdmascope/internal/report/state"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/query"
@@ -29,7 +29,7 @@ type lookFlags struct {
 // registerSource adds the flags that say what to read.
 func (f *lookFlags) registerSource(cmd *cobra.Command, deadline time.Duration) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.from, "from", "", "read a dump, or a folder that holds a sys/ tree, at `PATH` instead of this host")
+	flags.StringVar(&f.from, "from", "", "read the dump, sosreport or saved sys/ tree at `PATH`, packed or not, instead of this host")
 	flags.StringSliceVar(&f.exclude, "exclude-device", nil, "read nothing from `DEV`; takes a list and shell patterns")
 	flags.DurationVar(&f.deadline, "deadline", deadline, "give up on a source that is silent for this long")
 }
@@ -66,12 +66,14 @@ func (f *lookFlags) loadSelection(cmd *cobra.Command, options collect.Options, s
 		return nil, err
 	}
 	if cmd.Flags().Changed("from") {
-		s, err = saved.Load(cmd.Context(), f.from, options, selection)
+		var warnings []string
+		s, warnings, err = input.OpenOne(cmd.Context(), f.from, input.Options{Stdin: cmd.InOrStdin(), Collect: options, Selection: selection})
+		warnAll(cmd, warnings)
 	} else {
 		s, err = collect.Live(options).Collect(cmd.Context())
 	}
 	if cmd.Context().Err() != nil {
-		return nil, errors.New("interrupted")
+		return nil, input.ErrInterrupted
 	}
 	for _, pattern := range f.exclude {
 		if err == nil && !slices.ContainsFunc(s.Scope.Excluded, collect.Options{Exclude: []string{pattern}}.Excludes) {
@@ -81,7 +83,7 @@ func (f *lookFlags) loadSelection(cmd *cobra.Command, options collect.Options, s
 	return s, err
 }
 
-// loadLink is load for one device or port, or all, with a word on what this view of the host cannot show.
+// loadLink is load for one device or port, or all, with a warning about what this view of the host cannot show.
 func (f *lookFlags) loadLink(cmd *cobra.Command, link query.Link, options collect.Options) (*snapshot.Snapshot, error) {
 	options.Device, options.Port = link.Device, link.Port
 	s, err := f.load(cmd, options)

@@ -6,7 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdmascope/internal/diagnose"
 	"rdmascope/internal/event"
+	"rdmascope/internal/input"
 	"rdmascope/internal/live"
 	"rdmascope/internal/record"
 	"rdmascope/internal/report"
@@ -33,8 +35,8 @@ func newMADCommand() *cobra.Command {
 		Long: `Mad pairs each management request (SMP, SA, PerfMgt, CM and the other classes) with its replies, and gives its latency,
 retries and outcome, then totals by class, attribute, peer and process. --events shows every field of every event.
 
-It reads the files that "explain" reads. Without a file it traces this host, which needs root, until it is interrupted,
---duration has passed or COMMAND has ended.`,
+It reads the traces and captures that "explain" reads. Without a file it traces this host, which needs root, until it
+is interrupted, --duration has passed or COMMAND has ended.`,
 		Example: `  rdmascope mad --duration 30s
   rdmascope mad --events -- perfquery
   rdmascope mad --failed fabric.pcap`,
@@ -64,18 +66,12 @@ func (m *madCommand) run(cmd *cobra.Command, args []string) error {
 	case m.events:
 		return printEvents(cmd, names, m.json, conn.Filter{}, event.Kind.IsMAD)
 	}
-	var mads mad.Tracker
-	in, err := readInputs(cmd, names, func(string) {
-		mads.Finish()
-		mads = mad.Tracker{KeepFields: m.json, Done: m.keep}
-	}, func(e *event.Event) { mads.Add(e) })
+	evidence, err := diagnose.MADs(cmd.Context(), names, cmd.InOrStdin(), mad.Tracker{KeepFields: m.json, Done: m.keep})
+	warnAll(cmd, evidence.Warnings)
 	if err != nil {
 		return err
 	}
-	if mads.Finish(); in.mads == 0 {
-		in.warn(cmd, "the input has RDMA events or packets, but no management datagram")
-	}
-	return m.write(cmd, in)
+	return m.write(cmd, evidence)
 }
 
 func (m *madCommand) wanted(t *mad.Transaction) bool {
@@ -89,10 +85,10 @@ func (m *madCommand) keep(t *mad.Transaction) {
 	}
 }
 
-func (m *madCommand) write(cmd *cobra.Command, in *inputs) error {
+func (m *madCommand) write(cmd *cobra.Command, in *input.Evidence) error {
 	out := cmd.OutOrStdout()
 	if m.json {
-		return report.WriteJSON(out, madreport.NewDocument(in.files, m.transactions, &m.totals, in.lost, in.warnings))
+		return report.WriteJSON(out, madreport.NewDocument(reportFiles(in.Files), m.transactions, &m.totals, in.Lost, in.Warnings))
 	}
 	if err := madreport.WriteTransactions(out, m.transactions, m.all); err != nil {
 		return err
@@ -112,7 +108,8 @@ func (m *madCommand) runLive(cmd *cobra.Command, command []string) error {
 		}
 	}
 	options := record.Options{Events: record.MADs(), BufferSize: record.StormBufferSize(), Each: mads.Add, Tick: func(now time.Duration) {
-		if mads.Advance(now); stream.Flush() != nil {
+		mads.Advance(now)
+		if stream.Flush() != nil {
 			session.Interrupt()
 		}
 	}}
@@ -128,10 +125,11 @@ func (m *madCommand) runLive(cmd *cobra.Command, command []string) error {
 	status, err := session.Wait(until(cmd, m.duration, command, m.json))
 	err = errors.Join(err, session.Close())
 	mads.Finish()
-	in := &inputs{lost: event.Loss{Events: session.Lost()}}
-	if in.lost.Events > 0 {
-		in.warn(cmd, connreport.LossText(in.lost)+", so requests or replies may be missing")
+	in := &input.Evidence{Lost: event.Loss{Events: session.Lost()}}
+	if in.Lost.Events > 0 {
+		in.Warnings = []string{in.Lost.String() + ", so requests or replies may be missing"}
 	}
+	warnAll(cmd, in.Warnings)
 	outputError := stream.Flush()
 	if outputError == nil && !m.events {
 		outputError = m.write(cmd, in)

@@ -119,7 +119,7 @@ func (e *Event) symbol(f Field, n uint64) string {
 	case QPState:
 		return ib.QPState(n).String()
 	case Class:
-		return class.String()
+		return ib.MADClass(n).String()
 	case Method:
 		return class.MethodName(ib.MADMethod(n))
 	case Attribute:
@@ -146,7 +146,8 @@ func (t Task) String() string {
 	return t.Name + "-" + strconv.Itoa(int(t.PID))
 }
 
-// String is the event on one line. It holds text from outside: pass it through report.Printable.
+// String is the event on one line. It holds text from outside: pass it through text.Printable.
+// LineParser reads it back.
 func (e *Event) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%12s %-22s %s", Seconds(e.Time), e.Task, e.Label())

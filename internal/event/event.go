@@ -1,4 +1,4 @@
-// Package event is the one model of what a trace or a capture says. Its subpackages decode each input format into it.
+// Package event is the one model of what a trace or a capture says. The packages under input decode each format into it.
 package event
 
 import (

@@ -1,150 +1,208 @@
-// Package input tells a file's format from its content, and reads its events.
 package input
 
 import (
-	"bufio"
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
+	"rdmascope/internal/collect"
 	"rdmascope/internal/event"
-	"rdmascope/internal/input/capture"
-	"rdmascope/internal/input/tracedat"
-	"rdmascope/internal/input/tracetext"
+	"rdmascope/internal/input/dumpfile"
+	"rdmascope/internal/input/format"
+	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
 )
 
-// Summary says what a file turned out to be.
-type Summary struct {
-	Format string
-	// Events counts the RDMA events and packets.
-	Events int
-	// Unreadable counts what looked like an event and could not be read.
-	Unreadable int
-	Warnings   []string
+// EventSink takes the events of one file after another. Decoders reuse the event.
+type EventSink interface {
+	Begin(file string)
+	Add(*event.Event)
 }
 
-// content is a file with its compression undone.
-type content struct {
-	*bufio.Reader
-	// file is set if the content is a plain file's, from its start.
-	file *os.File
-	// lines, if set, takes the lines of a text that are not events.
-	lines tracetext.LineSink
+// LogSink takes the lines of one text after another, except those that are trace events. The bytes are reused.
+type LogSink interface {
+	Begin(file string)
+	Add(line []byte, number int)
+	// Found counts the errors so far, which tells a log from any other text.
+	Found() int
 }
 
-// format reads one kind of file. The first whose test passes is used.
-type format struct {
-	matches func(start []byte) bool
-	read    func(content, event.Sink) (Summary, error)
+// Options says what evidence is wanted, and where it goes.
+type Options struct {
+	// Stdin is what the name "-" reads.
+	Stdin io.Reader
+	// Events and Log may be nil.
+	Events EventSink
+	Log    LogSink
+
+	Snapshots bool
+	// Selection says what to decode of a dump, and Collect what to read of a sysfs tree. The devices that Collect
+	// excludes are left out of both.
+	Selection dumpfile.Selection
+	Collect   collect.Options
 }
 
-var formats = []format{
-	{startsWith(tracedat.Magic), readTraceDat},
-	{capture.Matches, readCapture},
-	{startsWith("PERFILE2"), refuse(`this is a perf.data file: use "perf script | rdmascope explain -"`)},
-	{startsWith("PK\x03\x04"), refuse("this is a zip archive: unpack it, and name the files in it")},
-	{isTar, refuse("this is a tar archive: unpack it, and name the files in it")},
-	{func([]byte) bool { return true }, readText},
+// Evidence is what Open found, besides what went to the sinks.
+type Evidence struct {
+	// Files are those that held evidence, and those that the user named and that could be read.
+	Files    []File
+	Warnings []string
+	Lost     event.Loss
+	// MADs counts the events and packets about management datagrams.
+	MADs int
 }
 
-// sniffSize is how much of a file's start decides its format.
-const sniffSize = 4096
+// File is one file or folder of a known format.
+type File struct {
+	// Name is the path that the user gave, followed by that inside a folder or an archive.
+	Name, Format string
+	// Snapshot is one host's state, with its name and its kernel log. It is nil for a trace, a capture or a log.
+	Snapshot *snapshot.Snapshot
+	// Events counts the RDMA events and packets, and Unreadable what looked like one and could not be read.
+	Events, Unreadable int
+}
 
-// Read passes the events of a trace or capture, compressed or not, to sink.
-func Read(r io.Reader, sink event.Sink) (Summary, error) { return ReadMixed(r, sink, nil) }
-
-// ReadMixed is Read that also passes on the other lines of a text, which may be a log.
-func ReadMixed(r io.Reader, sink event.Sink, lines tracetext.LineSink) (Summary, error) {
-	c, closeAll, err := unpack(r)
-	defer closeAll()
-	if err != nil {
-		return Summary{}, err
-	}
-	c.lines = lines
-	start, _ := c.Peek(sniffSize) // the reader meets the error again
-	events := 0
-	for _, f := range formats {
-		if !f.matches(start) {
-			continue
+// Snapshots lists the files that hold a snapshot.
+func (e *Evidence) Snapshots() []File {
+	var files []File
+	for _, file := range e.Files {
+		if file.Snapshot != nil {
+			files = append(files, file)
 		}
-		summary, err := f.read(c, func(e *event.Event) {
-			if e.Kind.IsRDMA() {
-				events++
-			}
-			sink(e)
-		})
-		summary.Events = events
-		return summary, err
 	}
-	return Summary{}, errors.New("unknown format")
+	return files
 }
 
-func startsWith(magic string) func([]byte) bool {
-	return func(start []byte) bool { return bytes.HasPrefix(start, []byte(magic)) }
+// ErrInterrupted is Open's error once its context has ended.
+var ErrInterrupted = errors.New("interrupted")
+
+// opener is one call of Open.
+type opener struct {
+	Options
+	evidence Evidence
+	budget   format.Budget
+	// firstOnly stops at a named folder that is itself a snapshot, without reading the files beside that.
+	firstOnly bool
+
+	// useful counts the files that held wanted evidence.
+	useful int
+	// problems are about the inputs that gave nothing. One of them is Open's error if no input gave anything.
+	problems []error
+	// foundWarnings counts the warnings about files that the user did not name, and skipped lists those that were not read.
+	foundWarnings int
+	skipped       []string
+	seen          map[fileID]bool
 }
 
-func isTar(start []byte) bool {
-	const magicOffset = 257
-	return len(start) > magicOffset && bytes.HasPrefix(start[magicOffset:], []byte("ustar"))
+// maxFoundWarnings keeps a folder of a thousand damaged files from burying the result.
+const maxFoundWarnings = 10
+
+// Open reads files, folders and archives, and "-" for standard input. It fails only if none holds evidence of a wanted
+// kind. The result is never nil: its warnings are worth showing beside an error too.
+func Open(ctx context.Context, names []string, options Options) (*Evidence, error) {
+	o := &opener{Options: options}
+	return o.open(ctx, names)
 }
 
-func refuse(reason string) func(content, event.Sink) (Summary, error) {
-	return func(content, event.Sink) (Summary, error) { return Summary{}, errors.New(reason) }
-}
-
-func (s *Summary) noteDamage(err error) {
-	if err != nil {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("only a part could be read: %v", err))
-	}
-}
-
-func readTraceDat(c content, sink event.Sink) (s Summary, err error) {
-	file := c.file
-	if file == nil { // the format needs random access
-		var damage error
-		if file, damage, err = spool(c); err != nil {
-			return s, err
+func (o *opener) open(ctx context.Context, names []string) (*Evidence, error) {
+	o.budget.Context, o.seen = ctx, map[fileID]bool{}
+	for _, name := range names {
+		useful, problems := o.useful, len(o.problems)
+		at := place{name: name, named: true}
+		if name == "-" {
+			at.name = "standard input"
 		}
-		defer file.Close()
-		s.noteDamage(damage)
+		o.openNamed(name, at, len(names) == 1)
+		if ctx.Err() != nil {
+			return &Evidence{}, ErrInterrupted
+		}
+		if o.useful == useful && len(o.problems) == problems {
+			o.fail(at, fmt.Errorf("it holds no %s", o.wanted()))
+		}
 	}
-	info, err := file.Stat()
-	if err != nil {
-		return s, err
+	var err error
+	if o.useful == 0 && len(o.problems) > 0 {
+		err, o.problems = o.problems[0], o.problems[1:]
+		if errors.Is(err, errNoEvents) {
+			err = fmt.Errorf(`%w: record some with "rdmascope trace -o FILE", or capture UDP port 4791`, err)
+		}
 	}
-	result, err := tracedat.Read(file, info.Size(), sink)
-	s.Format, s.Unreadable = fmt.Sprint("trace.dat version ", result.Version), result.Unreadable
-	if s.Unreadable > 0 {
-		s.Warnings = append(s.Warnings, text.Count(s.Unreadable, "event")+" could not be read: fields are missing")
-	}
-	s.noteDamage(result.Damage)
-	return s, err
+	o.summarise()
+	return &o.evidence, err
 }
 
-func readCapture(c content, sink event.Sink) (Summary, error) {
-	result, err := capture.Read(c.Reader, sink)
-	s := Summary{Format: result.Format, Unreadable: result.Clipped}
-	if result.Clipped > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf(`the capture cut %s short, so fields are missing: capture with "-s 400" or more`,
-			text.Count(result.Clipped, "management datagram")))
+// wanted names what is looked for.
+func (o *opener) wanted() string {
+	switch {
+	case o.Events == nil:
+		return "dump, sys/ tree or sosreport"
+	case !o.Snapshots:
+		return "trace or capture with RDMA events"
 	}
-	if result.ForeignLink != 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("frames of link type %d were passed over", result.ForeignLink))
-	}
-	s.noteDamage(result.Damage)
-	return s, err
+	return "dump, sys/ tree, sosreport, trace, capture, or log with RDMA errors"
 }
 
-func readText(c content, sink event.Sink) (Summary, error) {
-	result, err := tracetext.ReadMixed(asUTF8(c.Reader), sink, c.lines)
-	s := Summary{Format: "text", Unreadable: result.Unreadable}
-	if s.Unreadable > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s looked like an event but could not be read, the first at line %d",
-			text.Count(s.Unreadable, "line"), result.FirstUnreadable))
+func (o *opener) summarise() {
+	warnings := &o.evidence.Warnings
+	for _, problem := range o.problems {
+		*warnings = append(*warnings, problem.Error())
 	}
-	s.noteDamage(err)
-	return s, nil
+	if more := o.foundWarnings - maxFoundWarnings; more > 0 {
+		*warnings = append(*warnings, fmt.Sprintf("%s about files in folders or archives left out", text.Count(more, "more warning")))
+	}
+	if len(o.skipped) > 0 {
+		*warnings = append(*warnings, fmt.Sprintf("skipped %s of no known format: %s", text.Count(len(o.skipped), "file"), text.Some(o.skipped, ", ", 5)))
+	}
+	if o.evidence.Lost.Events > 0 {
+		*warnings = append(*warnings, o.evidence.Lost.String()+" while recording, so steps may be missing")
+	}
+}
+
+// place is where a file or folder was met.
+type place struct {
+	name string
+	// named is set for what the user named, as opposed to what was found in a folder or an archive.
+	named bool
+	// archives and folders count those that it lies in.
+	archives, folders int
+}
+
+// mayWarn counts a warning, and reports whether it is to be shown.
+func (o *opener) mayWarn(at place) bool {
+	if !at.named {
+		o.foundWarnings++
+	}
+	return at.named || o.foundWarnings <= maxFoundWarnings
+}
+
+func (o *opener) warn(at place, warning string) {
+	if o.mayWarn(at) {
+		o.evidence.Warnings = append(o.evidence.Warnings, at.name+": "+warning)
+	}
+}
+
+// fail records why a file or folder gave nothing.
+func (o *opener) fail(at place, err error) {
+	if o.mayWarn(at) {
+		o.problems = append(o.problems, fmt.Errorf("%s: %w", at.name, withoutPath(err)))
+	}
+}
+
+// keep records a file that held evidence.
+func (o *opener) keep(at place, result format.Result, events int) {
+	if result.Snapshot != nil {
+		exclude(result.Snapshot, o.Collect)
+	}
+	o.useful++
+	o.list(at, result, events)
+}
+
+func (o *opener) list(at place, result format.Result, events int) {
+	for _, warning := range result.Warnings {
+		o.warn(at, warning)
+	}
+	o.evidence.Files = append(o.evidence.Files, File{
+		Name: at.name, Format: result.Format, Snapshot: result.Snapshot, Events: events, Unreadable: result.Unreadable,
+	})
 }

@@ -36,6 +36,9 @@ const (
 // maxRecord is far above the 256 KiB that capture programs allow a packet.
 const maxRecord = 16 << 20
 
+// maxInterfaces bounds those of one pcapng section. Merging captures adds one for each.
+const maxInterfaces = 1 << 16
+
 // Result says what a capture held besides the events passed on.
 type Result struct {
 	Format string
@@ -157,6 +160,8 @@ func (r *reader) readNG() error {
 			return err
 		}
 		switch body = body[:len(body)-4]; {
+		case kind == ngInterface && len(links) == maxInterfaces:
+			return fmt.Errorf("it has more interfaces than the limit of %d", maxInterfaces)
 		case kind == ngInterface && len(body) >= 8:
 			links = append(links, r.parseLink(body))
 		case kind == ngSimplePacket && len(body) >= 4 && len(links) > 0:

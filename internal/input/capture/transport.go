@@ -15,13 +15,9 @@ const (
 	madHeaderSize = 24
 
 	// An opcode is 3 bits of transport and 5 of operation.
-	transportRC    = 0
-	transportXRC   = 5
-	opcodeUDSend   = 0x64
-	opReadResponse = 0x0d
-	opReadMiddle   = 0x0e
-	opAtomicAck    = 0x12
-	lastSpecialQP  = 1
+	opcodeUDSend  = 0x64
+	opReadMiddle  = 0x0e // the one response without an ACK header
+	lastSpecialQP = 1
 )
 
 func (d *dissector) transport(b []byte) {
@@ -32,36 +28,29 @@ func (d *dissector) transport(b []byte) {
 	p.Opcode, p.DestQP, p.PSN = b[0], be24(b[5:]), be24(b[9:])
 	e.Set(event.PKey, uint64(be16(b[2:])))
 	e.Set(event.RemoteQP, uint64(p.DestQP))
+	p.Ack = event.AckOf(p.Opcode)
 	switch b = b[bthSize:]; {
 	case p.Opcode == opcodeUDSend && p.DestQP <= lastSpecialQP:
 		d.datagram(b)
-	case p.Opcode>>5 == transportRC || p.Opcode>>5 == transportXRC:
-		d.acknowledgement(b)
-	default:
-		p.Ack = event.AckUnreliable
+	case p.Ack == event.AckOK && p.Opcode&0x1f != opReadMiddle && len(b) > 0:
+		d.syndrome(b[0])
 	}
 	d.sink(e)
 }
 
-func (d *dissector) acknowledgement(b []byte) {
+// syndrome reads the first byte of a response's ACK header.
+func (d *dissector) syndrome(syndrome byte) {
 	const syndromeRNR, syndromeNAK = 1, 3
-	p := &d.packet
-	switch operation := p.Opcode & 0x1f; {
-	case operation < opReadResponse || operation > opAtomicAck:
-	case operation == opReadMiddle || len(b) == 0:
-		p.Ack = event.AckOK
-	case b[0]>>5&3 == syndromeRNR:
+	switch p := &d.packet; syndrome >> 5 & 3 {
+	case syndromeRNR:
 		p.Ack = event.AckRNR
-	case b[0]>>5&3 == syndromeNAK:
-		p.Ack, p.NAK = event.AckNAK, ib.NAKCode(b[0]&0x1f)
-	default:
-		p.Ack = event.AckOK
+	case syndromeNAK:
+		p.Ack, p.NAK = event.AckNAK, ib.NAKCode(syndrome&0x1f)
 	}
 }
 
 func (d *dissector) datagram(b []byte) {
 	e := &d.event
-	d.packet.Ack = event.AckUnreliable
 	if len(b) < dethSize+madSize {
 		d.result.Clipped++
 	}

@@ -15,6 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"rdmascope/internal/input/format"
 	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
@@ -87,7 +88,7 @@ func archiveOf(members ...string) []byte {
 	for i := 0; i < len(members); i += 2 {
 		header := tar.Header{Name: members[i], Size: int64(len(members[i+1]))}
 		if members[i+1] == "huge" {
-			header.Size = 2 * MaxState
+			header.Size = 2 * maxDocument
 		}
 		_ = archive.WriteHeader(&header)
 		_, _ = archive.Write([]byte(members[i+1]))
@@ -107,8 +108,8 @@ func TestRefusals(t *testing.T) {
 		"another tar":      {archiveOf("README", "hello"), ErrForeign},
 		"another manifest": {archiveOf(manifestName, `[{"Config":"x"}]`), ErrForeign},
 		"newer":            {archiveOf(manifestName, `{"format":"rdmascope-dump","version":2,"samples":"many"}`), ErrNewer},
-		"oversized":        {archiveOf(manifestName, good, "devices.json", "huge"), ErrOversized},
-		"too many values":  {archiveOf(manifestName, good, "devices.json", "["+strings.Repeat("{},", maxValues+1)+"{}]"), ErrOversized},
+		"oversized":        {archiveOf(manifestName, good, "devices.json", "huge"), format.ErrLimit},
+		"too many values":  {archiveOf(manifestName, good, "devices.json", "["+strings.Repeat("{},", 1<<20)+"{}]"), format.ErrLimit},
 		"a missing member": {archiveOf(manifestName, good, "devices.json", "[]"), ErrTruncated},
 		"a null device":    {archiveOf(manifestName, good, "devices.json", "[null]", "samples/1/sample.json", "{}"), ErrDamaged},
 		"an added member":  {archiveOf(manifestName, good, "devices.json", "[]", "../notes", "hi", "samples/1/sample.json", "{}"), nil},

@@ -1,4 +1,4 @@
-// Package dumpfile saves a snapshot as one gzip-compressed tar, and reads it back without unpacking it.
+// Package dumpfile saves a snapshot as one gzip-compressed tar, and reads it back, packed or unpacked.
 // docs/dump-format.md describes the file.
 package dumpfile
 
@@ -16,23 +16,14 @@ const (
 	manifestName = "manifest.json"
 )
 
-// Limits on what is read. A host with a million objects in each of two samples stays within them.
+// Limits on the parts of a dump. A format.Budget bounds the whole.
 const (
-	// MaxState bounds the unpacked size of the members that are decoded, and MaxTotal that of all.
-	MaxState = 1 << 30
-	MaxTotal = 16 << 30
-
 	maxDocument = 128 << 20
 	maxLine     = 1 << 20
-	maxMembers  = 1 << 20
 	maxSamples  = 16
-	// maxValues bounds the JSON values of one document, and maxObjects the RDMA objects of all: a small file must not
-	// be able to fill the memory.
-	maxValues  = 4 << 20
-	maxObjects = 8 << 20
 )
 
-// manifest is the first member.
+// manifest is the first member that Write writes.
 type manifest struct {
 	Format  string            `json:"format"`
 	Version int               `json:"version"`

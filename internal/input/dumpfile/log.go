@@ -26,7 +26,7 @@ func decodeLogLine(line string) (snapshot.LogRecord, error) {
 	number, levelErr := strconv.ParseUint(level, 10, 8)
 	sinceBoot, timeErr := time.ParseDuration(strings.TrimSpace(seconds) + "s")
 	if levelErr != nil || timeErr != nil {
-		return snapshot.LogRecord{}, fmt.Errorf("%.40q is no line of a kernel log", line)
+		return snapshot.LogRecord{}, fmt.Errorf("%.40q is not a line of a kernel log", line)
 	}
 	return snapshot.LogRecord{Time: sinceBoot, Level: int(number), Text: text}, nil
 }

@@ -16,6 +16,9 @@ const (
 	commonSize = 8
 )
 
+// maxFields is several times those of the kernel's largest event.
+const maxFields = 256
+
 // Decoder turns records into events, by the format files of the kernel that wrote them.
 type Decoder struct {
 	Geometry Geometry
@@ -55,6 +58,9 @@ func (d *Decoder) AddFormat(text string) error {
 		if known || kind.Layout() == event.LayoutNone && !strings.HasPrefix(field.name, "common_") {
 			p.fields = append(p.fields, plannedField{field, raw})
 		}
+	}
+	if len(p.fields) > maxFields {
+		return fmt.Errorf("format of %s: it has more fields than the limit of %d", f.name, maxFields)
 	}
 	if missing := int(f.id) + 1 - len(d.plans); missing > 0 {
 		d.plans = append(d.plans, make([]*plan, missing)...)

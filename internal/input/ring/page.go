@@ -116,7 +116,7 @@ type Page struct {
 	lost     int64
 }
 
-// Open starts on a page. The records point into it.
+// Open starts on a page. The records point into it. A page that is cut short gives the records that are whole.
 func (g Geometry) Open(page []byte) (Page, error) {
 	if len(page) < g.headerSize() {
 		return Page{}, ErrDamaged
@@ -124,10 +124,10 @@ func (g Geometry) Open(page []byte) (Page, error) {
 	p := Page{geometry: g, time: g.number(page[:timestampSize])}
 	commit := g.number(page[timestampSize:g.headerSize()])
 	data, length := page[g.headerSize():], int(commit&(missedStored-1))
-	if length > len(data) {
+	if length > len(data) && len(page) >= g.PageSize {
 		return Page{}, ErrDamaged
 	}
-	p.rest = data[:length]
+	p.rest = data[:min(length, len(data))]
 	if commit&missedEvents != 0 {
 		p.lost = Uncounted
 		if commit&missedStored != 0 && length+g.LongSize <= len(data) {

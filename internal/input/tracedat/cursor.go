@@ -9,6 +9,8 @@ import (
 
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+
+	"rdmascope/internal/input/format"
 )
 
 var errCutShort = errors.New("the file is cut short or damaged")
@@ -50,7 +52,7 @@ func (c *cursor) sub(n uint64) *cursor {
 func (c *cursor) into(buffer []byte, n int64) []byte {
 	start := c.offset
 	if c.skip(uint64(n)); c.err == nil && n > maxText {
-		c.err = fmt.Errorf("a part of it is larger than %d MiB", maxText>>20)
+		c.err = fmt.Errorf("%w: a part of it is over the limit of %d MiB", format.ErrLimit, maxText>>20)
 	}
 	if c.err != nil {
 		return nil
@@ -96,15 +98,19 @@ type decompressor struct {
 	compressed []byte
 }
 
-// block reads two sizes and the compressed data that follows them, and appends the result to out.
-func (d *decompressor) block(c *cursor, out []byte) []byte {
+// block reads two sizes and the compressed data that follows them, into out if that is large enough.
+// claim is given the size of the result first, and may refuse it.
+func (d *decompressor) block(c *cursor, out []byte, claim func(size int64) error) []byte {
 	stored, size := c.number(4), c.number(4)
 	d.compressed = c.into(d.compressed, int64(stored))
-	if c.err == nil && size > maxText {
-		c.err = fmt.Errorf("a part of it decompresses to more than %d MiB", maxText>>20)
+	if c.err == nil {
+		c.err = claim(int64(size))
 	}
 	if c.err != nil {
 		return nil
+	}
+	if cap(out) < int(size) {
+		out = make([]byte, 0, size)
 	}
 	if out, c.err = d.expand(out, int64(size)); c.err != nil {
 		c.err = fmt.Errorf("decompressing with %q: %w", d.name, c.err)
@@ -117,7 +123,8 @@ func (d *decompressor) expand(out []byte, size int64) (_ []byte, err error) {
 	switch d.name {
 	case "zstd":
 		if d.zstd == nil {
-			if d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxText)); err != nil {
+			// The output may not grow beyond the size that was claimed for it.
+			if d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxText), zstd.WithDecodeAllCapLimit(true)); err != nil {
 				return nil, err
 			}
 		}
@@ -127,9 +134,8 @@ func (d *decompressor) expand(out []byte, size int64) (_ []byte, err error) {
 		if err != nil {
 			return nil, err
 		}
-		buffer := bytes.NewBuffer(out)
-		_, err = io.CopyN(buffer, r, size)
-		return buffer.Bytes(), err
+		_, err = io.ReadFull(r, out[:size])
+		return out[:size], err
 	}
 	return nil, errors.New("only zstd and zlib are supported")
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"rdmascope/internal/event"
+	"rdmascope/internal/input/format"
 	"rdmascope/internal/input/ring"
 )
 
@@ -18,6 +19,8 @@ const (
 	maxCPUs     = 1 << 16 // over all instances
 	maxSections = 1 << 12
 	maxText     = 64 << 20 // a header, an option, or a section once it is decompressed
+	maxFormat   = 1 << 20  // one event's format file
+	maxChunk    = 16 << 20 // of compressed pages, of which trace-cmd puts ten in one
 )
 
 // The options in use.
@@ -50,15 +53,47 @@ type file struct {
 	streams    []*ring.Stream
 	decompress decompressor
 	shift      time.Duration
+	// claimed is the sum of the streams' sizes. It exceeds the file's only if they overlap.
+	claimed int64
+	// damage is the first sign that some events are missing.
+	damage error
+	// taken is how much of the budget's memory the buffers take.
+	budget *format.Budget
+	taken  int64
 }
 
-var errLatency = errors.New(`it holds a latency tracer's text and no events: record with "trace-cmd record -e"`)
+// take claims memory until the file has been read.
+func (f *file) take(memory int64) error {
+	err := f.budget.Take(memory)
+	if err == nil {
+		f.taken += memory
+	}
+	return err
+}
+
+var (
+	errLatency          = errors.New(`it holds a latency tracer's text and no events: record with "trace-cmd record -e"`)
+	errTooManyCPUs      = errors.New("it has more CPU buffers than the limit of 65536")
+	errTooManyInstances = errors.New("it has more instances or sections than the limit of 4096")
+)
 
 // Read passes the RDMA events of every instance in a file to sink, in time order.
 func Read(data io.ReaderAt, size int64, sink event.Sink) (Result, error) {
-	f := &file{data: data, size: size, names: map[int32]string{}}
-	defer f.decompress.close()
+	var budget format.Budget
+	budget.Stored(size)
+	return readWithin(&budget, data, size, sink)
+}
+
+func readWithin(budget *format.Budget, data io.ReaderAt, size int64, sink event.Sink) (Result, error) {
+	f := &file{data: data, size: size, names: map[int32]string{}, budget: budget}
+	defer func() {
+		f.decompress.close()
+		budget.Release(f.taken)
+	}()
 	version, err := f.readHeaders()
+	if errors.Is(err, errCutShort) {
+		return Result{}, fmt.Errorf("reading trace.dat: %w within its headers, before the first event: copy it again", err)
+	}
 	if err != nil {
 		return Result{}, fmt.Errorf("reading trace.dat: %w", err)
 	}
@@ -74,7 +109,10 @@ func Read(data io.ReaderAt, size int64, sink event.Sink) (Result, error) {
 		r.Time += f.shift
 		f.decoder.Decode(r, sink)
 	})
-	return Result{version, f.decoder.Unreadable, damage}, nil
+	if errors.Is(damage, format.ErrLimit) {
+		return Result{}, fmt.Errorf("reading trace.dat: %w", damage)
+	}
+	return Result{version, f.decoder.Unreadable, cmp.Or(f.damage, damage)}, nil
 }
 
 func (f *file) readHeaders() (version int, err error) {
@@ -111,14 +149,32 @@ func (f *file) readFormats(c *cursor) {
 	for systems := c.number(4); systems > 0 && c.err == nil; systems-- {
 		c.cString()
 		for events := c.number(4); events > 0 && c.err == nil; events-- {
-			text := c.text(8)
-			c.err = cmp.Or(c.err, f.decoder.AddFormat(text))
+			if text := c.text(8); c.err == nil {
+				c.err = f.addFormat(text)
+			}
 		}
 	}
 }
 
+func (f *file) addFormat(text string) error {
+	if len(text) > maxFormat {
+		return fmt.Errorf("%w: an event's format is over the limit of %d MiB", format.ErrLimit, maxFormat>>20)
+	}
+	if err := f.take(int64(len(text))); err != nil {
+		return err
+	}
+	return f.decoder.AddFormat(text)
+}
+
 func (f *file) readTaskNames(c *cursor) {
-	ring.ParseTaskTable(c.text(8), func(pid int32, name string) { f.names[pid] = name })
+	const entryCost = 64
+	table := c.text(8)
+	if c.err == nil {
+		c.err = f.take(int64(len(table) + entryCost*strings.Count(table, "\n")))
+	}
+	if c.err == nil {
+		ring.ParseTaskTable(table, func(pid int32, name string) { f.names[pid] = name })
+	}
 }
 
 // readShift applies --date and --ts-offset, as trace-cmd report does.
@@ -151,6 +207,9 @@ func (f *file) readVersion6(c *cursor) error {
 			switch option {
 			case optionBuffer:
 				instances = append(instances, int64(body.number(8)))
+				if len(instances) > maxSections {
+					return errTooManyInstances
+				}
 			case optionDate, optionOffset:
 				f.readShift(option, body.cString())
 			}
@@ -160,131 +219,28 @@ func (f *file) readVersion6(c *cursor) error {
 	if c.err == nil && label != labelPages {
 		return errLatency
 	}
-	err := f.readCPUs6(c, cpus)
-	for _, offset := range instances {
-		err = cmp.Or(err, f.readCPUs6(f.cursorAt(offset+int64(len(labelPages))), cpus))
+	if err := f.readCPUs6(c, cpus); err != nil {
+		return err
 	}
-	return err
+	for _, offset := range instances {
+		err := f.readCPUs6(f.cursorAt(offset+int64(len(labelPages))), cpus)
+		if errors.Is(err, errCutShort) {
+			f.damage = err // the instances before it are still there
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *file) readCPUs6(c *cursor, cpus uint64) error {
+	if cpus > maxCPUs {
+		return errTooManyCPUs
+	}
 	for cpu := uint64(0); cpu < cpus && c.err == nil; cpu++ {
-		offset, size := c.number(8), c.number(8)
-		c.err = cmp.Or(c.err, f.addStream(int(cpu), f.geometry, offset, size, false))
-	}
-	return c.err
-}
-
-func (f *file) readVersion7(c *cursor) error {
-	f.decompress.name = c.cString()
-	c.cString()
-	next := c.number(8)
-	var buffers []*cursor
-	for count := 0; next != 0 && c.err == nil; count++ {
-		if count == maxSections {
-			return errors.New("its options never end")
-		}
-		c, next = f.section(next), 0
-		for option := uint64(1); option != optionDone && c.err == nil; {
-			option = c.number(2)
-			body := c.sub(c.number(4))
-			switch option {
-			case optionDone:
-				next = body.number(8)
-			case optionBuffer:
-				buffers = append(buffers, body)
-			default:
-				c.err = cmp.Or(c.err, f.readOption(option, body))
-			}
+		if offset, size := c.number(8), c.number(8); c.err == nil {
+			c.err = f.addStream(int(cpu), f.geometry, offset, size, false)
 		}
 	}
-	for _, body := range buffers {
-		c.err = cmp.Or(c.err, f.readCPUs7(body))
-	}
 	return c.err
-}
-
-func (f *file) readOption(option uint64, body *cursor) error {
-	var read func(*cursor)
-	switch option {
-	case optionHeaders:
-		read = f.readPageLayout
-	case optionFormats:
-		read = f.readFormats
-	case optionTaskNames:
-		read = f.readTaskNames
-	case optionBufferText:
-		return errLatency
-	case optionDate, optionOffset:
-		f.readShift(option, body.cString())
-		return nil
-	default:
-		return nil
-	}
-	c := f.section(body.number(8))
-	read(c)
-	return cmp.Or(body.err, c.err)
-}
-
-// sectionHeader reads an id, flags, a description and a size.
-func (f *file) sectionHeader(offset uint64) (c *cursor, compressed bool, size uint64) {
-	c = f.cursorAt(int64(offset))
-	c.number(2)
-	compressed = c.number(2)&1 != 0
-	c.number(4)
-	return c, compressed, c.number(8)
-}
-
-func (f *file) section(offset uint64) *cursor {
-	c, compressed, size := f.sectionHeader(offset)
-	if !compressed {
-		return c.sub(size)
-	}
-	return c.over(f.decompress.block(c, nil))
-}
-
-func (f *file) readCPUs7(c *cursor) error {
-	header, compressed, _ := f.sectionHeader(c.number(8))
-	c.cString() // the instance
-	c.cString() // its clock
-	geometry := f.geometry
-	geometry.PageSize = int(c.number(4))
-	for cpus := c.number(4); cpus > 0 && c.err == nil; cpus-- {
-		cpu, offset, size := c.number(4), c.number(8), c.number(8)
-		c.err = cmp.Or(c.err, header.err, f.addStream(int(cpu), geometry, offset, size, compressed))
-	}
-	return c.err
-}
-
-func (f *file) addStream(cpu int, geometry ring.Geometry, offset, size uint64, compressed bool) error {
-	if len(f.streams) == maxCPUs {
-		return fmt.Errorf("it has more than %d CPU buffers", maxCPUs)
-	}
-	if err := geometry.Check(); err != nil || size == 0 {
-		return err
-	}
-	c, pageSize := f.cursorAt(int64(offset)), geometry.PageSize
-	var chunk, rest []byte
-	left := size / uint64(pageSize)
-	if compressed {
-		left = c.number(4) // chunks
-	}
-	next := func() ([]byte, error) {
-		for len(rest) < pageSize {
-			if left == 0 || c.err != nil {
-				return nil, c.err
-			}
-			if left--; compressed {
-				chunk = f.decompress.block(c, chunk[:0])
-			} else {
-				chunk = c.into(chunk, int64(pageSize))
-			}
-			rest = chunk
-		}
-		page := rest[:pageSize]
-		rest = rest[pageSize:]
-		return page, nil
-	}
-	f.streams = append(f.streams, &ring.Stream{CPU: cpu, Geometry: geometry, NextPage: next})
-	return nil
 }

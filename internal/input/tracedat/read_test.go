@@ -66,7 +66,7 @@ func TestZlibBlock(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := (&cursor{}).over(slices.Concat([]byte{byte(compressed.Len()), 0, 0, 0, 5, 0, 0, 0}, compressed.Bytes()))
-	if got := (&decompressor{name: "zlib"}).block(c, nil); string(got) != "pages" {
+	if got := (&decompressor{name: "zlib"}).block(c, nil, func(int64) error { return nil }); string(got) != "pages" {
 		t.Errorf("got %q, %v", got, c.err)
 	}
 }
@@ -78,4 +78,29 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(_ *testing.T, data []byte) {
 		_, _ = Read(bytes.NewReader(data), int64(len(data)), func(*event.Event) {})
 	})
+}
+
+func TestAFileThatLacksItsEndGivesMostOfItsEvents(t *testing.T) {
+	for _, name := range samples {
+		whole := eventtest.Bytes(t, name)
+		all, _, _ := read(whole)
+		lines, result, err := read(whole[:len(whole)*98/100])
+		if err != nil || result.Damage == nil || len(lines) < len(all)/3 {
+			t.Errorf("%s: %d of %d events, %+v, %v", name, len(lines), len(all), result, err)
+		}
+		for _, line := range lines {
+			if !slices.Contains(all, line) {
+				t.Fatalf("%s: made up %s", name, line)
+			}
+		}
+	}
+}
+
+func TestAPageThatIsCutGivesItsWholeRecords(t *testing.T) {
+	const pageSize = 4096
+	whole := eventtest.Bytes(t, samples[0])
+	without, _, _ := read(whole[:len(whole)-2*pageSize])
+	if with, _, _ := read(whole[:len(whole)-2*pageSize+pageSize/2]); len(with) <= len(without) {
+		t.Errorf("%d events with half a page more, and %d without", len(with), len(without))
+	}
 }

@@ -17,22 +17,28 @@ type lineReader struct {
 	scanner *bufio.Scanner
 	// quotedPrintable is set once the text, read a little ahead, has an encoded equals sign.
 	quotedPrintable bool
-	number          int
-	joined          []byte
+	// broken is set once reading has failed.
+	broken bool
+	number int
+	joined []byte
 }
 
 func newLineReader(r io.Reader) *lineReader {
 	l := &lineReader{}
 	l.scanner = bufio.NewScanner(readerFunc(func(p []byte) (int, error) {
 		n, err := io.ReadFull(r, p)
-		if errors.Is(err, io.ErrUnexpectedEOF) && n > 0 {
+		if err == io.ErrUnexpectedEOF { //nolint:errorlint // only the one that ReadFull makes
 			err = nil // the next read says whether the input ended or broke off
 		}
+		l.broken = err != nil && !errors.Is(err, io.EOF)
 		l.quotedPrintable = l.quotedPrintable || bytes.Contains(p[:n], []byte("=3D"))
 		return n, err
 	}))
 	l.scanner.Buffer(make([]byte, 4*maxLine), 4*maxLine)
-	l.scanner.Split(splitLines)
+	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		// Where the input broke off, the last line may end inside a number: "status=1" for "status=12".
+		return splitLines(data, atEOF && !l.broken)
+	})
 	return l
 }
 

@@ -1,4 +1,5 @@
-// Package tracetext reads the text of ftrace, trace-cmd report and perf script, also as it arrives in mail.
+// Package tracetext reads the text of ftrace, trace-cmd report and perf script, also as it arrives in mail, and the lines
+// in which rdmascope itself prints events.
 package tracetext
 
 import (
@@ -25,6 +26,9 @@ type parser struct {
 	result Result
 	names  map[string]string
 	event  event.Event
+	// own reads the lines that rdmascope prints, into ownEvent.
+	own      event.LineParser
+	ownEvent event.Event
 
 	// text is what has come since the open event's name, and widths has the width of each of its lines.
 	text   []byte
@@ -60,7 +64,7 @@ func ReadMixed(r io.Reader, sink event.Sink, others LineSink) (Result, error) {
 		if !ok {
 			break
 		}
-		if len(line) > 0 {
+		if len(line) > 0 && !p.addOwnLine(line, lines.number) {
 			p.addLine(line, width, lines.number)
 		}
 	}
@@ -177,12 +181,17 @@ func (p *parser) close(text []byte) {
 		p.reset()
 		p.event.Name, p.event.Text = p.open.name, string(bytes.TrimSpace(first))
 	case !p.parseLines(text):
-		if p.result.Unreadable++; p.result.Unreadable == 1 {
-			p.result.FirstUnreadable = p.open.line
-		}
+		p.noteUnreadable(p.open.line)
 		return
 	}
 	p.sink(&p.event)
+}
+
+func (p *parser) noteUnreadable(line int) {
+	if p.result.Unreadable == 0 {
+		p.result.FirstUnreadable = line
+	}
+	p.result.Unreadable++
 }
 
 // parseLines takes as many lines as add to the event, and so leaves out the prose that follows it.

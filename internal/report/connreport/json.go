@@ -12,6 +12,7 @@ import (
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
+	"rdmascope/internal/report/findingreport"
 	"rdmascope/internal/report/logreport"
 	"rdmascope/internal/report/timerreport"
 	"rdmascope/internal/timeline/conn"
@@ -19,16 +20,17 @@ import (
 
 // Document is what "explain --json" prints.
 type Document struct {
-	Schema      int                  `json:"schema"`
-	Files       []File               `json:"files"`
-	Connections []Connection         `json:"connections"`
-	Totals      map[string]int       `json:"totals"`
-	Steps       map[string]Spread    `json:"steps"`
-	QueuePairs  []timerreport.QP     `json:"qps,omitempty"`
-	Outages     []timerreport.Outage `json:"outages,omitempty"`
-	Log         *logreport.Log       `json:"log,omitempty"`
-	LostEvents  int64                `json:"lost_events"`
-	Warnings    []string             `json:"warnings"`
+	Schema      int                     `json:"schema"`
+	Files       []File                  `json:"files"`
+	Findings    []findingreport.Finding `json:"findings"`
+	Connections []Connection            `json:"connections"`
+	Totals      map[string]int          `json:"totals"`
+	Steps       map[string]Spread       `json:"steps"`
+	QueuePairs  []timerreport.QP        `json:"qps,omitempty"`
+	Outages     []timerreport.Outage    `json:"outages,omitempty"`
+	Log         *logreport.Log          `json:"log,omitempty"`
+	LostEvents  int64                   `json:"lost_events"`
+	Warnings    []string                `json:"warnings"`
 }
 
 // File is one input.
@@ -39,7 +41,7 @@ type File struct {
 	Unreadable int    `json:"unreadable"`
 }
 
-// Spread is a event.Spread in seconds.
+// Spread is an event.Spread in seconds.
 type Spread struct {
 	Count int     `json:"count"`
 	Min   float64 `json:"min"`
@@ -120,8 +122,8 @@ type rung struct {
 	Inferred bool               `json:"inferred,omitempty"`
 }
 
-// NewDocument converts connections, with their ladders if asked.
-func NewDocument(files []File, connections []*conn.Connection, lost event.Loss, warnings []string, ladders bool) Document {
+// newDocument converts connections, with their ladders if asked.
+func newDocument(files []File, connections []*conn.Connection, lost event.Loss, warnings []string, ladders bool) Document {
 	d := Document{
 		Schema: report.Schema, Files: files, Connections: make([]Connection, 0, len(connections)), Steps: map[string]Spread{},
 		Totals: TotalsOf(conn.TallyOf(connections)), LostEvents: lost.Events, Warnings: append([]string{}, warnings...),

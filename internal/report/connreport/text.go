@@ -107,13 +107,7 @@ func Totals(tally conn.Tally, lost event.Loss) string {
 }
 
 // LossText says how many events were lost.
-func LossText(lost event.Loss) string {
-	sentence := text.Count(int(lost.Events), "event") + " lost"
-	if lost.AtLeast {
-		return "at least " + sentence
-	}
-	return sentence
-}
+func LossText(lost event.Loss) string { return lost.String() }
 
 func writePhases(out io.Writer, style text.Style, connections []*conn.Connection) error {
 	table := text.Table{

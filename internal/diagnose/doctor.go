@@ -1,0 +1,48 @@
+package diagnose
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"rdmascope/internal/doctor"
+	"rdmascope/internal/finding"
+	"rdmascope/internal/input"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/timeline/conn"
+)
+
+// Doctor says what is wrong, from all the evidence.
+func (e *Evidence) Doctor(options doctor.Options) *doctor.Report {
+	t := e.events.Finish()
+	options.Recorded = slices.Concat(options.Recorded, t.QPs)
+	report := doctor.Examine(e.snapshots, options)
+	var lists [][]*finding.Finding
+	for _, list := range [][]*finding.Finding{conn.Findings(t.Connections), e.log.Finish().Findings(), kernelLogFindings(e.snapshots)} {
+		kept, ignored := finding.Ignore(list, options.Ignore)
+		lists, report.Ignored = append(lists, kept), report.Ignored+ignored
+	}
+	report.Findings = finding.Merge(slices.Insert(lists, 0, report.Findings)...)
+	if len(e.snapshots) == 0 {
+		report.NotExamined = []doctor.Gap{{What: "the state of the hosts", Why: `no dump was given: take one on each with "rdmascope dump"`}}
+	}
+	return report
+}
+
+// HasProcess reports whether any snapshot has the process.
+func (e *Evidence) HasProcess(pid uint32) bool {
+	return slices.ContainsFunc(e.snapshots, func(s *snapshot.Snapshot) bool { return s.Process(pid) != nil })
+}
+
+// RecordedQPs reads the settings of the QPs in recordings. It judges nothing else in them.
+func RecordedQPs(ctx context.Context, names []string, stdin io.Reader) (qps []*conn.QP, warnings []string, err error) {
+	var builder conn.Builder
+	opened, err := input.Open(ctx, names, input.Options{Stdin: stdin, Events: &builder})
+	if err != nil {
+		return nil, opened.Warnings, err
+	}
+	if qps = builder.Finish().QPs; len(qps) == 0 {
+		opened.Warnings = append(opened.Warnings, `the recording holds no QP settings: connect while "rdmascope trace -o FILE" runs`)
+	}
+	return qps, opened.Warnings, nil
+}

@@ -1,0 +1,90 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	"rdmascope/internal/doctor"
+	"rdmascope/internal/finding"
+	"rdmascope/internal/logs"
+	"rdmascope/internal/opt"
+	"rdmascope/internal/text"
+	"rdmascope/internal/timeline"
+	"rdmascope/internal/timeline/conn"
+	"rdmascope/internal/timeline/outage"
+)
+
+// Query chooses the connections to explain.
+type Query struct {
+	Filter conn.Filter
+	// Connection is the ID of the only one, whatever the filter says.
+	Connection opt.Value[int]
+}
+
+// Explanation is what all the evidence shows.
+type Explanation struct {
+	// Findings joins those of the snapshots, the chosen connections and the logs. The most likely root cause is first.
+	Findings []*finding.Finding
+
+	// State judges the snapshots alone. It is nil without any.
+	State *doctor.Report
+	// Traced is set if there were connections, QPs or outages, even if the query chose none.
+	Traced      bool
+	Connections []*conn.Connection
+	QPs         []*conn.QP
+	Outages     []*outage.Outage
+	// Log covers the logs that were given and the snapshots' kernel logs. It is nil if they have no RDMA error.
+	Log *logs.Summary
+}
+
+// Explain says what became of each connection, what each error in a log means, and what is wrong in the snapshots.
+func (e *Evidence) Explain(query Query) (*Explanation, error) {
+	t := e.events.Finish()
+	x := &Explanation{Traced: len(t.Connections)+len(t.QPs)+len(t.Outages) > 0}
+	if err := x.choose(t, query); err != nil {
+		return nil, err
+	}
+	kernel := readKernelLogs(e.snapshots, &e.log)
+	x.Log = e.log.Finish()
+	kernel.nameHosts(x.Log)
+	var ofState []*finding.Finding
+	if len(e.snapshots) > 0 {
+		x.State = doctor.Examine(e.snapshots, doctor.Options{Recorded: t.QPs})
+		ofState = x.State.Findings
+	}
+	x.Findings = finding.Merge(ofState, conn.Findings(x.Connections), x.Log.Findings())
+
+	switch {
+	case x.Traced || x.Log != nil || x.State != nil:
+	case e.MADs > 0:
+		e.Warnings = append(e.Warnings, `the input shows no connection; "rdmascope mad" shows its management datagrams`)
+	default:
+		e.Warnings = append(e.Warnings, "the input has RDMA events or packets, but no management datagram and no connection")
+	}
+	return x, nil
+}
+
+// choose keeps the connections that the query asks for, with their QPs and outages. Those without a connection are kept
+// if they pass the filter.
+func (x *Explanation) choose(t *timeline.Timeline, query Query) error {
+	id, oneOnly := query.Connection.Get()
+	switch {
+	case !oneOnly:
+		x.Connections = slices.DeleteFunc(slices.Clone(t.Connections), func(c *conn.Connection) bool { return !query.Filter.Matches(c) })
+	case id < 1 || id > len(t.Connections):
+		return fmt.Errorf("there is no connection %d: the input has %s, numbered from 1", id, text.Count(len(t.Connections), "connection"))
+	default:
+		x.Connections = t.Connections[id-1 : id]
+	}
+	chosen := make(map[*conn.Connection]bool, len(x.Connections))
+	for _, c := range x.Connections {
+		chosen[c] = true
+	}
+	x.QPs = slices.DeleteFunc(slices.Clone(t.QPs), func(q *conn.QP) bool {
+		return !chosen[q.Connection()] && (oneOnly || q.Connection() != nil || !query.Filter.MatchesQP(q))
+	})
+	x.Outages = slices.DeleteFunc(slices.Clone(t.Outages), func(o *outage.Outage) bool {
+		return !chosen[o.Lost()] && !chosen[o.Restored()] && (oneOnly || !o.Matches(query.Filter))
+	})
+	return nil
+}

@@ -1,0 +1,126 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"rdmascope/internal/finding"
+	"rdmascope/internal/logs"
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
+)
+
+// recently is how long before a snapshot an error in its kernel log may still be going on. NVMe and NFS try to reconnect,
+// and log their failure, at least this often.
+const recently = 5 * time.Minute
+
+// kernelErrors says of each error in the snapshots' kernel logs where and when it was logged.
+type kernelErrors struct {
+	hosts  map[logs.Code][]string
+	recent map[logs.Code]bool
+}
+
+// readKernelLogs gives reader the kernel logs that have an RDMA error.
+func readKernelLogs(snapshots []*snapshot.Snapshot, reader *logs.Reader) kernelErrors {
+	k := kernelErrors{hosts: map[logs.Code][]string{}, recent: map[logs.Code]bool{}}
+	for _, s := range newestOfEachBoot(snapshots) {
+		codes := codesIn(s.KernelLog)
+		if len(codes) == 0 {
+			continue
+		}
+		// The log is named after its host and not its file, so that the report does not depend on the packing.
+		feed(reader, "kernel log of "+s.Host.Name, s.KernelLog)
+		for _, code := range codes {
+			k.hosts[code] = append(k.hosts[code], s.Host.Name)
+		}
+		for _, code := range codesIn(recentRecords(s)) {
+			k.recent[code] = true
+		}
+	}
+	return k
+}
+
+// newestOfEachBoot keeps an error from being counted once for each dump of a host.
+func newestOfEachBoot(snapshots []*snapshot.Snapshot) []*snapshot.Snapshot {
+	type boot struct{ host, id string }
+	var newest []*snapshot.Snapshot
+	index := map[boot]int{}
+	for _, s := range snapshots {
+		key := boot{s.Host.Name, s.Host.BootID}
+		switch i, known := index[key]; {
+		case len(s.KernelLog) == 0:
+		case !known || key.id == "":
+			index[key], newest = len(newest), append(newest, s)
+		case s.Latest().Time.After(newest[i].Latest().Time):
+			newest[i] = s
+		}
+	}
+	return newest
+}
+
+// recentRecords gives none if the snapshot does not say when it was taken.
+func recentRecords(s *snapshot.Snapshot) []snapshot.LogRecord {
+	uptime, known := s.Host.Uptime.Get()
+	first := slices.IndexFunc(s.KernelLog, func(r snapshot.LogRecord) bool { return r.Time >= uptime-recently })
+	if !known || first < 0 {
+		return nil
+	}
+	return s.KernelLog[first:]
+}
+
+func feed(reader *logs.Reader, name string, records []snapshot.LogRecord) {
+	reader.Begin(name)
+	for i, record := range records {
+		reader.Add([]byte(record.String()), i+1)
+	}
+}
+
+func codesIn(records []snapshot.LogRecord) (codes []logs.Code) {
+	var reader logs.Reader
+	feed(&reader, "", records)
+	for _, g := range groupsOf(reader.Finish()) {
+		codes = append(codes, g.First.Code)
+	}
+	return codes
+}
+
+func groupsOf(s *logs.Summary) []*logs.Group {
+	if s == nil {
+		return nil
+	}
+	return slices.Concat(s.Errors, s.Aftermath)
+}
+
+// nameHosts adds the hosts to a summary, because the kernel's lines do not name theirs.
+func (k kernelErrors) nameHosts(s *logs.Summary) {
+	for _, g := range groupsOf(s) {
+		for _, host := range k.hosts[g.First.Code] {
+			if !slices.Contains(g.Hosts, host) {
+				g.Hosts = append(g.Hosts, host)
+			}
+		}
+	}
+}
+
+// kernelLogFindings judges the snapshots' kernel logs as history: none of the findings is an error.
+func kernelLogFindings(snapshots []*snapshot.Snapshot) []*finding.Finding {
+	var reader logs.Reader
+	k := readKernelLogs(snapshots, &reader)
+	summary := reader.Finish()
+	if summary == nil {
+		return nil
+	}
+	k.nameHosts(summary)
+	judge := func(recent bool, worst finding.Severity, when string) []*finding.Finding {
+		other := func(g *logs.Group) bool { return k.recent[g.First.Code] != recent }
+		part := logs.Summary{Errors: slices.DeleteFunc(slices.Clone(summary.Errors), other), Aftermath: slices.DeleteFunc(slices.Clone(summary.Aftermath), other)}
+		findings := part.Findings()
+		for _, f := range findings {
+			f.Severity = min(f.Severity, worst)
+			f.Summary = fmt.Sprintf("The kernel logged %s: %s.", when, finding.Clause(f.Summary))
+		}
+		return findings
+	}
+	return slices.Concat(judge(true, finding.Warning, "in the last "+text.Count(int(recently.Minutes()), "minute")), judge(false, finding.Info, "earlier"))
+}
