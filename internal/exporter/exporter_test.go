@@ -24,6 +24,7 @@ import (
 	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
+	"rdmascope/internal/testneed"
 	"rdmascope/internal/timeline/mad"
 )
 
@@ -59,10 +60,7 @@ func wantSeries(t *testing.T, page string, series ...string) {
 
 func promtool(t *testing.T, stdin string, args ...string) {
 	t.Helper()
-	if _, err := exec.LookPath("promtool"); err != nil {
-		t.Skip("needs promtool")
-	}
-	cmd := exec.Command("promtool", args...)
+	cmd := exec.Command(testneed.Program(t, "promtool"), args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("promtool %s: %v\n%s", args, err, out)

@@ -16,6 +16,7 @@ import (
 	"rdmascope/internal/driver"
 	"rdmascope/internal/finding"
 	"rdmascope/internal/linux/pseudofs/pseudofstest"
+	"rdmascope/internal/testneed"
 )
 
 const deploy = "../../deploy/"
@@ -98,9 +99,7 @@ func TestEveryMetricIsDocumented(t *testing.T) {
 }
 
 func TestUnitIsValidAndHardened(t *testing.T) {
-	if _, err := exec.LookPath("systemd-analyze"); err != nil {
-		t.Skip("needs systemd")
-	}
+	testneed.Program(t, "systemd-analyze")
 	// The program need not be installed.
 	read := func(name string) string {
 		return strings.ReplaceAll(readText(t, deploy+"systemd/"+name), "ExecStart=rdmascope", "ExecStart=true")
