@@ -50,9 +50,14 @@ func (f *monitorFlags) open(cmd *cobra.Command, gap time.Duration) (host monitor
 	if err != nil {
 		return host, nil, err
 	}
-	host = monitor.Live(options)
 	if cmd.Flags().Changed("from") {
-		host, err = monitor.Saved(cmd.Context(), f.look.from, options)
+		var warnings []string
+		host, warnings, err = monitor.Saved(cmd.Context(), f.look.from, cmd.InOrStdin(), options)
+		for _, warning := range warnings {
+			warnf(cmd, "%s", warning)
+		}
+	} else {
+		host = monitor.Live(options)
 	}
 	return host, &monitor.Surveyor{Read: host.ReadAll, Doctor: doctor.Options{Ignore: f.ignore}}, err
 }

@@ -16,6 +16,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"rdmascope/internal/doctor"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/golden"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/monitor"
@@ -173,4 +175,13 @@ func TestMADTimeoutsAreCountedUnderACap(t *testing.T) {
 		tracer.requests[sa] != 2 || tracer.timeouts[sa] != 1 || tracer.retries[sa] != 2 {
 		t.Error(tracer.requests, tracer.timeouts)
 	}
+}
+
+func TestObservationsCountSurveysAndNotFindings(t *testing.T) {
+	e := exporterOf(t, &snapshot.Snapshot{Samples: []*snapshot.Sample{{}}})
+	down := finding.New(finding.PortDown, finding.Error, "A port is down.")
+	for _, found := range [][]*finding.Finding{{down, down}, nil, {down}} {
+		e.Publish(&result.Survey{Snapshot: snapshottest.Host(), Report: &doctor.Report{Findings: found}})
+	}
+	wantSeries(t, pageOf(t, e), `rdmascope_finding_observations_total{id="port-down"} 2`, `rdmascope_finding_observations_total{id="qp-error"} 0`)
 }

@@ -42,19 +42,23 @@ func digestOf(survey *result.Survey, previous *digest, maxOwners int) *digest {
 	for _, severity := range []finding.Severity{finding.Info, finding.Warning, finding.Error} {
 		d.rootCauses[[1]string{severity.String()}] = 0
 	}
-	made := map[finding.ID]int{}
+	made := map[finding.ID]bool{}
 	for _, f := range survey.Report.Findings {
-		made[f.ID] = 1
+		made[f.ID] = true
 		d.findings[[2]string{string(f.ID), f.Severity.String()}]++
 		if f.Cause == nil {
 			d.rootCauses[[1]string{f.Severity.String()}]++
 		}
 	}
+	// Each series starts at 0, as Prometheus sees no increase in the first sample of a series.
+	for _, id := range doctor.IDs() {
+		d.observations[[1]string{string(id)}] = 0
+	}
 	if previous != nil {
 		maps.Copy(d.observations, previous.observations)
 	}
-	for _, id := range doctor.IDs() {
-		d.observations[[1]string{string(id)}] += made[id]
+	for id := range made {
+		d.observations[[1]string{string(id)}]++
 	}
 	return d
 }

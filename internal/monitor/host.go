@@ -4,11 +4,13 @@ package monitor
 
 import (
 	"context"
+	"io"
 	"os"
 
 	"rdmascope/internal/collect"
+	"rdmascope/internal/diagnose"
+	"rdmascope/internal/input"
 	"rdmascope/internal/input/dumpfile"
-	"rdmascope/internal/input/saved"
 	"rdmascope/internal/snapshot"
 )
 
@@ -28,14 +30,15 @@ func portOptions(base collect.Options) collect.Options {
 	return base
 }
 
-// surveyOptions leaves out the rings, which would mean reading other programs' memory all day.
+// surveyOptions is what the doctor needs, less two things that are too costly to read all day: the rings in other
+// programs' memory, and the whole kernel log.
 func surveyOptions(base collect.Options) collect.Options {
-	needs := collect.ForDoctor()
-	base.Parts, base.Kinds = needs.Parts&^collect.Queues, needs.Kinds
+	needs := diagnose.Needs()
+	base.Parts, base.Kinds = needs.Parts&^(collect.Queues|collect.KernelLog), needs.Kinds
 	return base
 }
 
-// Live is this host. Of base, Exclude, Deadline and MaxRate count, and for a survey Gap.
+// Live is this host. It uses the Exclude, Deadline and MaxRate of base, and for a survey its Gap.
 func Live(base collect.Options) Host {
 	limits := &limitCache{query: collect.QueryInChild}
 	options := surveyOptions(base)
@@ -53,19 +56,26 @@ func Live(base collect.Options) Host {
 	}
 }
 
-// Saved is a dump, which is read once, or a folder with a sys/ tree, which is read anew each time.
-func Saved(ctx context.Context, path string, base collect.Options) (Host, error) {
+// Saved opens what --from names. A folder with a sys/ tree is read anew each time, and anything else only once.
+// The warnings are those of the first reading, and are worth showing beside an error too.
+func Saved(ctx context.Context, path string, stdin io.Reader, base collect.Options) (host Host, warnings []string, err error) {
+	open := func(ctx context.Context, options collect.Options) (*snapshot.Snapshot, []string, error) {
+		return input.OpenOne(ctx, path, input.Options{Stdin: stdin, Collect: options, Selection: dumpfile.Selection{Kinds: snapshot.Kinds}})
+	}
+	s, warnings, err := open(ctx, surveyOptions(base))
+	if err != nil {
+		return Host{}, warnings, err
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() || !s.Scope.Folder {
+		return Fixed(s), warnings, nil
+	}
 	reader := func(options collect.Options) Reader {
 		return func(ctx context.Context) (*snapshot.Snapshot, error) {
-			return saved.Load(ctx, path, options, dumpfile.Selection{Kinds: snapshot.Kinds})
+			s, _, err := open(ctx, options)
+			return s, err
 		}
 	}
-	host := Host{ReadPorts: reader(portOptions(base)), ReadAll: reader(surveyOptions(base))}
-	s, err := host.ReadAll(ctx)
-	if info, statErr := os.Stat(path); statErr != nil || !info.IsDir() {
-		host = Fixed(s)
-	}
-	return host, err
+	return Host{ReadPorts: reader(portOptions(base)), ReadAll: reader(surveyOptions(base))}, warnings, nil
 }
 
 // Fixed is a host that never changes.

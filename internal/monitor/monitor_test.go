@@ -71,3 +71,18 @@ func TestIntervalsComparesEachReadingWithTheOneBefore(t *testing.T) {
 		})
 	}
 }
+
+func TestSurveyOfADumpJudgesItsKernelLogAsDoctorDoes(t *testing.T) {
+	findings := func(s *snapshot.Snapshot) int {
+		survey, err := (&Surveyor{Read: Fixed(s).ReadAll}).Next(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return len(survey.Report.Findings)
+	}
+	logged := snapshottest.Host()
+	logged.KernelLog = []snapshot.LogRecord{{Text: "nvme nvme0: Connect rejected: status 8 (invalid service ID)."}}
+	if without, with := findings(snapshottest.Host()), findings(logged); with != without+1 {
+		t.Errorf("%d findings without the log, and %d with it", without, with)
+	}
+}

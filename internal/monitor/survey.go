@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"rdmascope/internal/diagnose"
 	"rdmascope/internal/doctor"
 	"rdmascope/internal/monitor/result"
 	"rdmascope/internal/snapshot"
@@ -29,7 +30,7 @@ func (v *Surveyor) Next(ctx context.Context) (*result.Survey, error) {
 		history = []*snapshot.Snapshot{v.previous, s}
 	}
 	v.previous = s
-	survey := &result.Survey{Snapshot: s, Report: doctor.Examine(history, v.Doctor), Holdings: result.HoldingsOf(s), Finished: time.Now()}
+	survey := &result.Survey{Snapshot: s, Report: diagnose.Of(history...).Doctor(v.Doctor), Holdings: result.HoldingsOf(s), Finished: time.Now()}
 	survey.Took = survey.Finished.Sub(started)
 	return survey, nil
 }

@@ -16,7 +16,6 @@ import (
 	"rdmascope/internal/finding"
 	"rdmascope/internal/golden"
 	"rdmascope/internal/ib"
-	"rdmascope/internal/monitor"
 	"rdmascope/internal/monitor/result"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/property"
@@ -26,21 +25,21 @@ import (
 	"rdmascope/internal/timeline/timelinetest"
 )
 
-func sampleSurvey(ctx context.Context) (*result.Survey, error) {
-	return (&monitor.Surveyor{Read: monitor.Fixed(snapshottest.Host()).ReadAll}).Next(ctx)
+// sampleSurvey has a finding of its own, so that the golden files do not follow the doctor's wording.
+func sampleSurvey(context.Context) (*result.Survey, error) {
+	s := snapshottest.Host()
+	return &result.Survey{Snapshot: s, Holdings: result.HoldingsOf(s), Report: &doctor.Report{Findings: []*finding.Finding{{
+		ID: "qp-error", Severity: finding.Error, Summary: "QP 9 of 保存 (900) is in the error state, " + strings.Repeat("and so on ", 9),
+		Evidence: []string{"it was in \x1b[2JRTS"}, Fix: finding.Fix{Advice: "Restart it."},
+	}}}}, nil
 }
 
-// sampleScreen has a finding of its own, so that the frames do not follow the doctor's wording.
 func sampleScreen(t *testing.T) *screen {
 	t.Helper()
 	s := newScreen(Options{Untraced: "run as root to trace"})
 	if err := s.readOnce(t.Context(), sampleSurvey); err != nil {
 		t.Fatal(err)
 	}
-	s.survey.Report = &doctor.Report{Findings: []*finding.Finding{{
-		ID: "qp-error", Severity: finding.Error, Summary: "QP 9 of 保存 (900) is in the error state, " + strings.Repeat("and so on ", 9),
-		Evidence: []string{"it was in \x1b[2JRTS"}, Fix: finding.Fix{Advice: "Restart it."},
-	}}}
 	s.width, s.height = 80, 24
 	return s
 }
