@@ -1,6 +1,10 @@
 package cli
 
-import "rdmascope/internal/text"
+import (
+	"strings"
+
+	"rdmascope/internal/text"
+)
 
 // byteSize is a flag such as 512, 64K or 2GiB.
 type byteSize struct {
@@ -14,11 +18,9 @@ func (s *byteSize) Set(word string) (err error) {
 	return err
 }
 
+// String gives a default as it would be typed, such as "64K".
 func (s *byteSize) String() string {
-	if s.bytes == 0 {
-		return "0" // the help then shows no default
-	}
-	return text.Size(uint64(s.bytes))
+	return strings.NewReplacer(" bytes", "", " ", "", "iB", "").Replace(text.Size(uint64(s.bytes)))
 }
 
 func (*byteSize) Type() string { return "size" }
