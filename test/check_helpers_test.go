@@ -115,6 +115,9 @@ func (r checkRun) wantFailure(t testing.TB, name, says string) checkResult {
 	t.Helper()
 	c := r.wantStatus(t, 1).want(t, name, "fail")
 	wantText(t, c.problems(), says)
+	if headline, _, _ := strings.Cut(c.Problems[0].Seen, "\n"); !strings.HasPrefix(c.Summary, headline) || strings.HasPrefix(c.Summary, "it ") {
+		t.Errorf("the summary does not say what happened: %q", c.Summary)
+	}
 	return c
 }
 

@@ -35,6 +35,7 @@ func TestHealthyKernelsPass(t *testing.T) {
 			wantText(t, run.file(t, "env.txt"), "timestamp=", "kernel=6.1", "hostname=lab1", "dmesg_lines=400", "dmesg_pattern=ib_cm|")
 			wantText(t, run.file(t, "trace_events.list"), "ib_cma:icm_send_req\n", "rdma_cma:cm_event_handler\n")
 			wantText(t, run.file(t, "trace.txt"), "cm_event_handler", "2001:db8::1", "192.0.2.1")
+			wantText(t, run.want(t, "trace", "pass").Summary, "4 connections")
 			if skipped != "counters" {
 				wantText(t, run.file(t, "cm_counters.before"), "counter_root=/sys/class/infiniband/rxe0/ports/1\ncm_tx_msgs.req=")
 				if counted := run.want(t, "counters", "pass").Counters[0]; len(counted.Deltas) != 44 || counted.Deltas["cm_rx_msgs.drep"] != 4 || counted.OtherTraffic {
@@ -85,8 +86,9 @@ func TestUsersWorkload(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			run := runCheck(t, g, c.args)
-			for _, result := range run.Checks {
-				run.wantFailure(t, result.Name, c.says)
+			names, _, _ := strings.Cut(c.args, " --")
+			for name := range strings.FieldsSeq(names) {
+				run.wantFailure(t, name, c.says)
 			}
 		})
 	}
@@ -95,8 +97,10 @@ func TestUsersWorkload(t *testing.T) {
 		runCheck(t, g, "trace --workload 'exit 4' --require trace").wantFailure(t, "trace", "--require")
 	})
 	t.Run("what it leaves running is ended", func(t *testing.T) {
-		runCheck(t, g, "trace --workload 'setsid sleep 4242 & sleep 0.1'")
-		if g.Run(t, "grep -qa 'sleep.424[2]' /proc/[0-9]*/cmdline").Status == 0 {
+		const isRunning = `grep -qa "^sleep.424[2]" /proc/[0-9]*/cmdline`
+		run := runCheck(t, g, "trace --workload 'setsid sleep 4242 & until "+isRunning+"; do :; done; echo the child is running'")
+		wantText(t, run.file(t, "trace.workload.log"), "the child is running")
+		if g.Run(t, "for i in $(seq 50); do "+isRunning+" || exit 0; sleep 0.1; done; exit 1").Status != 0 {
 			t.Error("the workload's child is still running")
 		}
 	})
@@ -126,8 +130,10 @@ func TestOtherProgramsDoNotDisturb(t *testing.T) {
 		runCheck(t, g, "trace counters --peer 192.0.2.1 --device rxe0/1 --require all").wantStatus(t, 0)
 		runCheck(t, g, "trace --peer 192.0.2.1:9").wantFailure(t, "trace", "nothing listens on that port")
 	})
+	const refusals = "/sys/class/infiniband/rxe0/ports/1/cm_rx_msgs/rej"
+	refused := strings.TrimSpace(g.MustRun(t, "cat "+refusals))
 	background(t, g, "rdmascope ping 192.0.2.1 --repeat 0 -i 30ms & rdmascope ping 192.0.2.1:9 --repeat 0 -i 30ms")
-	g.MustRun(t, "sleep 0.5")
+	g.MustRun(t, "until [ $(cat "+refusals+") -gt $(("+refused+" + 3)) ]; do sleep 0.05; done")
 	run := runCheck(t, g, "trace counters --require all").wantStatus(t, 0)
 	wantText(t, run.want(t, "trace", "pass").Summary, "4 connections", "of other programs")
 	if !run.want(t, "counters", "pass").Counters[0].OtherTraffic {
@@ -157,6 +163,20 @@ func TestBaselineComparison(t *testing.T) {
 	g := labtest.Guest(t, labtest.Debug)
 	g.MustRun(t, "rdmascope check baseline --out earlier")
 	runCheck(t, g, "baseline --baseline earlier").wantStatus(t, 0)
+	t.Run("the reference is never written", func(t *testing.T) {
+		const sums = "cksum earlier/*"
+		before := g.MustRun(t, sums)
+		for _, out := range []string{"earlier", "earlier-link", "earlier/../earlier"} {
+			result := g.Run(t, "ln -sfn earlier earlier-link; rdmascope check baseline --baseline earlier --out "+out)
+			if result.Status != 2 || !strings.Contains(result.Stderr, "--baseline reads") || g.MustRun(t, sums) != before {
+				t.Errorf("--out %s: got %s", out, result)
+			}
+		}
+	})
+	t.Run("an empty list is no pass", func(t *testing.T) {
+		g.MustRun(t, "cp -r earlier emptied && : >emptied/trace_events.list")
+		wantText(t, runCheck(t, g, "baseline --baseline emptied").wantStatus(t, 4).want(t, "baseline", "skip").Summary, "lists no trace event")
+	})
 	g.MustRun(t, "echo ib_cma:icm_of_old >>earlier/trace_events.list; echo cm_tx_msgs.old=1 >>earlier/cm_counters.before")
 	gone := runCheck(t, g, "baseline --baseline earlier").wantFailure(t, "baseline", "ib_cma:icm_of_old")
 	wantText(t, gone.problems(), "cm_tx_msgs.old")
@@ -174,11 +194,15 @@ func TestRoundsShowAFlakyCheck(t *testing.T) {
 	if result.Status != 1 || strings.Contains(result.Stdout, "round-3") {
 		t.Errorf("got %s", result)
 	}
+	// A second run in the same folder, with a link planted where it writes.
+	kept := g.MustRun(t, "echo kept >victim && ln -sf ../victim flaky/env.txt && rdmascope check baseline --rounds 2 --out flaky >&2 && "+
+		"cat victim && ls flaky/round-2 flaky/earlier-1")
+	wantText(t, kept, "kept\n", "trace.txt", "results.json")
 	if run := runCheck(t, g, everyOtherTime+" --fail-fast"); len(run.Checks) != 1 || run.Checks[0].Failed != 1 || run.Checks[0].Passed != 0 {
 		t.Errorf("got %s", run)
 	}
-	if passed := runCheck(t, g, "baseline --duration 1s").want(t, "baseline", "pass").Passed; passed < 2 {
-		t.Errorf("%d rounds in a second", passed)
+	if passed := runCheck(t, g, "baseline --rounds 3 --duration 1h").want(t, "baseline", "pass").Passed; passed != 3 {
+		t.Errorf("%d rounds passed", passed)
 	}
 }
 
@@ -187,7 +211,8 @@ func TestWithoutRoot(t *testing.T) {
 	g := labtest.Guest(t, labtest.Debug)
 	run := runCheckAs(t, g, "chmod a+rw /dev/infiniband/rdma_cm /dev/infiniband/uverbs*; cd /tmp; setpriv --reuid 65534 rdmascope check --json trace counters faults").wantStatus(t, 0)
 	run.want(t, "counters", "pass")
-	wantText(t, run.want(t, "trace", "skip").Summary+run.want(t, "faults", "skip").Summary, "needs root")
+	wantText(t, run.want(t, "trace", "skip").Summary, "needs root")
+	wantText(t, run.want(t, "faults", "skip").Summary, "needs root")
 }
 
 func TestSettingsAreRestoredAfterSignals(t *testing.T) {
@@ -223,7 +248,7 @@ func TestSettingsAreRestoredAfterSignals(t *testing.T) {
 	}
 	t.Run("two runs at once", func(t *testing.T) {
 		const run = "rdmascope check trace faults counters --nth 30 --require all"
-		g.MustRun(t, run+" & "+run+"; wait $!")
+		g.MustRun(t, run+" & "+run+"; second=$?; wait $! && exit $second")
 		if after := g.MustRun(t, hostSettings); after != before {
 			t.Errorf("the host was\n%s\nand is\n%s", before, after)
 		}
@@ -258,6 +283,19 @@ func TestOtherToolsReadTheOutput(t *testing.T) {
 		out := g.MustRun(t, "ln -s "+selftests+"/kselftest selftests/; cd selftests/rdma; BASE_DIR=${PWD%/*} bash -c '. $BASE_DIR/kselftest/runner.sh; run_many ./rdmascope_*.sh'")
 		wantText(t, out, "timeout set to 600", "\nok 1 selftests: rdma: rdmascope_baseline.sh\n", "\nok 2 selftests: rdma: rdmascope_counters.sh\n")
 	})
+}
+
+func TestLabCheckRefusesToReplaceItsBaseline(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	if err := os.CopyFS(filepath.Join(dir, "x"), os.DirFS("testdata/released/files/baseline")); err != nil {
+		t.Fatal(err)
+	}
+	for _, output := range []string{"--out=x", "--pcap=x/env.txt"} {
+		if result := onHost(t, dir, "lab", "check", "--baseline=x", output); result.Status != 2 || !strings.Contains(result.Stderr, "--baseline reads") {
+			t.Errorf("%s: got %s", output, result)
+		}
+	}
 }
 
 func TestAHostWithoutRDMASkipsEverything(t *testing.T) {

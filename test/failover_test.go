@@ -47,7 +47,7 @@ func TestHealthyKernelsSurviveLossFailoverAndUnplug(t *testing.T) {
 	}
 	t.Run("siw", func(t *testing.T) {
 		t.Parallel()
-		run := runCheck(t, labtest.Guest(t, labtest.DebugSiw), "limits loss failover unplug") // a removed cgroup must not haunt the device
+		run := runCheck(t, labtest.Guest(t, labtest.DebugSiw), "limits loss failover unplug") // a cgroup that was removed must not harm the later unplug
 		run.wantStatus(t, 0).want(t, "unplug", "pass")
 		wantText(t, run.want(t, "loss", "skip").Summary, "iWARP")
 	})
@@ -119,7 +119,8 @@ func TestOutsideTheLabNothingIsDisruptedUnasked(t *testing.T) {
 	g := labtest.Guest(t, labtest.Debug)
 	const outside = "cp /run/rdmascope-lab/bin/rdmascope /tmp/outside; unshare -m sh -c 'mount -t tmpfs none /run && /tmp/outside check --json "
 	run := runCheckAs(t, g, outside+"unplug loss failover faults --nth 1 --fault-in cm_recv_handler'")
-	wantText(t, run.want(t, "unplug", "skip").Summary+run.want(t, "failover", "skip").Summary, "--disruptive --device", "--cut")
+	wantText(t, run.want(t, "unplug", "skip").Summary, "--disruptive --device")
+	wantText(t, run.want(t, "failover", "skip").Summary, "--cut")
 	if faults := run.want(t, "faults", "fail"); faults.Faults.Fired > 0 {
 		t.Errorf("a kernel worker was failed: %+v", faults)
 	}
@@ -139,8 +140,8 @@ func TestCleanupAfterAKillInTheMiddle(t *testing.T) {
 	} {
 		check, underWay := c[0], c[1]
 		t.Run(strings.Fields(check)[0], func(t *testing.T) {
-			g.MustRun(t, "dropped=$(rdmascope lab link | awk '{print $(NF-1)}'); rdmascope check "+check+" & until "+underWay+"; do kill -0 $!; done; kill -9 $!; ! wait $!")
-			wantText(t, g.MustRun(t, "rdmascope cleanup >&2; rdmascope lab link; rdma link; ! grep ' nfs4 ' /proc/mounts"), "link up;", "rxe0/1 state ACTIVE")
+			g.MustRun(t, "dropped=$(rdmascope lab link | awk '{print $(NF-1)}'); rdmascope check "+check+" & until "+underWay+"; do kill -0 $! || exit; done; kill -9 $!; ! wait $!")
+			wantText(t, g.MustRun(t, "rdmascope cleanup >&2 && rdmascope lab link && rdma link && ! grep ' nfs4 ' /proc/mounts"), "link up;", "rxe0/1 state ACTIVE")
 			if second := g.MustRun(t, "rdmascope lab on 2 -- sh -c 'rdma link; ip -br a'"); strings.Contains(second, "rxe1") || strings.Contains(second, "192.0.2.100") {
 				t.Errorf("the second node was left as:\n%s", second)
 			}
@@ -155,7 +156,7 @@ func TestTwoNodesAndTheirCapture(t *testing.T) {
 	const script = `rdmascope lab on 2 -- rdmascope ping --listen -q &
 		until rdmascope lab on 2 -- rdmascope res cm_id | grep -q LISTEN; do :; done
 		rdmascope lab link delay 100ms; rdmascope ping 192.0.2.2 --json >delayed.json
-		rdmascope lab link loss 100; ! rdmascope ping 192.0.2.2 --timeout 300ms
+		rdmascope lab link loss 100; if rdmascope ping 192.0.2.2 --timeout 300ms; then exit 9; fi
 		rdmascope lab link heal; rdmascope ping 2001:db8::2; rdmascope lab on 2 -- sh -c 'hostname; exit 3'`
 	result := onHost(t, dir, "lab", "run", "--kernel", debugImage(t), "--nodes", "2", "--pcap", "link.pcap", "sh", "-ec", script)
 	if wantText(t, result.Stdout, "lab2\n"); result.Status != 3 {

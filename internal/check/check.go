@@ -1,111 +1,85 @@
-// Package check runs regression checks against the running kernel. One check is one file, and a line in All.
 package check
 
 import (
-	"fmt"
-	"slices"
-	"strings"
+	"cmp"
+	"errors"
+	"net/netip"
 	"time"
+
+	"github.com/spf13/pflag"
+
+	"rdmascope/internal/check/evidence"
+	"rdmascope/internal/check/result"
+	"rdmascope/internal/child"
 )
 
-// Name identifies a check.
-type Name string
-
-// Check is one check.
+// Check describes one check. Only Name, Claim and Run must be set.
 type Check struct {
-	Name Name
+	Name result.Name
 	// Claim is what a pass means.
 	Claim string
-	// TwoNodes is set if, in the lab, it needs the second guest.
+	// Run runs the check once. It returns a Skip, or the error that kept it from going on, which is a failure.
+	Run func(*T, *Env) error
+
+	// TwoNodes is set if the lab must boot a second guest for it.
 	TwoNodes bool
 	// OnlyByName keeps it out of a run that names no checks.
 	OnlyByName bool
-	// run returns a skip, or what kept it from going on. It records what it found in the trial.
-	run func(*trial) error
+
+	// Flags adds its own flags to the command.
+	Flags func(*pflag.FlagSet)
+	// Prepare validates those flags and reads the files that they name, whether or not the check is to run.
+	Prepare func(*Options) error
+	// Inputs lists those files, so that no output replaces one.
+	Inputs func() []evidence.Input
+	// Handlers answer its own calls in the workload's child process.
+	Handlers func() []child.Handler
+
+	// Detector makes it the verdict of a detector. It is then never named, but runs once after the last round, if that
+	// detector is watching or --require names the check.
+	Detector result.Detector
+	// BeforeEach tells such a check that another one begins.
+	BeforeEach func(name result.Name, round int)
 }
 
-// All lists the checks in the order in which they run.
-var All = []Check{
-	{Name: "baseline", Claim: "the host's state is saved, and nothing has gone since an earlier --baseline", run: checkBaseline},
-	{Name: "trace", Claim: "each connection shows its whole sequence of messages and events", run: checkTrace},
-	{Name: "counters", Claim: "the CM counters count the workload, with few retries and duplicates", run: checkCounters},
-	{Name: "protocol", Claim: "refusals, private data, options, disconnects, lookups and killed peers behave", run: checkProtocol},
-	{Name: "faults", Claim: "the kernel survives the failure of each allocation of a connection", run: checkFaults},
-	{Name: "limits", Claim: "the rdma cgroup and memlock limits give clean errors", run: checkLimits},
-	{Name: "loss", Claim: "a connection survives the loss of any one CM message", TwoNodes: true, run: checkLoss},
-	{Name: "failover", Claim: "a dead peer is noticed as fast as the settings promise, and a client reconnects", TwoNodes: true, run: checkFailover},
-	{Name: "nfs-failover", Claim: "an NFS/RDMA mount resumes on a standby and loses no write (runs only when named)", TwoNodes: true, OnlyByName: true, run: checkNFSFailover},
-	{Name: "unplug", Claim: "a device can be removed under a process, and comes back", run: checkUnplug},
+// Options are the settings that several checks use.
+type Options struct {
+	// Device is DEV or DEV/PORT.
+	Device string
+	// PeerAddress is where "rdmascope ping --listen" runs on another host.
+	PeerAddress netip.AddrPort
+	// Workload and Recovery are the user's shell commands.
+	Workload, Recovery string
+	// Deadline bounds a workload, and StepTimeout each step of the built-in one.
+	Deadline, StepTimeout time.Duration
+	// MaxRecovery bounds the time until a client works again after it has lost its server.
+	MaxRecovery       time.Duration
+	Disruptive, InLab bool
 }
 
-// Select returns the named checks in the order given, each once, or the usual ones if there are no names.
-func Select(names []string) ([]Check, error) {
-	if len(names) == 0 {
-		return slices.DeleteFunc(slices.Clone(All), func(c Check) bool { return c.OnlyByName }), nil
+// DefaultOptions returns the defaults of the flags.
+func DefaultOptions() Options {
+	return Options{Deadline: time.Minute, StepTimeout: 5 * time.Second, MaxRecovery: time.Minute}
+}
+
+// Validate refuses options that contradict each other or make no sense.
+func (o *Options) Validate() error {
+	switch {
+	case o.Deadline <= 0 || o.StepTimeout <= 0:
+		return errors.New("--deadline and --step-timeout must be above 0")
+	case o.MaxRecovery <= 0:
+		return errors.New("--max-recovery must be above 0")
+	case o.Disruptive && o.Device == "" && !o.InLab:
+		return errors.New("--disruptive can break other programs' connections, so it needs --device as well")
 	}
-	var checks []Check
-	for _, name := range names {
-		i := slices.IndexFunc(All, named(Name(name)))
-		if i < 0 {
-			return nil, fmt.Errorf("there is no check %q: there are %s", name, strings.Join(Names(All), ", "))
-		}
-		if !slices.ContainsFunc(checks, named(Name(name))) {
-			checks = append(checks, All[i])
-		}
-	}
-	return checks, nil
+	return nil
 }
 
-func named(name Name) func(Check) bool { return func(c Check) bool { return c.Name == name } }
+// UserWorkload is the user's workload, or else their recovery command. It is empty for the built-in workload.
+func (o *Options) UserWorkload() string { return cmp.Or(o.Workload, o.Recovery) }
 
-// Names lists the names of checks.
-func Names(checks []Check) (names []string) {
-	for _, c := range checks {
-		names = append(names, string(c.Name))
-	}
-	return names
-}
+// UserRecovery is the user's recovery command, or else their workload.
+func (o *Options) UserRecovery() string { return cmp.Or(o.Recovery, o.Workload) }
 
-// Status is a check's verdict.
-type Status string
-
-// The verdicts.
-const (
-	Pass Status = "pass"
-	Fail Status = "fail"
-	Skip Status = "skip"
-)
-
-// Problem is one reason for a failure.
-type Problem struct {
-	Expected string `json:"expected"`
-	Seen     string `json:"seen"`
-}
-
-// Result is what one run of one check found.
-type Result struct {
-	Name   Name   `json:"name"`
-	Status Status `json:"status"`
-	// Summary says what was proved, what failed first, or why it was skipped and what to do about that.
-	Summary  string    `json:"summary"`
-	Round    int       `json:"round"`
-	Seconds  float64   `json:"seconds"`
-	Problems []Problem `json:"problems,omitempty"`
-	Warnings []string  `json:"warnings,omitempty"`
-	Details  []string  `json:"details,omitempty"`
-	// Evidence is the files that it saved.
-	Evidence []string `json:"evidence,omitempty"`
-
-	Counters   []PortDeltas `json:"counters,omitempty"`
-	Faults     *Faults      `json:"faults,omitempty"`
-	Detections []Detection  `json:"detections,omitempty"`
-	Phases     []Phase      `json:"phases,omitempty"`
-	// RecoverySeconds is from the cut to the first write that was acknowledged after it.
-	RecoverySeconds float64  `json:"recovery_seconds,omitempty"`
-	Unplugs         []Unplug `json:"unplugs,omitempty"`
-}
-
-// Duration is how long it took.
-func (r Result) Duration() time.Duration { return seconds(r.Seconds) }
-
-func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+// MayDisrupt reports whether a check may break other programs' connections.
+func (o *Options) MayDisrupt() bool { return o.Disruptive || o.InLab }

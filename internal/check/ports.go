@@ -1,192 +1,111 @@
 package check
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
-	"iter"
-	"net"
 	"net/netip"
 	"slices"
-	"strings"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/ib"
-	"rdmascope/internal/linux/nldev"
-	"rdmascope/internal/linux/sysfs"
-	"rdmascope/internal/workload/scenario"
 )
 
-var sys = sysfs.New("/sys")
-
-// port is a port of an RDMA device.
-type port struct {
-	device   string
-	number   uint32
-	protocol ib.Protocol
-	netdev   string
-	active   bool
+// Port is a port of an RDMA device.
+type Port struct {
+	Device   string
+	Number   uint32
+	Protocol ib.Protocol
+	Netdev   string
+	Active   bool
+	// SoftType is the driver's name for a soft device, and empty for an adapter.
+	SoftType string
 }
 
-func (p port) String() string { return fmt.Sprintf("%s/%d", p.device, p.number) }
+func (p Port) String() string { return fmt.Sprintf("%s/%d", p.Device, p.Number) }
 
-func (p port) isIWARP() bool { return p.protocol == ib.ProtocolIWARP }
+// IsIWARP reports whether the port connects over TCP, and so has no CM messages, counters or timers.
+func (p Port) IsIWARP() bool { return p.Protocol == ib.ProtocolIWARP }
 
-// findPorts lists all ports, or those of DEV or DEV/PORT.
-func findPorts(only string) ([]port, error) {
-	all, err := listPorts()
-	if err != nil || only == "" {
-		return all, err
-	}
-	names := []string{"none"}
-	if len(all) > 0 {
-		names = nil
-	}
-	var chosen []port
-	for _, p := range all {
-		names = append(names, p.String())
-		if only == p.String() || strings.TrimSuffix(only, "/") == p.device {
-			chosen = append(chosen, p)
-		}
-	}
-	if len(chosen) == 0 {
-		return nil, fmt.Errorf("there is no device %q: this host has %s", only, strings.Join(names, ", "))
-	}
-	return chosen, nil
+// Site is a port, with an address to reach it by.
+type Site struct {
+	Port
+	Address netip.Addr
 }
 
-func listPorts() ([]port, error) {
-	if names, err := sys.DeviceNames(); len(names) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist)) {
-		return nil, nil // and do not have the kernel load its RDMA core
-	}
-	conn, err := nldev.Dial()
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	devices, err := conn.Devices()
-	var ports []port
-	for _, device := range devices {
-		for _, number := range device.Ports() {
-			state, _ := conn.Port(device, number) // a port that does not answer is not active
-			ports = append(ports, port{device.Name, number, device.Protocol, state.Netdev, state.State == ib.PortActive})
-		}
-	}
-	return ports, err
+func (s Site) String() string { return fmt.Sprintf("%s (%s)", s.Port, s.Address) }
+
+// Route is one way for the built-in workload to connect: to itself on a site, or to a peer.
+type Route struct {
+	// Site is where it starts. The zero value leaves that to the kernel.
+	Site Site
+	Peer netip.AddrPort
 }
 
-func deviceNames(ports []port) (names []string) {
-	for _, p := range ports {
-		names = append(names, p.device)
+func (r Route) String() string {
+	if r.Peer.IsValid() {
+		return "to " + r.Peer.String()
+	}
+	return "on " + r.Site.String()
+}
+
+// Devices names the devices under test.
+func (e *Env) Devices() (names []string) {
+	for _, p := range e.Ports {
+		names = append(names, p.Device)
 	}
 	return slices.Compact(names)
 }
 
-// addresses gives at most one address of each family by which rdma_cm reaches the port, IPv4 first.
-func (p port) addresses() []netip.Addr {
-	var v4, v6 netip.Addr
-	for address := range p.candidates() {
-		switch {
-		case !address.IsGlobalUnicast():
-		case address.Is4():
-			v4 = cmp.Or(v4, address)
-		default:
-			v6 = cmp.Or(v6, address)
-		}
-		if v4.IsValid() && v6.IsValid() {
-			break
-		}
+// firstPort returns a device's first port under test, or the zero Port.
+func (e *Env) firstPort(device string) Port {
+	if i := slices.IndexFunc(e.Ports, func(p Port) bool { return p.Device == device }); i >= 0 {
+		return e.Ports[i]
 	}
-	return slices.DeleteFunc([]netip.Addr{v4, v6}, func(a netip.Addr) bool { return !a.IsValid() })
+	return Port{}
 }
 
-// candidates yields the port's addresses. A port that has gone has none.
-func (p port) candidates() iter.Seq[netip.Addr] {
-	if p.protocol != ib.ProtocolRoCE {
-		return slices.Values(p.netdevAddresses())
-	}
-	return func(yield func(netip.Addr) bool) {
-		for gid := range sys.FilledGIDs(p.device, p.number) {
-			if !yield(gid.Addr.Unmap()) {
-				return
-			}
-		}
-	}
+// DriverOf returns what is known of a device's driver.
+func (e *Env) DriverOf(device string) *driver.Driver {
+	return driver.Named(e.firstPort(device).SoftType)
 }
 
-// netdevAddresses serves iWARP, and IPoIB, whose link address ends in the port's GUID.
-func (p port) netdevAddresses() (found []netip.Addr) {
-	const ipoibAddressSize, guidSize = 20, 8
-	var guid []byte
-	for gid := range sys.FilledGIDs(p.device, p.number) {
-		guid = gid.Addr.AsSlice()[guidSize:]
-		break
+// IsIWARP reports whether a device under test is an iWARP one.
+func (e *Env) IsIWARP(device string) bool { return e.firstPort(device).IsIWARP() }
+
+// OnlyIWARP reports whether every port under test is an iWARP one.
+func (e *Env) OnlyIWARP() bool {
+	return !slices.ContainsFunc(e.Ports, func(p Port) bool { return !p.IsIWARP() })
+}
+
+// Sites lists every usable port, once for each family of which it has an address. It returns a skip if there is none.
+func (e *Env) Sites(t *T) ([]Site, error) {
+	if len(e.Ports) == 0 {
+		return nil, ErrNoDevice
 	}
-	links, _ := net.Interfaces() // none means no address
-	for _, link := range links {
-		isIPoIB := len(link.HardwareAddr) == ipoibAddressSize && guid != nil && bytes.HasSuffix(link.HardwareAddr, guid)
-		if link.Name != p.netdev && !isIPoIB || link.Flags&net.FlagUp == 0 {
+	var sites []Site
+	var unusable []string
+	for _, p := range e.Ports {
+		if !p.Active {
+			unusable = append(unusable, p.String()+" is not active: bring its link up")
 			continue
 		}
-		addresses, _ := link.Addrs()
-		for _, address := range addresses {
-			if prefix, err := netip.ParsePrefix(address.String()); err == nil {
-				found = append(found, prefix.Addr())
-			}
-		}
-	}
-	return found
-}
-
-// site is a port, with an address to use it by.
-type site struct {
-	port
-	address netip.Addr
-}
-
-func (s site) String() string { return fmt.Sprintf("%s (%s)", s.port, s.address) }
-
-// isUsable looks at the port afresh.
-func (s site) isUsable() bool {
-	ports, err := findPorts(s.port.String())
-	return err == nil && ports[0].active && slices.Contains(ports[0].addresses(), s.address)
-}
-
-func (t *trial) setting(s site) scenario.Setting {
-	return scenario.Setting{Address: s.address, Device: s.device, IWARP: s.isIWARP(), RoCE: s.protocol == ib.ProtocolRoCE, Patience: t.StepTimeout}
-}
-
-const noDevice skip = `no RDMA device: add a soft one with "rdma link add rxe0 type rxe netdev NETDEV", or run "rdmascope lab check"`
-
-// sites lists every usable port, once for each family that it has an address of.
-func (t *trial) sites() ([]site, error) {
-	if len(t.ports) == 0 {
-		return nil, noDevice
-	}
-	var sites []site
-	var unusable []string
-	for _, p := range t.ports {
-		addresses := p.addresses()
-		if !p.active {
-			addresses, unusable = nil, append(unusable, p.String()+" is not active: bring its link up")
-		} else if len(addresses) == 0 {
+		addresses := e.Host.Addresses(p)
+		if len(addresses) == 0 {
 			unusable = append(unusable, p.String()+" has no IP address: give its netdev one")
 		}
 		for _, address := range addresses {
-			sites = append(sites, site{p, address})
+			sites = append(sites, Site{p, address})
 		}
 	}
 	if len(sites) == 0 {
-		return nil, skipf("no usable port: %s", listSome(unusable))
+		return nil, Skipf("no usable port: %s", ListSome(unusable))
 	}
 	if len(unusable) > 0 {
-		t.warnf("not tested: %s", listSome(unusable))
+		t.Warnf("not tested: %s", ListSome(unusable))
 	}
 	return sites, nil
 }
 
-// oncePerPort keeps the first site of each port.
-func oncePerPort(sites []site) []site {
-	return slices.CompactFunc(slices.Clone(sites), func(a, b site) bool { return a.port == b.port })
+// OncePerPort keeps the first site of each port.
+func OncePerPort(sites []Site) []Site {
+	return slices.CompactFunc(slices.Clone(sites), func(a, b Site) bool { return a.Port == b.Port })
 }

@@ -5,16 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/sys/unix"
 
-	"rdmascope/internal/check"
 	"rdmascope/internal/check/kselftest"
+	"rdmascope/internal/check/suite"
 	"rdmascope/internal/lab/wire"
 	"rdmascope/internal/report/checkreport"
 	"rdmascope/internal/text"
@@ -23,14 +20,15 @@ import (
 
 // checkFlags are the flags that "check" and "lab check" share.
 type checkFlags struct {
-	options check.Options
-	format  checkreport.Format
-	json    bool
+	suite  *suite.Suite
+	format checkreport.Format
+	json   bool
 }
 
 func newCheckFlags() (*checkFlags, *pflag.FlagSet) {
-	c := &checkFlags{options: check.DefaultOptions(), format: checkreport.Text}
-	o, f, flags := &c.options, &c.options.Faults, pflag.NewFlagSet("check", pflag.ContinueOnError)
+	flags := pflag.NewFlagSet("check", pflag.ContinueOnError)
+	o := suite.New(flags)
+	c := &checkFlags{suite: o, format: checkreport.Text}
 	flags.StringVar(&o.Workload, "workload", "", "your own workload, a shell `command` (default: $CM_WORKLOAD_CMD)")
 	flags.StringVar(&o.Recovery, "recovery", "", "the `command` that must succeed after faults (default: $CM_VALIDATE_RECOVERY_CMD)")
 	flags.DurationVar(&o.Deadline, "deadline", o.Deadline, "how long a workload may take")
@@ -43,47 +41,31 @@ func newCheckFlags() (*checkFlags, *pflag.FlagSet) {
 	flags.Var(oneOf(&c.format, checkreport.Text, checkreport.KTAP, checkreport.JUnit, checkreport.JSON), "format", "the form of the output")
 	flags.BoolVar(&c.json, "json", false, "short for --format json")
 	flags.StringVar(&o.Out, "out", "", "the `folder` for results and evidence (default: a new one in rdmascope-results)")
-	flags.StringVar(&o.Baseline, "baseline", "", "baseline: the --out `folder` of an earlier run, to compare with")
-	flags.Uint64Var(&o.MaxRetries, "max-retries", o.MaxRetries, "counters: how far a retry counter may rise")
-	flags.Uint64Var(&o.MaxDuplicates, "max-duplicates", o.MaxDuplicates, "counters: how far a duplicate counter may rise")
-	flags.DurationVar(&f.RecoveryWait, "recovery-wait", 0, "faults: how long to wait before the recovery workload")
-	flags.IntVar(&f.Nth, "nth", 0, "faults: inject only fault `N`, and save its kernel stack")
-	flags.StringVar(&f.In, "fault-in", f.In, "faults: the `place` of --nth: client, server, a step such as client/connect, or a kernel worker's function")
-	flags.BoolVar(&f.KnownBugs, "known-bugs", false, "faults: also fail the allocations whose error paths are known to be broken in Linux")
-	flags.IntVar(&f.Probability, "probability", f.Probability, "faults, with your workload: the `percent` of allocations that fail")
-	flags.IntVar(&f.Interval, "interval", f.Interval, "faults, with your workload: only every `N`th allocation can fail")
-	flags.IntVar(&f.Times, "times", f.Times, "faults, with your workload: at most `N` faults; -1 is no limit")
-	flags.DurationVar(&o.Failover.MaxDetect, "max-detect", 0, "failover: how long noticing a dead peer may take (default: what each setting promises)")
-	flags.DurationVar(&o.Failover.MaxRecovery, "max-recovery", o.Failover.MaxRecovery, "failover, nfs-failover: how long it may take to resume")
-	flags.Var(oneOf(&o.DestroyErrors, check.Strict, check.Tolerate), "destroy-errors", "unplug: whether EIO from destroying an object that is gone fails")
+	flags.DurationVar(&o.MaxRecovery, "max-recovery", o.MaxRecovery, "failover, nfs-failover: how long it may take to resume")
 	return c, flags
 }
 
-// resolve completes the options and checks them.
-func (c *checkFlags) resolve(cmd *cobra.Command, names []string) (err error) {
-	o := &c.options
-	if o.Checks, err = check.Select(names); err != nil {
-		return err
+// resolve chooses the checks, and validates the flags.
+func (c *checkFlags) resolve(cmd *cobra.Command, names []string) error {
+	s := c.suite
+	if cmd.Flags().Changed("rounds") && s.Rounds < 1 {
+		return errors.New("--rounds is at least 1")
 	}
-	for flag, value := range map[string]int{"rounds": o.Rounds, "nth": o.Faults.Nth} {
-		if cmd.Flags().Changed(flag) && value < 1 {
-			return fmt.Errorf("--%s is at least 1", flag)
-		}
-	}
-	o.Workload, o.Recovery = cmp.Or(o.Workload, os.Getenv("CM_WORKLOAD_CMD")), cmp.Or(o.Recovery, os.Getenv("CM_VALIDATE_RECOVERY_CMD"))
+	s.Workload = cmp.Or(s.Workload, os.Getenv("CM_WORKLOAD_CMD"))
+	s.Recovery = cmp.Or(s.Recovery, os.Getenv("CM_VALIDATE_RECOVERY_CMD"))
 	if c.json {
 		c.format = checkreport.JSON
 	}
-	return o.Validate()
+	return s.Select(names)
 }
 
 func checkNames(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return check.Names(check.All), cobra.ShellCompDirectiveNoFileComp
+	return suite.Names(suite.All()), cobra.ShellCompDirectiveNoFileComp
 }
 
 func describeChecks() string {
 	table := text.Table{Indent: "  "}
-	for _, c := range check.All {
+	for _, c := range suite.Nameable(suite.All()) {
 		table.Add(string(c.Name), c.Claim)
 	}
 	var out strings.Builder
@@ -104,78 +86,67 @@ It exits 0 if none failed, 1 if one did, 2 if it could not run, and 4 if all wer
   rdmascope check trace counters --workload 'rping -s -C 3 & sleep 1; rping -c -C 3 -a 192.0.2.1; wait'
   rdmascope check --rounds 20 --format ktap`,
 		ValidArgsFunction: checkNames,
-		RunE: func(cmd *cobra.Command, names []string) (err error) {
-			c.options.InLab = wire.InGuest()
-			if peer != "" {
-				if c.options.Peer, err = workload.ResolveAddress(cmd.Context(), peer, workload.AnyFamily, workload.DefaultPort); err != nil || !c.options.Peer.IsValid() {
-					return fmt.Errorf("--peer %s: %w", peer, cmp.Or(err, errors.New("it names no host")))
-				}
+		RunE: func(cmd *cobra.Command, names []string) error {
+			c.suite.InLab = wire.InGuest()
+			if err := c.resolvePeer(cmd, peer); err != nil {
+				return err
 			}
 			if err := c.resolve(cmd, names); err != nil {
 				return err
 			}
 			if emitDir != "" {
-				return emitKselftest(cmd, emitDir, c.options.Checks)
+				return emitKselftest(cmd, emitDir, suite.Names(c.suite.Checks))
 			}
 			return c.run(cmd)
 		},
 	}
 	cmd.Flags().AddFlagSet(flags)
-	cmd.Flags().StringVar(&c.options.Device, "device", "", "use only this `DEV[/PORT]`")
+	cmd.Flags().StringVar(&c.suite.Device, "device", "", "use only this `DEV[/PORT]`")
 	cmd.Flags().StringVar(&peer, "peer", "", "connect to \"rdmascope ping --listen\" on `HOST[:PORT]`, not to this host")
-	cmd.Flags().StringVar(&c.options.Failover.Cut, "cut", "", "failover: the `command` that cuts this host off from --peer")
-	cmd.Flags().StringVar(&c.options.Failover.Heal, "heal", "", "failover: the `command` that reverses --cut; it may be run more than once")
+	cmd.Flags().StringVar(&c.suite.Link.Cut, "cut", "", "failover: the `command` that cuts this host off from --peer")
+	cmd.Flags().StringVar(&c.suite.Link.Heal, "heal", "", "failover: the `command` that reverses --cut; it may be run more than once")
 	cmd.Flags().StringVar(&emitDir, "emit-kselftest", "", "only write wrappers for kselftest into this `folder`")
 	return cmd
 }
 
-func (c *checkFlags) run(cmd *cobra.Command) (err error) {
-	if c.options.Out, err = makeResultsDir(c.options.Out); err != nil {
-		return err
+func (c *checkFlags) resolvePeer(cmd *cobra.Command, peer string) error {
+	if peer == "" {
+		return nil
 	}
-	printer := checkreport.New(c.format, cmd.OutOrStdout(), cmd.ErrOrStderr(), c.options.Repeats())
-	result, err := check.Run(cmd.Context(), c.options, printer, cmd.ErrOrStderr())
+	address, err := workload.ResolveAddress(cmd.Context(), peer, workload.AnyFamily, workload.DefaultPort)
 	if err != nil {
-		_ = os.Remove(c.options.Out) // only if it is empty
+		return fmt.Errorf("--peer %s: %w", peer, err)
+	}
+	if !address.IsValid() {
+		return fmt.Errorf("--peer %s: it names no host", peer)
+	}
+	c.suite.PeerAddress = address
+	return nil
+}
+
+func (c *checkFlags) run(cmd *cobra.Command) error {
+	folder, err := c.suite.OpenFolder()
+	if err != nil {
 		return err
 	}
-	if err := cmp.Or(checkreport.Save(result), printer.End(result)); err != nil {
+	defer folder.Close()
+	printer := checkreport.New(c.format, cmd.OutOrStdout(), cmd.ErrOrStderr(), c.suite.Repeats())
+	report, err := c.suite.Run(cmd.Context(), folder, printer, cmd.ErrOrStderr())
+	if err != nil {
+		folder.Discard()
 		return err
 	}
-	switch {
-	case result.Status == check.Fail:
-		return exitFound
-	case result.Interrupted:
-		return exitInterrupted
-	case result.Status == check.Skip:
-		return exitSkipped
+	if err := errors.Join(checkreport.Save(report, folder.Save), printer.End(report)); err != nil {
+		return err
+	}
+	if status := exitStatus(report.ExitStatus()); status != exitOK {
+		return status
 	}
 	return nil
 }
 
-// makeResultsDir gives each run a folder of its own, unless the user names one.
-func makeResultsDir(dir string) (string, error) {
-	if dir != "" {
-		if err := cmp.Or(os.MkdirAll(dir, 0o755), unix.Access(dir, unix.W_OK)); err != nil {
-			return "", fmt.Errorf("--out %s: %w", dir, err)
-		}
-		return dir, nil
-	}
-	const parent = "rdmascope-results"
-	base := filepath.Join(parent, time.Now().Format("20060102-150405"))
-	err := os.MkdirAll(parent, 0o755)
-	for n, name := 2, base; err == nil; n, name = n+1, fmt.Sprintf("%s-%d", base, n) {
-		if err = os.Mkdir(name, 0o755); err == nil {
-			return name, nil
-		} else if errors.Is(err, os.ErrExist) {
-			err = nil
-		}
-	}
-	return os.MkdirTemp("", parent+"-")
-}
-
-func emitKselftest(cmd *cobra.Command, dir string, checks []check.Check) error {
-	written, err := kselftest.Emit(dir, check.Names(checks))
+func emitKselftest(cmd *cobra.Command, dir string, names []string) error {
+	written, err := kselftest.Emit(dir, names)
 	for _, path := range written {
 		fmt.Fprintln(cmd.OutOrStdout(), text.Printable(path))
 	}

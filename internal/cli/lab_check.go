@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"rdmascope/internal/check"
 	"rdmascope/internal/lab"
 )
 
@@ -26,31 +25,43 @@ It exits as "rdmascope check" does. A guest that panics or hangs is 1; a lab tha
 	checks, forwarded := newCheckFlags()
 	cmd.Flags().AddFlagSet(forwarded)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		checks.options.InLab = true
-		err := checks.resolve(cmd, names)
-		if out := checks.options.Out; out != "" && err == nil {
-			_, err = makeResultsDir(out)
-			guest.config.Writable = []string{out}
-		}
-		if err != nil {
+		checks.suite.InLab = true
+		if err := checks.resolve(cmd, names); err != nil {
 			return guest.refuse(cmd, err)
 		}
-		if !cmd.Flags().Changed("nodes") && guest.config.Driver == lab.RXE && slices.ContainsFunc(checks.options.Checks, func(c check.Check) bool { return c.TwoNodes }) {
+		// The guest cannot create a folder outside the current one.
+		if out := checks.suite.Out; out != "" {
+			folder, err := checks.suite.OpenFolder()
+			if err != nil {
+				return guest.refuse(cmd, err)
+			}
+			folder.Close()
+			guest.config.Writable = []string{out}
+		}
+		if err := checks.suite.RefuseToReplaceInput("--pcap", guest.pcap); err != nil {
+			return guest.refuse(cmd, err)
+		}
+		if !cmd.Flags().Changed("nodes") && guest.config.Driver == lab.RXE && checks.suite.NeedsTwoNodes() {
 			guest.config.Nodes = 2
 		}
-		args := append([]string{"rdmascope", "check"}, names...)
-		forwarded.VisitAll(func(flag *pflag.Flag) {
-			values := []string{flag.Value.String()}
-			if list, ok := flag.Value.(pflag.SliceValue); ok {
-				values = list.GetSlice()
-			}
-			for _, value := range values {
-				if flag.Changed {
-					args = append(args, "--"+flag.Name+"="+value)
-				}
-			}
-		})
-		return guest.run(cmd, guestRun{args: args, ours: true})
+		return guest.run(cmd, guestRun{args: slices.Concat([]string{"rdmascope", "check"}, names, givenFlags(forwarded)), ours: true})
 	}
 	return cmd
+}
+
+// givenFlags returns the flags that the user set, as arguments for another command line.
+func givenFlags(flags *pflag.FlagSet) (args []string) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if !flag.Changed {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			args = append(args, "--"+flag.Name+"="+value)
+		}
+	})
+	return args
 }

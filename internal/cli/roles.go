@@ -2,10 +2,10 @@ package cli
 
 import (
 	"rdmascope/internal/check/second"
+	"rdmascope/internal/check/suite"
 	"rdmascope/internal/child"
 	"rdmascope/internal/collect"
 	"rdmascope/internal/lab/guest"
-	"rdmascope/internal/workload/agent"
 )
 
 // role is a job that this program does instead of running a command line.
@@ -18,7 +18,7 @@ type role struct {
 func roles() []role {
 	return []role{
 		{guest.IsInit, guest.Main},
-		{child.Agent.IsCurrent, func() error { agent.Main(); return nil }},
+		{child.Agent.IsCurrent, suite.ServeAgent},
 		{child.Worker.IsCurrent, serveAsWorker},
 		{child.DeviceQuery.IsCurrent, collect.ServeDeviceQuery},
 		{child.SecondNode.IsCurrent, func() error { return second.Main() }},

@@ -1,4 +1,4 @@
-// Package baseline writes and reads the files in which the baseline check saves a host's state.
+// Package baseline is the check that saves a host's state in files, and finds what has gone since an earlier run did.
 package baseline
 
 import (
@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"rdmascope/internal/check"
+	"rdmascope/internal/check/shared/cmcount"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
 )
@@ -20,12 +22,11 @@ const (
 	logFile      = "dmesg.rdma.tail"
 
 	formatVersion = 1
-	rootKey       = "counter_root"
 	tailLines     = 400
 )
 
-// TraceSystems are those of the RDMA core. Consumers' are left out, as they come and go with their modules.
-var TraceSystems = []string{"ib_cma", "ib_mad", "ib_umad", "rdma_cma", "rdma_core"}
+// traceSystems are those of the RDMA core. Consumers' are left out, as they come and go with their modules.
+var traceSystems = []string{"ib_cma", "ib_mad", "ib_umad", "rdma_cma", "rdma_core"}
 
 var logWords = []string{"ib_cm", "infiniband", "rdma", "roce", "mlx", "hns_roce", "irdma", "siw", "rxe"}
 
@@ -37,16 +38,8 @@ type Baseline struct {
 	Drivers []string
 	// Events are SYSTEM:EVENT.
 	Events   []string
-	Counters []PortCounters
+	Counters []check.PortCounters
 	Log      []snapshot.LogRecord
-}
-
-// PortCounters is one reading of a port's CM counters.
-type PortCounters struct {
-	// Port is DEV/PORT.
-	Port     string
-	Root     string
-	Counters snapshot.Counters
 }
 
 // Files gives the content of each file.
@@ -62,61 +55,34 @@ func (b *Baseline) Files() map[string][]byte {
 		events = fmt.Appendln(events, name)
 	}
 	for _, record := range b.Log[max(0, len(b.Log)-tailLines):] {
-		if names(record.Text, slices.Concat(logWords, b.Drivers)) {
+		if mentions(record.Text, slices.Concat(logWords, b.Drivers)) {
 			log = fmt.Appendln(log, record)
 		}
 	}
 	env := fmt.Appendf(nil, "timestamp=%s\nkernel=%s\nhostname=%s\ndmesg_lines=%d\ndmesg_pattern=%s\nformat=%d\n",
 		b.Time.UTC().Format(time.RFC3339), b.Kernel, text.Printable(b.Hostname), tailLines, strings.Join(words, "|"), formatVersion)
-	return map[string][]byte{envFile: env, eventsFile: events, countersFile: FormatCounters(b.Counters), logFile: log}
+	return map[string][]byte{envFile: env, eventsFile: events, countersFile: cmcount.Format(b.Counters), logFile: log}
 }
 
-// names ignores case. "process" and "processor" do not name RoCE.
-func names(text string, words []string) bool {
+// mentions reports whether text holds one of the words, in any case. "process" and "processor" do not count as "roce".
+func mentions(text string, words []string) bool {
 	text = strings.ReplaceAll(strings.ToLower(text), "proce", " ")
 	return slices.ContainsFunc(words, func(word string) bool { return word != "" && strings.Contains(text, strings.ToLower(word)) })
 }
 
-// FormatCounters leaves out a counter that could not be read.
-func FormatCounters(ports []PortCounters) (text []byte) {
-	for _, port := range ports {
-		text = fmt.Appendf(text, "%s=%s\n", rootKey, port.Root)
-		for _, c := range port.Counters {
-			if c.Value.OK {
-				text = fmt.Appendf(text, "%s.%s=%d\n", c.Group, c.Name, c.Value.V)
-			}
+// lacksEvents lists the events of other that b does not have.
+func (b *Baseline) lacksEvents(other *Baseline) []string {
+	return slices.DeleteFunc(slices.Clone(other.Events), func(name string) bool { return slices.Contains(b.Events, name) })
+}
+
+// lacksCounters lists the counters of a reading that b does not have. It goes by port, so a counter that has only moved
+// to another folder is not missing.
+func (b *Baseline) lacksCounters(reading check.PortCounters) (missing []string) {
+	present := cmcount.OfPort(b.Counters, reading.Port)
+	for _, c := range reading.Counters {
+		if _, ok := present.Get(c.Group, c.Name); !ok {
+			missing = append(missing, c.Group+"."+c.Name)
 		}
 	}
-	return text
-}
-
-// EventsGone lists the events that now lacks.
-func (b *Baseline) EventsGone(now *Baseline) []string {
-	return slices.DeleteFunc(slices.Clone(b.Events), func(name string) bool { return slices.Contains(now.Events, name) })
-}
-
-// Gone is the counters that a port has lost.
-type Gone struct {
-	Port     string
-	Counters []string
-}
-
-// CountersGone goes by port, so that counters which have only moved to another folder are not gone.
-func (b *Baseline) CountersGone(now *Baseline) (gone []Gone) {
-	for _, old := range b.Counters {
-		var present snapshot.Counters
-		if i := slices.IndexFunc(now.Counters, func(p PortCounters) bool { return p.Port == old.Port }); i >= 0 {
-			present = now.Counters[i].Counters
-		}
-		var lost []string
-		for _, c := range old.Counters {
-			if _, ok := present.Get(c.Group, c.Name); !ok {
-				lost = append(lost, c.Group+"."+c.Name)
-			}
-		}
-		if len(lost) > 0 {
-			gone = append(gone, Gone{old.Port, lost})
-		}
-	}
-	return gone
+	return missing
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"rdmascope/internal/check"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/property"
 	"rdmascope/internal/snapshot"
@@ -47,7 +48,7 @@ func TestWhatIsSavedLoadsHoweverItWasCopied(t *testing.T) {
 		for n := range rapid.IntRange(1, 3).Draw(t, "ports") {
 			device := rapid.StringMatching(`[a-z][a-z0-9_.]*`).Draw(t, "device")
 			layout := rapid.SampledFrom([]string{"", "/counters", "/hw_counters"}).Draw(t, "layout")
-			saved.Counters = append(saved.Counters, PortCounters{
+			saved.Counters = append(saved.Counters, check.PortCounters{
 				Port: fmt.Sprintf("%s/%d", device, n+1), Root: fmt.Sprintf("/sys/class/infiniband/%s/ports/%d%s", device, n+1, layout),
 				Counters: snapshot.Counters{{Group: snapshot.CMTxMsgs, Name: "req", Value: opt.Of(rapid.Uint64().Draw(t, "value"))}},
 			})
@@ -91,7 +92,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		var b Baseline
 		_, _ = eachLine(text, b.addEvent), eachLine(text, b.addCounter)
-		if gone := b.EventsGone(&b); len(gone) > 0 {
+		if gone := b.lacksEvents(&b); len(gone) > 0 {
 			t.Fatalf("it differs from itself by %v", gone)
 		}
 	})

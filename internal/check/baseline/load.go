@@ -14,6 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"rdmascope/internal/check"
+	"rdmascope/internal/check/shared/cmcount"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 )
@@ -24,10 +26,19 @@ const maxFileSize = 16 << 20
 // Load reads the folder of an earlier run.
 func Load(dir string) (*Baseline, error) {
 	b := &Baseline{}
+	described := false
+	addSetting := func(line string) error {
+		key, value := keyAndValue(line)
+		described = described || key == "kernel" || key == "timestamp" || key == "format"
+		if key == "format" && value != strconv.Itoa(formatVersion) {
+			return fmt.Errorf("this rdmascope reads format %d: use a newer one", formatVersion)
+		}
+		return nil
+	}
 	for _, file := range []struct {
 		name  string
 		parse func(line string) error
-	}{{envFile, checkFormat}, {eventsFile, b.addEvent}, {countersFile, b.addCounter}} {
+	}{{envFile, addSetting}, {eventsFile, b.addEvent}, {countersFile, b.addCounter}} {
 		path := filepath.Join(dir, file.name)
 		text, err := readText(path)
 		if err != nil {
@@ -36,6 +47,9 @@ func Load(dir string) (*Baseline, error) {
 		if err := eachLine(text, file.parse); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
+	}
+	if !described {
+		return nil, fmt.Errorf("%s is empty or damaged: record the baseline again", filepath.Join(dir, envFile))
 	}
 	return b, nil
 }
@@ -77,13 +91,6 @@ func keyAndValue(line string) (key, value string) {
 	return strings.TrimSpace(key), strings.TrimSpace(value)
 }
 
-func checkFormat(line string) error {
-	if key, value := keyAndValue(line); key == "format" && value != strconv.Itoa(formatVersion) {
-		return fmt.Errorf("this rdmascope reads format %d: use a newer one", formatVersion)
-	}
-	return nil
-}
-
 var (
 	eventPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\w+)[:/](\w+)$`) })
 	rootPattern  = sync.OnceValue(func() *regexp.Regexp {
@@ -102,18 +109,18 @@ func (b *Baseline) addEvent(line string) error {
 
 func (b *Baseline) addCounter(line string) error {
 	key, value := keyAndValue(line)
-	if key == rootKey {
+	if key == cmcount.RootKey {
 		parts := rootPattern().FindStringSubmatch(value)
 		if parts == nil {
 			return errors.New("expected the folder of a port")
 		}
-		b.Counters = append(b.Counters, PortCounters{Port: parts[1] + "/" + parts[2], Root: value})
+		b.Counters = append(b.Counters, check.PortCounters{Port: parts[1] + "/" + parts[2], Root: value})
 		return nil
 	}
 	group, name, dotted := strings.Cut(key, ".")
 	number, err := strconv.ParseUint(value, 10, 64)
 	if !dotted || err != nil || len(b.Counters) == 0 {
-		return fmt.Errorf("expected GROUP.NAME=NUMBER, after a %s line", rootKey)
+		return fmt.Errorf("expected GROUP.NAME=NUMBER, after a %s line", cmcount.RootKey)
 	}
 	port := &b.Counters[len(b.Counters)-1]
 	port.Counters = append(port.Counters, snapshot.Counter{Group: group, Name: name, Value: opt.Of(number)})

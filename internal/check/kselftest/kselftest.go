@@ -18,7 +18,7 @@ import (
 const (
 	licence = "# SPDX-License-Identifier: GPL-2.0 OR Apache-2.0\n"
 	include = "include ../lib.mk"
-	// timeout replaces the runner's 45 s, which the faults check can pass on a kernel with KASAN.
+	// timeout replaces the runner's 45 s, which the faults check can exceed on a kernel with KASAN.
 	timeout = "timeout=600"
 )
 
@@ -47,7 +47,8 @@ func Emit(dir string, checks []string) (written []string, err error) {
 	update := func(name string, mode fs.FileMode, edit func(old string) string) {
 		path := filepath.Join(dir, name)
 		changed, failure := rewrite(path, mode, edit)
-		if err = errors.Join(err, failure); changed {
+		err = errors.Join(err, failure)
+		if changed {
 			written = append(written, path)
 		}
 	}
@@ -65,6 +66,12 @@ func Emit(dir string, checks []string) (written []string, err error) {
 
 // rewrite replaces a file in one step, so that a full disk cannot cost the user what was there.
 func rewrite(path string, mode fs.FileMode, edit func(old string) string) (changed bool, err error) {
+	info, err := os.Lstat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		return false, fmt.Errorf("%s is a link or a special file, so it is not written to: remove it first", path)
+	} else if err == nil {
+		mode |= info.Mode().Perm()
+	}
 	old, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
@@ -72,9 +79,6 @@ func rewrite(path string, mode fs.FileMode, edit func(old string) string) (chang
 	text := edit(string(old))
 	if text == string(old) {
 		return false, nil
-	}
-	if info, err := os.Stat(path); err == nil {
-		mode |= info.Mode().Perm()
 	}
 	err = wholefile.Write(path, mode, func(w io.Writer) error {
 		_, err := io.WriteString(w, text)

@@ -1,6 +1,7 @@
 package kselftest
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,6 +37,17 @@ func TestEmitAddsToWhatIsThereAndRepeatsNothing(t *testing.T) {
 	}
 	if written, err := Emit(dir, checks); err != nil || len(written) > 0 {
 		t.Errorf("a second run wrote %v, %v", written, err)
+	}
+}
+
+func TestEmitWritesThroughNoLink(t *testing.T) {
+	dir, target := t.TempDir(), filepath.Join(t.TempDir(), "target")
+	if err := errors.Join(os.WriteFile(target, []byte("kept"), 0o644), os.Symlink(target, filepath.Join(dir, "rdmascope_trace.sh"))); err != nil {
+		t.Fatal(err)
+	}
+	_, err := Emit(dir, []string{"trace"})
+	if content, _ := os.ReadFile(target); err == nil || string(content) != "kept" {
+		t.Errorf("got %v, and the target holds %q", err, content)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"rdmascope/internal/check/result"
 	"rdmascope/internal/lab/kernel"
 	"rdmascope/internal/lab/wire"
 	"rdmascope/internal/linux/kmsg"
@@ -14,30 +15,11 @@ import (
 	"rdmascope/internal/linux/pseudofs"
 )
 
-// Detector is a means of noticing a bug.
-type Detector string
-
-// The detectors.
-const (
-	KernelLog Detector = "kernel-log"
-	Objects   Detector = "rdma-objects"
-	HungTasks Detector = "hung-tasks"
-	KASAN     Detector = "kasan"
-	Lockdep   Detector = "lockdep"
-	Kmemleak  Detector = "kmemleak"
-)
-
-// Blind is a detector that does not watch.
-type Blind struct {
-	Detector Detector `json:"detector"`
-	Reason   string   `json:"reason"`
-}
-
 const sanitizeFix = `not in this kernel; "rdmascope lab kernel build --sanitize" adds it`
 
 // Probe finds which detectors watch the kernel of that release.
-func Probe(release string) (watched []Detector, blind []Blind) {
-	watched, blind = []Detector{}, []Blind{}
+func Probe(release string) (watched []result.Detector, unavailable []result.Unavailable) {
+	watched, unavailable = []result.Detector{}, []result.Unavailable{}
 	noLog := whyNoLog()
 	inLog := func(why func() string) string {
 		if noLog != "" {
@@ -45,17 +27,21 @@ func Probe(release string) (watched []Detector, blind []Blind) {
 		}
 		return why()
 	}
-	for _, probed := range []Blind{
-		{KernelLog, noLog}, {Objects, whyNoObjects()}, {HungTasks, inLog(whyNoHungTasks)},
-		{KASAN, inLog(func() string { return whyNoKASAN(release) })}, {Lockdep, inLog(whyNoLockdep)}, {Kmemleak, whyNoKmemleak()},
+	for _, probed := range []result.Unavailable{
+		{Detector: result.KernelLog, Reason: noLog},
+		{Detector: result.Objects, Reason: whyNoObjects()},
+		{Detector: result.HungTasks, Reason: inLog(whyNoHungTasks)},
+		{Detector: result.KASAN, Reason: inLog(func() string { return whyNoKASAN(release) })},
+		{Detector: result.Lockdep, Reason: inLog(whyNoLockdep)},
+		{Detector: result.Kmemleak, Reason: whyNoKmemleak()},
 	} {
 		if probed.Reason == "" {
 			watched = append(watched, probed.Detector)
 		} else {
-			blind = append(blind, probed)
+			unavailable = append(unavailable, probed)
 		}
 	}
-	return watched, blind
+	return watched, unavailable
 }
 
 func whyNoLog() string {

@@ -36,6 +36,7 @@ func (l *Log) Poll() []snapshot.LogRecord {
 func (l *Log) Close() {
 	if l.log != nil {
 		l.log.Close()
+		l.log = nil
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/snapshot"
 )
@@ -22,8 +23,8 @@ type ObjectKey struct {
 	Key    uint32
 }
 
-// Unowned holds the objects that no live process owns. Other programs' objects come and go as they please, and so are
-// never among them.
+// Unowned holds the objects that no live process owns. Running programs create and destroy objects at any time, so
+// theirs are left out.
 type Unowned map[ObjectKey]snapshot.Object
 
 // ListUnowned looks at the named devices.
@@ -72,7 +73,7 @@ func LeftBehind(ctx context.Context, devices []string, before Unowned) (ours, ot
 		maps.DeleteFunc(left, func(key ObjectKey, _ snapshot.Object) bool { _, still := now[key]; return !still })
 	}
 	for key, object := range left {
-		if isConsumers(object) {
+		if belongsToConsumer(object) {
 			others = append(others, describe(key.Device, object))
 		} else {
 			ours = append(ours, describe(key.Device, object))
@@ -83,11 +84,12 @@ func LeftBehind(ctx context.Context, devices []string, before Unowned) (ours, ot
 	return ours, others, err
 }
 
-func isConsumers(o snapshot.Object) bool {
+func belongsToConsumer(o snapshot.Object) bool {
 	if o.Kernel == "rdma_cm" {
-		return o.Kind == snapshot.KindQP // which it creates for them
+		return o.Kind == snapshot.KindQP // rdma_cm creates QPs on behalf of consumers
 	}
-	return !slices.Contains([]string{"", "ib_core", "ib_cm", "iw_cm", "rdma_ucm", "ib_uverbs", "rdma_rxe", "siw"}, o.Kernel)
+	ofSoftDriver := slices.ContainsFunc(driver.All(), func(d *driver.Driver) bool { return d.Soft && d.Module == o.Kernel })
+	return !ofSoftDriver && !slices.Contains([]string{"", "ib_core", "ib_cm", "iw_cm", "rdma_ucm", "ib_uverbs"}, o.Kernel)
 }
 
 func describe(device string, o snapshot.Object) string {

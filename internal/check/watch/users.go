@@ -42,7 +42,7 @@ func eachDevice(ctx context.Context, names []string, visit func(device string, o
 func Users(ctx context.Context, device string) (users []string, err error) {
 	err = eachDevice(ctx, []string{device}, func(_ string, objects []snapshot.Object) {
 		for _, o := range objects {
-			if o.Kind == snapshot.KindCMID && isConsumers(o) {
+			if o.Kind == snapshot.KindCMID && belongsToConsumer(o) {
 				users = append(users, "["+o.Kernel+"]")
 			} else if task, gone := proc.New("/proc").Task(o.PID); o.PID != 0 && gone == nil {
 				users = append(users, fmt.Sprintf("%s (%d)", task.ProcessComm, task.PID))

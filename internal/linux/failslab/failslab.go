@@ -7,11 +7,15 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 )
 
-const debugDir = "/sys/kernel/debug/"
+// FS is the fault injection of the kernel whose files are under a root, which is "/" except in tests.
+type FS string
+
+func (root FS) debugDir() string { return filepath.Join(string(root), "sys/kernel/debug") }
 
 // Knob is a setting of failslab.
 type Knob string
@@ -34,11 +38,11 @@ const (
 )
 
 // Path is the knob's file.
-func (k Knob) Path() string { return debugDir + "failslab/" + string(k) }
+func (root FS) Path(k Knob) string { return k.In(filepath.Join(root.debugDir(), "failslab")) }
 
 // Number reads a numeric knob.
-func (k Knob) Number() (int64, error) {
-	text, err := os.ReadFile(k.Path())
+func (root FS) Number(k Knob) (int64, error) {
+	text, err := os.ReadFile(root.Path(k))
 	if err != nil {
 		return 0, err
 	}
@@ -46,28 +50,29 @@ func (k Knob) Number() (int64, error) {
 }
 
 // Available says why failslab cannot be used, with the fix.
-func Available() error {
-	_, err := os.Stat(Probability.Path())
+func (root FS) Available() error {
+	_, err := os.Stat(root.Path(Probability))
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if entries, err := os.ReadDir(debugDir); err == nil && len(entries) == 0 {
+	if entries, err := os.ReadDir(root.debugDir()); err == nil && len(entries) == 0 {
 		return errors.New("debugfs is not mounted: run \"mount -t debugfs none /sys/kernel/debug\"")
 	}
 	return errors.New("this kernel has no failslab: it needs CONFIG_FAILSLAB and CONFIG_FAULT_INJECTION_DEBUG_FS, as \"rdmascope lab check --kernel debug\" has")
 }
 
 // HasStackFilter reports whether allocations can be chosen by their callers.
-func HasStackFilter() bool {
-	_, err := os.Stat(RequireStart.Path())
+func (root FS) HasStackFilter() bool {
+	_, err := os.Stat(root.Path(RequireStart))
 	return err == nil
 }
 
 // OtherKinds lists the folders of the other kinds of fault that fail-nth reaches. They have the same knobs.
-func OtherKinds() (dirs []string) {
+func (root FS) OtherKinds() (dirs []string) {
 	for _, kind := range []string{"fail_usercopy", "fail_page_alloc", "fail_futex"} {
-		if _, err := os.Stat(debugDir + kind); err == nil {
-			dirs = append(dirs, debugDir+kind)
+		dir := filepath.Join(root.debugDir(), kind)
+		if _, err := os.Stat(dir); err == nil {
+			dirs = append(dirs, dir)
 		}
 	}
 	return dirs

@@ -8,11 +8,11 @@ import (
 	"net"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/linux/netdev"
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/linux/pseudofs"
@@ -24,7 +24,7 @@ const (
 	returnWait = time.Minute
 )
 
-// Plan is all that it takes to bring a device back.
+// Plan says how to remove a device and how to bring it back.
 type Plan struct {
 	// Device is empty for a PCI function without RDMA.
 	Device string `json:"device,omitempty"`
@@ -54,13 +54,10 @@ func Prepare(device, portNetdev string) (Plan, error) {
 	return plan, err
 }
 
-// SoftType is rxe, siw, or empty for an adapter. It goes by rxe's own attribute, and by the description that siw gives itself.
+// SoftType is the type by which "rdma link add" makes a soft device, such as rxe. It is empty for an adapter.
 func SoftType(device string) string {
-	switch dir := pseudofs.At(classDir).Sub(device); {
-	case dir.Has("parent"):
-		return "rxe"
-	case strings.HasPrefix(dir.TextOrEmpty("node_desc"), "Software iWARP"):
-		return "siw"
+	if d := driver.FromSysfs(pseudofs.At(classDir).Sub(device)); d.Soft {
+		return d.Name
 	}
 	return ""
 }
@@ -156,7 +153,7 @@ func (p Plan) tellDriver(file string) error {
 	return os.WriteFile("/sys/bus/pci/drivers/"+p.Driver+"/"+file, []byte(p.Function), 0)
 }
 
-var errNotYet = errors.New("waited in vain")
+var errNotYet = errors.New("timed out")
 
 func await(try func() error) error {
 	for deadline := time.Now().Add(returnWait); ; time.Sleep(50 * time.Millisecond) {

@@ -5,11 +5,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 
-	"rdmascope/internal/check"
+	"rdmascope/internal/check/result"
 	"rdmascope/internal/report"
 	"rdmascope/internal/text"
 )
@@ -27,8 +25,8 @@ const (
 
 // Printer shows results as they come, as far as its format allows, and the rest at the End.
 type Printer interface {
-	check.Listener
-	End(*check.Report) error
+	result.Listener
+	End(*result.Report) error
 }
 
 // New returns the printer of a format. Formats that make one document keep people informed on progress.
@@ -45,31 +43,36 @@ func New(format Format, out, progress io.Writer, repeats bool) Printer {
 }
 
 type document struct {
-	check.Listener
+	result.Listener
 	out   io.Writer
-	write func(io.Writer, *check.Report) error
+	write func(io.Writer, *result.Report) error
 }
 
-func (d document) End(r *check.Report) error { return d.write(d.out, r) }
+func (d document) End(r *result.Report) error { return d.write(d.out, r) }
 
-func writeJSON(w io.Writer, r *check.Report) error {
+func writeJSON(w io.Writer, r *result.Report) error {
 	return report.WriteJSON(w, struct {
 		Schema int `json:"schema"`
-		*check.Report
+		*result.Report
 	}{report.Schema, r})
 }
 
-// Save writes the report into its folder, in every format for machines.
-func Save(r *check.Report) (err error) {
-	for name, write := range map[string]func(io.Writer, *check.Report) error{"results.json": writeJSON, "results.xml": writeJUnit, "results.ktap": writeKTAP} {
+// Save passes the report to save in every format for machines, each with its file's name.
+func Save(r *result.Report, save func(name string, content []byte) (path string, err error)) error {
+	var errs []error
+	for name, write := range map[string]func(io.Writer, *result.Report) error{"results.json": writeJSON, "results.xml": writeJUnit, "results.ktap": writeKTAP} {
 		var content bytes.Buffer
-		err = errors.Join(err, write(&content, r), os.WriteFile(filepath.Join(r.Out, name), content.Bytes(), 0o644))
+		err := write(&content, r)
+		if err == nil {
+			_, err = save(name, content.Bytes())
+		}
+		errs = append(errs, err)
 	}
-	return err
+	return errors.Join(errs...)
 }
 
-// body is all that there is to say of a result beyond its summary, in printable lines.
-func body(r check.Result) (lines []string) {
+// body returns everything in a result but its summary, as printable lines.
+func body(r result.Result) (lines []string) {
 	add := func(label, content string) {
 		for i, line := range strings.Split(text.PrintableLines(content), "\n") {
 			if i > 0 {
@@ -82,19 +85,24 @@ func body(r check.Result) (lines []string) {
 		add("expected: ", p.Expected)
 		add("seen:     ", p.Seen)
 	}
+	for _, part := range r.Incomplete {
+		if part != r.Summary {
+			add("incomplete: ", part)
+		}
+	}
 	for _, warning := range r.Warnings {
 		add("warning: ", warning)
 	}
 	for _, detail := range r.Details {
 		add("", detail)
 	}
-	if r.Status == check.Fail && len(r.Evidence) > 0 {
+	if r.Status == result.Fail && len(r.Evidence) > 0 {
 		add("evidence: ", strings.Join(r.Evidence, "\n"))
 	}
 	return lines
 }
 
-func notWatched(r *check.Report) (lines []string) {
+func notWatched(r *result.Report) (lines []string) {
 	for i := 0; i < len(r.NotWatched); {
 		var detectors []string
 		reason := r.NotWatched[i].Reason

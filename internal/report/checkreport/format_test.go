@@ -6,32 +6,31 @@ import (
 	"testing"
 	"time"
 
-	"rdmascope/internal/check"
-	"rdmascope/internal/check/watch"
+	"rdmascope/internal/check/result"
 	"rdmascope/internal/golden"
 )
 
 func TestFormats(t *testing.T) {
-	failure := check.Result{
-		Name: "trace", Status: check.Fail, Summary: "not so: the workload succeeds", Seconds: 0.5, Evidence: []string{"out/trace.txt", "out/trace.dat"},
-		Problems: []check.Problem{{Expected: "the workload succeeds", Seen: "it printed:\nok 7 forged\n<b>\x1b[2J"}},
+	failure := result.Result{
+		Name: "trace", Status: result.Fail, Summary: "the workload command ended with exit status 1", Seconds: 0.5, Evidence: []string{"out/trace.txt", "out/trace.dat"},
+		Problems: []result.Problem{{Expected: "the workload succeeds", Seen: "the workload command ended with exit status 1\nok 7 forged\n<b>\x1b[2J"}},
 	}
-	pass := check.Result{Name: "trace", Status: check.Pass, Summary: "4 connections", Seconds: 0.25, Warnings: []string{"a REQ was resent"}}
-	skip := check.Result{Name: "faults", Status: check.Skip, Summary: "no failslab # at all"}
-	for name, rounds := range map[string][][]check.Result{"once": {{failure, skip}}, "rounds": {{pass, skip}, {failure, skip}}} {
+	pass := result.Result{Name: "trace", Status: result.Pass, Summary: "4 connections", Seconds: 0.25, Warnings: []string{"a REQ was resent"}}
+	skip := result.Result{Name: "faults", Status: result.Skip, Summary: "no failslab # at all"}
+	for name, rounds := range map[string][][]result.Result{"once": {{failure, skip}}, "rounds": {{pass, skip}, {failure, skip}}} {
 		for _, format := range []Format{Text, KTAP, JUnit, JSON} {
-			r := &check.Report{
-				Status: check.Skip, Kernel: "6.12.0", Hostname: "lab1", Started: time.Unix(0, 0).UTC(), Seconds: 2, Ports: []string{"rxe0/1"}, Out: "out",
-				Planned: []check.Name{"trace", "faults", "limits"}, NotWatched: []watch.Blind{{Detector: watch.KASAN, Reason: "absent"}, {Detector: watch.Lockdep, Reason: "absent"}},
+			r := &result.Report{
+				Status: result.Skip, Kernel: "6.12.0", Hostname: "lab1", Started: time.Unix(0, 0).UTC(), Seconds: 2, Ports: []string{"rxe0/1"}, Out: "out",
+				Planned: []result.Name{"trace", "faults", "limits"}, NotWatched: []result.Unavailable{{Detector: result.KASAN, Reason: "absent"}, {Detector: result.Lockdep, Reason: "absent"}},
 			}
 			var out bytes.Buffer
 			printer := New(format, &out, io.Discard, len(rounds) > 1)
 			printer.Begin(r)
 			for i, round := range rounds {
-				for _, result := range round {
-					result.Round = i + 1
-					r.Add(result)
-					printer.Result(result)
+				for _, each := range round {
+					each.Round = i + 1
+					r.Add(each)
+					printer.Result(each)
 				}
 			}
 			if err := printer.End(r); err != nil {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdmascope/internal/check"
+	"rdmascope/internal/check/result"
 	"rdmascope/internal/text"
 )
 
@@ -43,26 +43,26 @@ type junitMessage struct {
 	Text    string `xml:",chardata"`
 }
 
-func writeJUnit(w io.Writer, r *check.Report) error {
+func writeJUnit(w io.Writer, r *result.Report) error {
 	const name = "rdmascope"
 	suite := junitSuite{
-		Name: name, Tests: len(r.Checks), Failures: r.Count(check.Fail), Skipped: r.Count(check.Skip),
+		Name: name, Tests: len(r.Checks), Failures: r.Count(result.Fail), Skipped: r.Count(result.Skip),
 		Time: fmt.Sprintf("%.3f", r.Seconds), Timestamp: r.Started.UTC().Format("2006-01-02T15:04:05"), Hostname: r.Hostname,
 		Properties: []junitProperty{{"kernel", r.Kernel}},
 	}
-	for _, blind := range r.NotWatched {
-		suite.Properties = append(suite.Properties, junitProperty{"not_watched." + string(blind.Detector), blind.Reason})
+	for _, detector := range r.NotWatched {
+		suite.Properties = append(suite.Properties, junitProperty{"not_watched." + string(detector.Detector), detector.Reason})
 	}
 	for _, t := range r.Checks {
 		c := junitCase{Name: string(t.Name), Class: name, Time: fmt.Sprintf("%.3f", t.Seconds)}
 		summary := text.Printable(t.Summary)
 		content := strings.Join(slices.Concat([]string{summary}, overRounds(t), body(t.Result)), "\n")
 		switch t.Status {
-		case check.Fail:
+		case result.Fail:
 			c.Failure = &junitMessage{Message: summary, Text: content}
-		case check.Skip:
+		case result.Skip:
 			c.Skipped = &junitMessage{Message: summary}
-		case check.Pass:
+		case result.Pass:
 			c.Output = content
 		}
 		suite.Cases = append(suite.Cases, c)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rdmascope/internal/check"
+	"rdmascope/internal/check/result"
 	"rdmascope/internal/text"
 )
 
@@ -15,48 +15,48 @@ import (
 type ktap struct {
 	out     io.Writer
 	repeats bool
-	written []check.Name
+	written []result.Name
 }
 
-func writeKTAP(w io.Writer, r *check.Report) error {
+func writeKTAP(w io.Writer, r *result.Report) error {
 	k := &ktap{out: w}
 	k.Begin(r)
 	return k.End(r)
 }
 
-func (k *ktap) Begin(r *check.Report) {
+func (k *ktap) Begin(r *result.Report) {
 	fmt.Fprintf(k.out, "KTAP version 1\n1..%d\n", len(r.Planned))
 	for _, line := range notWatched(r) {
 		fmt.Fprintln(k.out, "#", line)
 	}
 }
 
-func (k *ktap) Result(r check.Result) {
+func (k *ktap) Result(r result.Result) {
 	if k.repeats {
 		fmt.Fprintf(k.out, "# round %d: %s: %s\n", r.Round, r.Name, r.Status)
 	} else {
-		_ = k.write(r, nil) // End meets the same error
+		_ = k.write(r, nil) // End reports an output that cannot be written
 	}
 }
 
-func (k *ktap) End(r *check.Report) error {
+func (k *ktap) End(r *result.Report) error {
 	for _, name := range r.Planned {
 		if slices.Contains(k.written, name) {
 			continue
 		}
-		tally := check.Tally{Result: check.Result{Name: name, Status: check.Skip, Summary: "the run ended before it"}, Skipped: 1}
-		if i := slices.IndexFunc(r.Checks, func(t check.Tally) bool { return t.Name == name }); i >= 0 {
+		tally := result.Tally{Result: result.Result{Name: name, Status: result.Skip, Summary: "the run ended before it"}, Skipped: 1}
+		if i := slices.IndexFunc(r.Checks, func(t result.Tally) bool { return t.Name == name }); i >= 0 {
 			tally = r.Checks[i]
 		}
 		if err := k.write(tally.Result, overRounds(tally)); err != nil {
 			return err
 		}
 	}
-	_, err := fmt.Fprintf(k.out, "# Totals: pass:%d fail:%d skip:%d\n", r.Count(check.Pass), r.Count(check.Fail), len(r.Planned)-r.Count(check.Pass)-r.Count(check.Fail))
+	_, err := fmt.Fprintf(k.out, "# Totals: pass:%d fail:%d skip:%d\n", r.Count(result.Pass), r.Count(result.Fail), len(r.Planned)-r.Count(result.Pass)-r.Count(result.Fail))
 	return err
 }
 
-func (k *ktap) write(r check.Result, more []string) error {
+func (k *ktap) write(r result.Result, more []string) error {
 	k.written = append(k.written, r.Name)
 	summary := text.Printable(r.Summary)
 	// With the name in front, no line of a workload's output can pass for a directive such as "# Subtest:".
@@ -65,9 +65,9 @@ func (k *ktap) write(r check.Result, more []string) error {
 	}
 	verdict, directive := "ok", ""
 	switch r.Status {
-	case check.Fail:
+	case result.Fail:
 		verdict = "not ok"
-	case check.Skip:
+	case result.Skip:
 		directive = " # SKIP " + strings.ReplaceAll(summary, "#", `\x23`)
 	}
 	_, err := fmt.Fprintf(k.out, "%s %d %s%s\n", verdict, len(k.written), r.Name, directive)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"rdmascope/internal/check"
+	"rdmascope/internal/check/result"
 	"rdmascope/internal/text"
 )
 
@@ -30,7 +30,7 @@ func newText(out io.Writer, repeats, brief bool) *textFormat {
 	return &textFormat{out: out, style: text.StyleFor(out), repeats: repeats, brief: brief}
 }
 
-func (t *textFormat) Begin(r *check.Report) {
+func (t *textFormat) Begin(r *result.Report) {
 	for _, name := range r.Planned {
 		t.nameWidth = max(t.nameWidth, len(name))
 	}
@@ -39,19 +39,16 @@ func (t *textFormat) Begin(r *check.Report) {
 	}
 }
 
-func (t *textFormat) Result(r check.Result) {
+func (t *textFormat) Result(r result.Result) {
 	if t.repeats && r.Round != t.round {
 		fmt.Fprintln(t.out, t.style.Paint(text.Bold, "round "+strconv.Itoa(r.Round)))
 	}
 	t.round = r.Round
 	word := strings.ToUpper(string(r.Status))
 	summary, _, _ := strings.Cut(r.Summary, "\n")
-	if r.Status == check.Fail && !t.brief {
-		summary = "" // the first problem follows in full
-	}
 	line := fmt.Sprintf("%s  %-*s  %7s  %s", t.style.Paint(colours[word], word), t.nameWidth, r.Name, text.Duration(r.Duration()), text.Printable(summary))
 	fmt.Fprintln(t.out, strings.TrimRight(line, " "))
-	if t.brief || r.Round > 1 && r.Status != check.Fail {
+	if t.brief || r.Round > 1 && r.Status != result.Fail && len(r.Incomplete) == 0 {
 		return
 	}
 	for _, line := range body(r) {
@@ -59,7 +56,7 @@ func (t *textFormat) Result(r check.Result) {
 	}
 }
 
-func (t *textFormat) End(r *check.Report) error {
+func (t *textFormat) End(r *result.Report) error {
 	fmt.Fprintln(t.out)
 	if t.repeats {
 		if err := t.writeTable(r); err != nil {
@@ -69,7 +66,7 @@ func (t *textFormat) End(r *check.Report) error {
 	for _, line := range notWatched(r) {
 		fmt.Fprintln(t.out, t.style.Paint(text.Dim, line))
 	}
-	line := fmt.Sprintf("%d passed, %d failed, %d skipped", r.Count(check.Pass), r.Count(check.Fail), r.Count(check.Skip))
+	line := fmt.Sprintf("%d passed, %d failed, %d skipped", r.Count(result.Pass), r.Count(result.Fail), r.Count(result.Skip))
 	if t.repeats {
 		line += " over " + text.Count(r.Rounds, "round")
 	}
@@ -81,7 +78,7 @@ func (t *textFormat) End(r *check.Report) error {
 	return err
 }
 
-func (t *textFormat) writeTable(r *check.Report) error {
+func (t *textFormat) writeTable(r *result.Report) error {
 	table := text.Table{
 		Header: []string{"CHECK", "RESULT", "PASS", "FAIL", "SKIP", "FAILED IN ROUND"}, RightAligned: map[int]bool{2: true, 3: true, 4: true},
 		ColourOf: func(_ int, cell string) text.Colour { return colours[cell] },
@@ -106,7 +103,7 @@ func someRounds(rounds []int) string {
 }
 
 // overRounds says how a check fared, if it ran more than once.
-func overRounds(t check.Tally) []string {
+func overRounds(t result.Tally) []string {
 	if t.Passed+t.Failed+t.Skipped == 1 {
 		return nil
 	}

@@ -1,117 +1,102 @@
-// Package agent runs workloads in a child process, which may crash, hang or be limited without taking the checks along.
+// Package agent runs workloads in a child process, which may crash, hang or be limited without harm to its parent.
+//
+// The calls here are those that several checks make. A check declares any other in its own package.
 package agent
 
 import (
 	"context"
-	"encoding/json"
 	"net/netip"
 	"os"
-	"runtime"
+	"slices"
+	"strings"
 	"time"
 
-	"rdmascope/internal/linux/hotplug"
+	"rdmascope/internal/child"
 	"rdmascope/internal/workload"
 	"rdmascope/internal/workload/scenario"
 )
 
-// argument, alone on the command line, makes rdmascope an agent.
-const argument = "--workload-agent"
+// The calls.
+const (
+	// Connect makes one connection: to Options.Server or, without one, with both ends on Options.Source.
+	Connect child.Call[workload.Options, workload.Connection] = "agent.connect"
+	// Begin starts a connection, and does not wait for its end.
+	Begin child.Call[BeginRequest, child.None] = "agent.begin"
+	// Collect returns the connections that were begun, in that order. It stops those that outlast the time given.
+	Collect child.Call[time.Duration, []workload.Connection] = "agent.collect"
+	// Play runs a scenario.
+	Play child.Call[PlayRequest, scenario.Verdict] = "agent.play"
 
-// job is one request. Exactly one of its parts is set.
-type job struct {
-	Connect *Connect        `json:",omitempty"`
-	Play    *play           `json:",omitempty"`
-	Order   *scenario.Order `json:",omitempty"`
+	obey child.Call[scenario.Order, netip.AddrPort] = "agent.obey"
+)
 
-	Begin   *begin         `json:",omitempty"`
-	Collect *time.Duration `json:",omitempty"`
-
-	Hold    *hold          `json:",omitempty"`
-	Release *time.Duration `json:",omitempty"`
-	Remove  *hotplug.Plan  `json:",omitempty"`
-
-	Mount        *Mount      `json:",omitempty"`
-	AwaitWrite   *awaitWrite `json:",omitempty"`
-	VerifyWrites bool        `json:",omitempty"`
-}
-
-type play struct {
+// PlayRequest is the request of Play.
+type PlayRequest struct {
 	Name    scenario.Name
 	Setting scenario.Setting
 }
 
-type answer struct {
-	Attempt     Attempt               `json:",omitzero"`
-	Verdict     scenario.Verdict      `json:",omitzero"`
-	Address     netip.AddrPort        `json:",omitzero"`
-	Connections []workload.Connection `json:",omitempty"`
-	Released    Released              `json:",omitzero"`
-	Time        time.Time             `json:",omitzero"`
-	Count       int                   `json:",omitempty"`
-	Error       string                `json:",omitempty"`
+// ExcuseDestroyErrors is the variable that, with any value, makes libibverbs report EIO from a destroy call as success.
+// No agent inherits it.
+const ExcuseDestroyErrors = "RDMAV_ALLOW_DISASSOC_DESTROY"
+
+// Start starts an agent, with these variables added to its environment.
+func Start(variables ...string) (*child.Server, error) {
+	cmd := child.Command(child.Agent)
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, ExcuseDestroyErrors+"=") })
+	// A failed user copy in the delivery of a signal is fatal, so Go must not preempt by signal.
+	cmd.Env = slices.Concat(inherited, variables, []string{"GODEBUG=asyncpreemptoff=1"})
+	return child.StartRole(cmd, child.Options{Name: "the workload's process"})
 }
 
-// IsAgent reports whether this process was started by Start.
-func IsAgent() bool { return len(os.Args) == 2 && os.Args[1] == argument }
-
-// Main does the jobs on standard input until that ends.
-func Main() {
-	// Jobs get other threads: one that drops a capability must be able to end, and the main one cannot.
-	runtime.LockOSThread()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		var s state
-		// Not standard output, on which a provider library may print.
-		jobs, answers := json.NewDecoder(os.Stdin), json.NewEncoder(os.NewFile(3, "answers"))
-		for {
-			var next job
-			if jobs.Decode(&next) != nil || answers.Encode(s.do(next)) != nil {
-				return
-			}
-		}
-	}()
-	<-done
-}
-
-// state is what one job leaves for the next.
-type state struct {
-	peer       scenario.Peer
-	background background
-	holder     *workload.Holder
-	writer     *workload.FileWriter
-}
-
-func (s *state) do(j job) (a answer) {
-	var err error
-	switch ctx := context.Background(); {
-	case j.Connect != nil:
-		a.Attempt, err = j.Connect.run(ctx)
-	case j.Play != nil:
-		a.Verdict = scenario.Play(ctx, j.Play.Name, j.Play.Setting, func() (scenario.RemotePeer, error) { return Start() })
-	case j.Order != nil:
-		a.Address, err = s.peer.Obey(*j.Order)
-	case j.Begin != nil:
-		s.background.begin(*j.Begin)
-	case j.Collect != nil:
-		a.Connections = s.background.collect(*j.Collect)
-	case j.Hold != nil:
-		s.holder, err = workload.Hold(j.Hold.Address, j.Hold.Timeout)
-	case j.Release != nil:
-		a.Released, err = release(s.holder, *j.Release)
-	case j.Remove != nil:
-		err = j.Remove.Remove()
-	case j.Mount != nil:
-		s.writer, err = j.Mount.startWriting()
-	case j.AwaitWrite != nil:
-		a.Time, err = j.AwaitWrite.run(s.writer)
-	case j.VerifyWrites && s.writer != nil:
-		a.Count, err = s.writer.Verify()
-	default:
-		err = errNotWriting
+// Handlers answer this package's calls.
+func Handlers() []child.Handler {
+	var connections background
+	var peer scenario.Peer
+	return []child.Handler{
+		Connect.Handle(func(ctx context.Context, options workload.Options) (workload.Connection, error) {
+			return RunConnection(ctx, options, workload.Plain, workload.Plain), nil
+		}),
+		Begin.Handle(connections.begin),
+		Collect.Handle(connections.collect),
+		Play.Handle(func(ctx context.Context, request PlayRequest) (scenario.Verdict, error) {
+			return scenario.Play(ctx, request.Name, request.Setting, startScenarioPeer), nil
+		}),
+		obey.Handle(func(_ context.Context, order scenario.Order) (netip.AddrPort, error) {
+			address, err := peer.Obey(order)
+			return address, Explain(err)
+		}),
 	}
-	if err != nil {
-		a.Error = workload.AsFailure("", err).Error()
-	}
-	return a
 }
+
+// RunConnection does what Connect asks for, with ends that may observe it. server is not used with Options.Server.
+func RunConnection(ctx context.Context, options workload.Options, client, server workload.End) (c workload.Connection) {
+	if !options.Server.IsValid() {
+		return workload.Loopback(ctx, options, client, server)
+	}
+	client(func(o workload.Observer) { c = workload.Connect(ctx, options, workload.Hooks{Observer: o}) })
+	return c
+}
+
+// Explain adds the likely cause to a handler's error from verbs or workload, since only its text reaches the parent.
+func Explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return workload.AsFailure("", err)
+}
+
+// scenarioPeer is a further agent, which a scenario steers and then kills.
+type scenarioPeer struct{ *child.Server }
+
+func startScenarioPeer() (scenario.RemotePeer, error) {
+	server, err := Start()
+	return scenarioPeer{server}, err
+}
+
+// Obey needs no deadline, because the scenario's own process has one.
+func (p scenarioPeer) Obey(order scenario.Order) (netip.AddrPort, error) {
+	return obey.Do(context.Background(), p, order)
+}
+
+func (p scenarioPeer) Signal() { p.SendKill() }

@@ -5,63 +5,54 @@ import (
 	"sync"
 	"time"
 
+	"rdmascope/internal/child"
 	"rdmascope/internal/workload"
 )
 
-// begin starts a connection and does not wait for its end.
-type begin struct {
+// BeginRequest is the request of Begin.
+type BeginRequest struct {
 	Options workload.Options
 	// UntilTraffic holds the answer back until data flows, or the connection has failed.
 	UntilTraffic bool
 }
 
-// background is the connections that have been begun.
+// background is the connections that have been begun and not yet collected.
 type background struct {
-	stories []*workload.Connection
-	abandon []context.CancelFunc
-	running sync.WaitGroup
+	connections []*workload.Connection
+	stops       []context.CancelFunc
+	running     sync.WaitGroup
 }
 
-func (b *background) begin(order begin) {
-	ctx, abandon := context.WithCancel(context.Background())
-	story, flowing := new(workload.Connection), make(chan struct{})
-	b.stories, b.abandon = append(b.stories, story), append(b.abandon, abandon)
-	flows := sync.OnceFunc(func() { close(flowing) })
+func (b *background) begin(ctx context.Context, request BeginRequest) (child.None, error) {
+	ctx, stop := context.WithCancel(ctx)
+	connection := new(workload.Connection)
+	b.connections = append(b.connections, connection)
+	b.stops = append(b.stops, stop)
+	flowing := make(chan struct{})
+	markFlowing := sync.OnceFunc(func() { close(flowing) })
 	b.running.Go(func() {
-		defer flows()
-		*story = workload.Connect(ctx, order.Options, workload.Hooks{Exchanged: flows})
+		defer markFlowing()
+		*connection = workload.Connect(ctx, request.Options, workload.Hooks{Exchanged: markFlowing})
 	})
-	if order.UntilTraffic {
+	if request.UntilTraffic {
 		<-flowing
 	}
+	return child.None{}, nil
 }
 
-// collect waits for the connections, and abandons those that are still going after limit.
-func (b *background) collect(limit time.Duration) (stories []workload.Connection) {
-	abandon := b.abandon
-	abandonAll := func() {
-		for _, each := range abandon {
-			each()
+func (b *background) collect(_ context.Context, limit time.Duration) (ended []workload.Connection, err error) {
+	stops := b.stops
+	stopAll := func() {
+		for _, stop := range stops {
+			stop()
 		}
 	}
-	defer abandonAll()
-	defer time.AfterFunc(limit, abandonAll).Stop()
+	defer stopAll()
+	defer time.AfterFunc(limit, stopAll).Stop()
 	b.running.Wait()
-	for _, story := range b.stories {
-		stories = append(stories, *story)
+	for _, connection := range b.connections {
+		ended = append(ended, *connection)
 	}
-	b.stories, b.abandon = nil, nil
-	return stories
-}
-
-// Begin has the child start a connection.
-func (c *Child) Begin(ctx context.Context, options workload.Options, untilTraffic bool) error {
-	_, err := c.ask(ctx, job{Begin: &begin{options, untilTraffic}})
-	return err
-}
-
-// Collect returns the connections that were begun, in that order. Those still going after limit are stopped.
-func (c *Child) Collect(ctx context.Context, limit time.Duration) ([]workload.Connection, error) {
-	a, err := c.ask(ctx, job{Collect: &limit})
-	return a.Connections, err
+	b.connections, b.stops = nil, nil
+	return ended, nil
 }
