@@ -41,7 +41,8 @@ func RecordedQPs(ctx context.Context, names []string, stdin io.Reader) (qps []*c
 	if err != nil {
 		return nil, opened.Warnings, err
 	}
-	if qps = builder.Finish().QPs; len(qps) == 0 {
+	qps = builder.Finish().QPs
+	if len(qps) == 0 {
 		opened.Warnings = append(opened.Warnings, `the recording holds no QP settings: connect while "rdmascope trace -o FILE" runs`)
 	}
 	return qps, opened.Warnings, nil

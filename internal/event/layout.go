@@ -77,7 +77,7 @@ var rawFields = sync.OnceValue(func() (layouts [Layouts]rawNames) {
 		LayoutRouteOPA: joined(route, rawNames{"dr_slid": {RouteSLID, 4}, "dr_dlid": {RouteDLID, 4}}),
 		LayoutUMAD: joined(header, rawNames{
 			"id": native(AgentID), "status": native(Status), "mad_status": {MADStatus, 2}, "timeout_ms": native(TimeoutMillis),
-			"retires": native(MaxRetries), "retries": native(MaxRetries), // the kernel spells it the first way
+			"retires": native(MaxRetries), "retries": native(MaxRetries), // "retires" is the kernel's own typo
 			"qpn": {RemoteQP, 4}, "qkey": {QKey, 4}, "lid": {LID, 2}, "path_bits": native(PathBits), "grh_present": native(GRH),
 			"gid_index": native(GIDIndex), "hop_limit": native(HopLimit), "traffic_class": native(TrafficClass),
 			"gid": native(GID), "flow_label": {FlowLabel, 4}, "pkey_index": native(PKeyIndex),

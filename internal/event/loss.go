@@ -9,7 +9,7 @@ type Loss struct {
 	AtLeast bool
 }
 
-// Add counts another loss too.
+// Add adds another loss to this one.
 func (l *Loss) Add(other Loss) {
 	l.Events, l.AtLeast = l.Events+other.Events, l.AtLeast || other.AtLeast
 }

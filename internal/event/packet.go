@@ -36,10 +36,10 @@ type Packet struct {
 	CM *CMBody
 }
 
-// Ack sorts the packets of a reliable connection.
+// Ack says whether a packet is a request, an ACK or a NAK.
 type Ack uint8
 
-// The sorts.
+// The kinds of packet.
 const (
 	AckNone Ack = iota // a request
 	AckOK

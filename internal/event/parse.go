@@ -148,6 +148,13 @@ var fieldsByName = sync.OnceValue(func() map[string]Field {
 	return byName
 })
 
+// StartsWithField reports whether a text starts with the name of a field and "=", as the rest of a wrapped line does.
+func StartsWithField(text []byte) bool {
+	name, _, found := bytes.Cut(text, []byte("="))
+	_, known := fieldsByName()[string(name)]
+	return found && known
+}
+
 // cutValue takes the first name=value pair. A value runs to the next name, since a symbol may hold spaces.
 func cutValue(text string) (name, value, rest string) {
 	name, value, _ = strings.Cut(text, "=")

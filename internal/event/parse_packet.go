@@ -108,7 +108,7 @@ func (p *LineParser) finishPacket(e *Event) error {
 	return nil
 }
 
-// AckOf sorts a packet by its opcode alone: 3 bits of transport, and 5 of operation. Only the syndrome tells a NAK from AckOK.
+// AckOf classifies a packet by its opcode alone: 3 bits of transport, and 5 of operation. Only the syndrome tells a NAK from AckOK.
 func AckOf(opcode uint8) Ack {
 	const transportRC, transportXRC, firstResponse, lastResponse = 0, 5, 0x0d, 0x12
 	switch transport, operation := opcode>>5, opcode&0x1f; {

@@ -7,7 +7,7 @@ import (
 	"rdmascope/internal/opt"
 )
 
-// maskedFields gives the bit of enum ib_qp_attr_mask without which a field of struct ib_qp_attr holds rubbish.
+// maskedFields gives the bit of enum ib_qp_attr_mask without which a field of struct ib_qp_attr is not valid.
 var maskedFields = [...]struct {
 	field Field
 	bit   uint8

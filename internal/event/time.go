@@ -7,7 +7,7 @@ import (
 	"rdmascope/internal/opt"
 )
 
-// Elapsed is absent where the source has no times.
+// Elapsed is the time between two events. It is absent if the source has no times.
 func Elapsed(from, to time.Duration) opt.Value[time.Duration] {
 	if from == NoTime || to == NoTime || to < from {
 		return opt.Value[time.Duration]{}

@@ -59,7 +59,7 @@ func (o *opener) readFile(at place, stored io.Reader, section *io.SectionReader,
 	}
 }
 
-// formatOf gives text for an unknown format, because a log may have NULs in it.
+// formatOf gives text for an unknown format, because a log may start with anything.
 func formatOf(start []byte) (f fileFormat, known bool) {
 	for _, f := range fileFormats {
 		if f.matches(start) {
@@ -104,7 +104,7 @@ func (o *opener) decode(at place, file *format.File, f fileFormat) {
 		o.list(at, result, 0)
 		err = fmt.Errorf("%w (read as %s)", errNoEvents, result.Format)
 		if o.Log != nil && result.Format == tracetext.Format {
-			err = fmt.Errorf("%w, and no RDMA error messages", err)
+			err = fmt.Errorf("%w, no RDMA error messages, and %w", err, dumpfile.ErrForeign)
 		}
 		o.fail(at, err)
 	case len(result.Warnings) > 0 && (result.Format != tracetext.Format || result.Unreadable == 0):

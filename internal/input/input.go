@@ -125,7 +125,7 @@ func (o *opener) open(ctx context.Context, names []string) (*Evidence, error) {
 	if o.useful == 0 && len(o.problems) > 0 {
 		err, o.problems = o.problems[0], o.problems[1:]
 		if errors.Is(err, errNoEvents) {
-			err = fmt.Errorf(`%w: record some with "rdmascope trace -o FILE", or capture UDP port 4791`, err)
+			err = fmt.Errorf(`%w: record events with "rdmascope trace -o FILE", or capture UDP port 4791`, err)
 		}
 	}
 	o.summarise()

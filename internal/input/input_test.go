@@ -245,13 +245,13 @@ func TestASosreportIsTheSameInAnyPacking(t *testing.T) {
 
 func TestAFolderOfOddFilesGivesItsEvidenceAndFewWarnings(t *testing.T) {
 	content := files{
-		"client.txt": sample(t, "scenarios/ok.client.txt"), "caf\xe9.pcap": sample(t, "scenarios/all.client.pcap"), "again": "-> client.txt",
+		"client.txt": "\x00\x00\n" + sample(t, "scenarios/ok.client.txt"), "caf\xe9.pcap": sample(t, "scenarios/all.client.pcap"), "again": "-> client.txt",
 		"broken.tar.gz": "\x1f\x8bnot really at all", "garbage.tar.gz": "garbage\n",
 		"loop": "-> loop", "up": "-> .", "root": "-> /", "zero": "-> /dev/zero", ".git/trace": sample(t, "scenarios/ok.client.txt"),
 		"report.json": "{\n  \"schema\": 1,\n" + sample(t, "scenarios/ok.client.txt"),
 	}
 	for i := range 100 {
-		content[fmt.Sprint("notes/", i)], content[fmt.Sprint("photos/", i)] = "Dear list,\n", "\x89PNG\x00\x00\x00"
+		content[fmt.Sprint("notes/", i)], content[fmt.Sprint("photos/", i)] = "Dear list,\n", "\x89PNG\r\n\x1a\n\x00\x00\x00"
 	}
 	dir := content.folder(t)
 	must(t, syscall.Mkfifo(dir+"/pipe", 0o600))

@@ -26,8 +26,8 @@ func (o *opener) openNamed(name string, at place, alone bool) {
 		o.fail(at, err)
 		return
 	}
+	o.visited(info)
 	if info.IsDir() {
-		o.visited(info)
 		o.readFolder(at, diskFolder(name), name)
 		return
 	}

@@ -35,7 +35,7 @@ func TestPrintedEventsReadBackTheSame(t *testing.T) {
 
 func TestOwnLinesAmongOthers(t *testing.T) {
 	const attach = "   12.000001 my program-7           cm_id_attach src=192.0.2.2:1 dst=192.0.2.1:2 device=rxe0 cm_id=3"
-	evidence, got, err := openAll(onDisk(t, "Hello,\n- we see cm_send_req fail\n> "+attach+"\r\n   13.000000  5 events lost\n   14.000000 a-1 cm_send_req src=19\n"))
+	evidence, got, err := openAll(onDisk(t, "Hello,\n- we see cm_send_req fail\n> "+strings.Replace(attach, " device", "\n> device", 1)+"\r\n   13.000000  5 events lost\n   14.000000 a-1 cm_send_req src=19\n"))
 	want := []string{attach, "   13.000000 -                      lost count=5"}
 	if err != nil || !slices.Equal(got.events, want) || evidence.Files[0].Unreadable != 1 || evidence.Lost.Events != 5 {
 		t.Errorf("%v: %q, %+v", err, got.events, evidence)

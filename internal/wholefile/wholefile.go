@@ -67,9 +67,10 @@ func Create(path string, mode fs.FileMode) (*Draft, error) {
 func (d *Draft) Save(write func(io.Writer) error) error {
 	err := write(d.File)
 	if err == nil && d.target != "" {
-		if err = d.Sync(); err == nil {
-			err = os.Rename(d.Name(), d.target)
-		}
+		err = d.Sync()
+	}
+	if err == nil && d.target != "" {
+		err = os.Rename(d.Name(), d.target)
 	}
 	if err != nil {
 		return d.failure(err)

@@ -140,7 +140,8 @@ func (d *dissector) takeAddressHeader(m *event.CMBody) {
 	}
 	port, b := uint16(m.ServiceID), m.PrivateData
 	if len(b) < size {
-		if m.PrivateData = nil; d.packet.To.LID == 0 {
+		m.PrivateData = nil
+		if d.packet.To.LID == 0 {
 			m.Server = netip.AddrPortFrom(d.packet.To.Addr, port)
 		}
 		return

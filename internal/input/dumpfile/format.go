@@ -8,7 +8,7 @@ import (
 	"rdmascope/internal/snapshot"
 )
 
-// Version is raised by a change that an older reader would misread. New members and keys are no such change.
+// Version is raised by a change that an older reader would misread. Adding a member or a key does not raise it.
 const Version = 1
 
 const (

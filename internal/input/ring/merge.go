@@ -10,7 +10,7 @@ import (
 type Stream struct {
 	CPU      int
 	Geometry Geometry
-	// NextPage returns nil when there is none, for now or for good. It may reuse the page before.
+	// NextPage returns nil if no page is ready, or at the end. It may reuse the previous page's memory.
 	NextPage func() ([]byte, error)
 
 	page   Page

@@ -2,7 +2,7 @@ package ring
 
 import "time"
 
-// Packer fills pages with one CPU's records. The kernel hands a prompt reader pages that are nearly empty.
+// Packer fills pages with one CPU's records. A reader that keeps up gets nearly empty pages from the kernel, so they are repacked.
 type Packer struct {
 	Geometry Geometry
 

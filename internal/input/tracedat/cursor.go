@@ -51,7 +51,8 @@ func (c *cursor) sub(n uint64) *cursor {
 
 func (c *cursor) into(buffer []byte, n int64) []byte {
 	start := c.offset
-	if c.skip(uint64(n)); c.err == nil && n > maxText {
+	c.skip(uint64(n))
+	if c.err == nil && n > maxText {
 		c.err = fmt.Errorf("%w: a part of it is over the limit of %d MiB", format.ErrLimit, maxText>>20)
 	}
 	if c.err != nil {

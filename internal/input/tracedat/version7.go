@@ -1,7 +1,6 @@
 package tracedat
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -115,7 +114,7 @@ func (f *file) section(offset uint64) *cursor {
 func (f *file) readCPUs7(c *cursor) error {
 	header, _, compressed, _ := f.sectionHeader(c.number(8))
 	if header.err != nil {
-		return cmp.Or(c.err, header.err)
+		return header.err
 	}
 	c.cString() // the instance
 	c.cString() // its clock

@@ -15,10 +15,21 @@ import (
 // Format is the name of what Decode reads.
 const Format = "text"
 
-// Matches reports whether a file with this start is text. Text has no NUL, unless it is UTF-16.
+// Matches reports whether a file with this start is text: UTF-16, or with few control characters. NULs do not count,
+// since a crash or a rotation leaves them in a log.
 func Matches(start []byte) bool {
-	_, isUTF16 := utf16Order(start)
-	return isUTF16 || bytes.IndexByte(start, 0) < 0
+	if _, isUTF16 := utf16Order(start); isUTF16 || len(start) == 0 {
+		return true
+	}
+	controls, others := 0, 0
+	for _, c := range start {
+		if c >= ' ' || c >= '\a' && c <= '\r' || c == 0x1b {
+			others++
+		} else if c != 0 {
+			controls++
+		}
+	}
+	return others > 50*controls
 }
 
 // Decode reads a text for package input: its trace events, and its other lines, which may be a log.

@@ -93,7 +93,7 @@ func (l *lineReader) decodeQuotedPrintable(line []byte) []byte {
 		}
 		l.joined = append(l.joined[:len(l.joined)-1], line...)
 	}
-	// A line that is not encoded can stand in the same mail, and its "cm.id=20" is no space.
+	// The same mail may hold lines that are not encoded. In those, "cm.id=20" must not be decoded as a space.
 	if !soft && !bytes.Contains(l.joined, []byte("=3D")) && bytes.Count(l.joined, []byte("=")) > 1 {
 		return l.joined
 	}

@@ -48,7 +48,7 @@ func parsePrefix(text []byte) prefix {
 	lineStart := bytes.LastIndexByte(b.text, '\n') + 1
 	b, timed := p.takeTime(b)
 	p.start = len(b.text)
-	if !timed { // nothing then shows where the line before ends
+	if !timed { // without a time, a wrapped prefix cannot be told from the previous line
 		b.text, p.start = b.text[lineStart:], lineStart
 	}
 	b = p.takeCPU(b)

@@ -84,7 +84,7 @@ var printedFormats = sync.OnceValue(func() [event.Layouts][]item {
 			at("dlid0x", swappedLID, event.DLID), dec("sl", event.SL), hex("?pkey", event.PKey), hex("rpqn", event.RemoteQP),
 			hex("?rqpkey", event.QKey),
 		}),
-		// Without its spaces the tid runs into the retries, so that one is kept; see squeeze.
+		// Only a space parts the tid from the retries, so squeeze turns that space into ";".
 		event.LayoutMADSendDone: join(port, []item{
 			dec("QP", event.QPNum), dec("SENDWCStatus", event.WCStatus), at("?agent", hexadecimal, event.Agent),
 			hex("wrtid", event.RequestTID), dec(";", event.RetriesLeft), dec("/", event.MaxRetries), dec("retries(", event.Retry),

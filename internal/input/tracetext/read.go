@@ -26,27 +26,25 @@ type parser struct {
 	result Result
 	names  map[string]string
 	event  event.Event
-	// own reads the lines that rdmascope prints, into ownEvent.
-	own      event.LineParser
-	ownEvent event.Event
+	own    ownLine
 
 	// text is what has come since the open event's name, and widths has the width of each of its lines.
 	text   []byte
 	widths []int
-	open   opened
+	open   openEvent
 	// cutWidth is the width at which lines were seen to be cut without regard for words.
 	cutWidth int
 	squeezed []byte
 }
 
-// opened is an event whose fields may go on in the next lines.
-type opened struct {
-	is     bool
-	kind   event.Kind
-	name   string
-	prefix prefix
-	task   string
-	line   int
+// openEvent is an event whose fields may go on in the next lines.
+type openEvent struct {
+	pending bool
+	kind    event.Kind
+	name    string
+	prefix  prefix
+	task    string
+	line    int
 }
 
 // Read passes the events in UTF-8 text to sink.
@@ -68,6 +66,7 @@ func ReadMixed(r io.Reader, sink event.Sink, others LineSink) (Result, error) {
 			p.addLine(line, width, lines.number)
 		}
 	}
+	p.closeOwn()
 	p.close(p.text)
 	return p.result, lines.scanner.Err()
 }
@@ -83,13 +82,13 @@ func (p *parser) addLine(line []byte, width, number int) {
 	from := len(p.text)
 	p.text, p.widths = append(p.text, line...), append(p.widths, width)
 	named := false
-	for { // a paragraph that was filled again has several events on a line
+	for { // text that a mail program has reflowed has several events on a line
 		start, colon, kind, name := p.findName(from)
 		if colon < 0 {
 			break
 		}
 		pre := parsePrefix(p.text[:start])
-		next := opened{is: true, kind: kind, prefix: pre, task: p.intern(pre.name), line: number}
+		next := openEvent{pending: true, kind: kind, prefix: pre, task: p.intern(pre.name), line: number}
 		if kind == event.Other {
 			next.name = p.intern(name)
 		}
@@ -149,7 +148,8 @@ func (p *parser) intern(name []byte) string {
 	const maxNames = 1 << 16
 	s, ok := p.names[string(name)]
 	if !ok {
-		if s = string(name); s == "<...>" {
+		s = string(name)
+		if s == "<...>" {
 			return ""
 		}
 		if len(p.names) < maxNames {
@@ -167,10 +167,10 @@ func (p *parser) reset() {
 
 // close passes on the open event, whose fields are at the start of text.
 func (p *parser) close(text []byte) {
-	if !p.open.is {
+	if !p.open.pending {
 		return
 	}
-	p.open.is = false
+	p.open.pending = false
 	text = bytes.TrimRight(text, " \t\n")
 	switch {
 	case p.open.kind.Layout() == event.LayoutNone:
@@ -205,7 +205,8 @@ func (p *parser) parseLines(text []byte) bool {
 		}
 		found := p.parse(text[:end])
 		if found > best || found == best && bestEnd == start && line > 0 && p.finishesWord(p.widths[line-1], text[start:end]) {
-			if best, bestEnd = found, end; end == len(text) {
+			best, bestEnd = found, end
+			if end == len(text) {
 				return best > 0
 			}
 		}
@@ -228,7 +229,8 @@ func (p *parser) parse(text []byte) (found int) {
 	squeezed, raw := bytes.CutPrefix(p.squeezed, []byte("[FAILEDTOPARSE]"))
 	if !raw {
 		p.reset()
-		if found = parsePrinted(&p.event, squeezed); found > 0 {
+		found = parsePrinted(&p.event, squeezed)
+		if found > 0 {
 			return found
 		}
 	}

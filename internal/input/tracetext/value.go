@@ -49,7 +49,7 @@ func store(e *event.Event, it item, text []byte) (used int, ok bool) {
 	default:
 		e.Set(it.field, n)
 	}
-	// A name that is newer than our tables leaves its field absent, and the event stands.
+	// A name that is newer than our tables leaves its field absent, and the event is still accepted.
 	return used, used > 0 || it.kind == symbol && !it.optional
 }
 
@@ -69,7 +69,8 @@ func numberAt(text []byte, base uint64) (n uint64, used int) {
 			break
 		}
 		high, low := bits.Mul64(n, base)
-		if n = low + digit; high != 0 || n < low {
+		n = low + digit
+		if high != 0 || n < low {
 			return 0, 0
 		}
 	}

@@ -56,7 +56,7 @@ func SpreadOf(s event.Spread) Spread {
 	return Spread{s.Count, s.Min.Seconds(), s.P50.Seconds(), s.P90.Seconds(), s.P99.Seconds(), s.Max.Seconds()}
 }
 
-// Connection is one row. Unknown is null for the keys that are always there, and absent for the others.
+// Connection is one row. An unknown value is null if its key is always written, and otherwise left out.
 type Connection struct {
 	ID           int                        `json:"id"`
 	Client       *netip.AddrPort            `json:"client"`

@@ -20,7 +20,7 @@ import (
 // rowsPerGroup is how many connections of a group are listed unless all are asked for.
 const rowsPerGroup = 10
 
-// inferredMark follows whatever timing, order or a guess went into.
+// inferredMark follows a connection or a step that was matched by timing or order, or whose roles were guessed.
 const inferredMark = "~"
 
 var severityColours = [...]text.Colour{conn.Failure: text.Red, conn.Trouble: text.Yellow, conn.Fine: text.Green}

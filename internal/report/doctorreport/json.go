@@ -54,7 +54,7 @@ type end struct {
 
 // WriteJSON lists consequences among the findings, each after its cause.
 func WriteJSON(w io.Writer, r *doctor.Report) error {
-	d := document{Schema: report.Schema, Findings: findingreport.JSON(r.Findings), Ignored: r.Ignored, NotExamined: []gap{}}
+	d := document{Schema: report.Schema, Hosts: []host{}, Findings: findingreport.JSON(r.Findings), Ignored: r.Ignored, NotExamined: []gap{}}
 	for _, h := range r.Hosts {
 		d.Hosts = append(d.Hosts, host(h))
 	}

@@ -14,13 +14,13 @@ import (
 	"rdmascope/internal/timeline/mad"
 )
 
-// Unless all are asked for, so many transactions and so many totals of each kind are listed.
+// These limit the transactions, and the totals of each kind, that are listed without --all.
 const (
 	mostTransactions = 40
 	mostTotals       = 12
 )
 
-// WriteTransactions lists transactions in order. If there are too many, failures have the first claim to a row.
+// WriteTransactions lists transactions in order. If there are too many, failures are listed in preference.
 func WriteTransactions(w io.Writer, transactions []*mad.Transaction, all bool) error {
 	shown := transactions
 	if !all && len(shown) > mostTransactions {
@@ -121,7 +121,7 @@ func WriteTotals(w io.Writer, totals *mad.Totals, all bool) error {
 		}
 		hidden := 0
 		for i, t := range rows {
-			// A quiet peer that does not answer is what one looks for.
+			// Keep a peer that does not answer, however few requests it got.
 			if !all && i >= mostTotals && t.Silent+t.Timeouts == 0 {
 				hidden++
 				continue
