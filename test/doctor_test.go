@@ -259,10 +259,11 @@ func TestDoctorOnTwoHosts(t *testing.T) {
 		t.Errorf("after the advice: %+v", d.Findings)
 	}
 	fault{
+		// The client must be stopped after its next send and before that times out, which takes 8.6 s.
 		name: "failed QP", args: "--peer 192.0.2.77", want: []string{"qp-error", "neighbour-failed"},
 		cause: `start server rdmascope lab on 2 -- rdmascope ping --listen -q -p 7001; await 'grep -q listening /tmp/server.log'
 			start ask rdmascope ping 192.0.2.77
-			start client rdmascope ping 192.0.2.2:7001 -c 0 --ack-timeout 18 --retry-count 0` + connected + `rdmascope lab link cut; sleep 0.3; kill -STOP $(cat /tmp/client)
+			start client rdmascope ping 192.0.2.2:7001 -c 0 -i 1s --ack-timeout 21 --retry-count 0 --timeout 60s` + connected + `sleep 0.5; rdmascope lab link cut; sleep 2; kill -STOP $(cat /tmp/client)
 			await 'rdma res show qp | grep -q ERR && ip neighbour | grep -q FAILED'`,
 		mend: "stop client ask; ip neighbour replace 192.0.2.77 lladdr 02:00:00:00:00:77 dev lab0",
 	}.try(t, g)

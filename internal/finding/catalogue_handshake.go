@@ -116,9 +116,9 @@ func FixRecordEarlier() Fix { return advise("Start recording before the program 
 // FixRecordLonger is for a trace that ended during the handshake.
 func FixRecordLonger() Fix { return advise("Record for longer.") }
 
-// FixRecordReason is for a rejection whose reason was not recorded.
+// FixRecordReason is for a trace that lacks the events that would show the outcome.
 func FixRecordReason() Fix {
-	return advise("Record the rdma_cma and ib_cma events too, or capture the packets.")
+	return advise("Record both the rdma_cma and the ib_cma events, or capture the packets.")
 }
 
 // FixRejection is the advice for a REJ with one of the rarer reasons.

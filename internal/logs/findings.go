@@ -12,17 +12,27 @@ import (
 )
 
 // Findings gives a finding for each kind of error, under the ID of its likeliest cause, with the first error first.
-// Flushes and disconnects are consequences of the first error. A nil summary gives none.
+// Flushes and disconnects are consequences of the first error. A library's tests for features give no finding, and
+// neither does a nil summary.
 func (s *Summary) Findings() []*finding.Finding {
 	if s == nil {
 		return nil
 	}
 	var findings []*finding.Finding
 	for _, g := range s.Errors {
-		findings = append(findings, g.errorFinding())
+		if g.onlyProbes {
+			continue
+		}
+		if i := slices.IndexFunc(findings, g.followsFrom); i >= 0 {
+			consequence := g.finding(findings[i].ID, g.severity())
+			consequence.Cause = findings[i]
+			findings = append(findings, consequence)
+		} else {
+			findings = append(findings, g.errorFinding())
+		}
 	}
 	var first *finding.Finding
-	if i := slices.IndexFunc(findings, func(f *finding.Finding) bool { return f.Severity == finding.Error }); i >= 0 {
+	if i := slices.IndexFunc(findings, func(f *finding.Finding) bool { return f.Severity == finding.Error && f.Cause == nil }); i >= 0 {
 		first = findings[i]
 	}
 	for _, g := range s.Aftermath {
@@ -31,6 +41,13 @@ func (s *Summary) Findings() []*finding.Finding {
 		findings = append(findings, f)
 	}
 	return finding.Rank(findings)
+}
+
+// followsFrom reports whether an earlier error explains the group: both have the same likeliest cause, or the group is a
+// failed call that the earlier cause can lead to, as rdma_connect fails after a rejection.
+func (g *Group) followsFrom(earlier *finding.Finding) bool {
+	i := slices.IndexFunc(g.Causes, func(cause *finding.Finding) bool { return cause.ID == earlier.ID })
+	return earlier.Cause == nil && (i == 0 || i > 0 && g.First.Code.Family == FailedCall)
 }
 
 // finding says what the log shows, without a cause.
@@ -68,17 +85,15 @@ func (g *Group) errorFinding() *finding.Finding {
 	for _, other := range g.Causes[1:] {
 		f.Alternatives = append(f.Alternatives, other.ID)
 		f.Evidence = append(f.Evidence, other.Evidence...)
-		f.Fix.Further = append(f.Fix.Further, fmt.Sprintf("Or %s: run %q.", finding.Clause(other.Summary), other.Fix.Commands[0]))
+		f.Fix.Further = append(f.Fix.Further, fmt.Sprintf("Or %s. To confirm that, run %q.", finding.Clause(other.Summary), other.Fix.Commands[0]))
 	}
 	return f
 }
 
-// severity is lower for what healthy hosts log too.
+// severity is lower for a change of address, which need not break anything.
 func (g *Group) severity() finding.Severity {
-	switch {
-	case g.onlyProbes:
-		return finding.Info
-	case g.First.Code == Code{Family: AsyncEvent, Number: asyncGIDChange}, g.First.Code == Code{Family: CMEvent, Number: int(ib.EventAddrChange)}:
+	switch g.First.Code {
+	case Code{Family: AsyncEvent, Number: asyncGIDChange}, Code{Family: CMEvent, Number: int(ib.EventAddrChange)}:
 		return finding.Warning
 	}
 	return finding.Error

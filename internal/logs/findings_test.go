@@ -16,9 +16,10 @@ func TestFindings(t *testing.T) {
 		"all is well": "",
 		flush:         "info connection-closed",
 		rejected:      "error no-listener",
-		flush + retriesExceeded + "\n" + rejected:                                                 "error peer-gone, info connection-closed<peer-gone, error no-listener",
-		"cq completion failed status 14":                                                          "error transport-error",
-		"a:1:2 [0] NCCL INFO Call to ibv_reg_dmabuf_mr failed with error Operation not supported": "info memlock-low",
+		flush + retriesExceeded + "\n" + rejected:                                                                              "error peer-gone, info connection-closed<peer-gone, error no-listener",
+		"cq completion failed status 14":                                                                                       "error transport-error",
+		"a:1:2 [0] NCCL INFO Call to ibv_reg_dmabuf_mr failed with error Operation not supported":                              "",
+		"nvme nvme0: Connect rejected: status 28 (consumer defined).\nnvme nvme0: rdma connection establishment failed (-104)": "error refused, error refused<refused",
 	} {
 		var got []string
 		for _, f := range read(log).Findings() {

@@ -169,6 +169,9 @@ func (c *Connection) incompleteCause() finding.Finding {
 	switch {
 	case c.shows(Server, ib.MsgSIDRRep):
 		return finding.Finding{ID: finding.Unknown, Summary: "a datagram service lookup was answered; the trace does not show how", Fix: finding.FixRecordReason()}
+	case c.cannotShowConfirmation():
+		summary := "the server accepted; its trace has only ib_cma events, which do not show the client's confirmation"
+		return finding.Finding{ID: finding.Unknown, Summary: summary, Fix: finding.FixRecordReason()}
 	case requested && destroy != nil, c.shows(Client, ib.MsgREJ):
 		cause := c.unansweredCause()
 		cause.Summary = "the client gave up; " + cause.Summary
@@ -187,6 +190,14 @@ func (c *Connection) incompleteCause() finding.Finding {
 		return finding.Finding{ID: finding.Unknown, Summary: "the trace does not show this connection's handshake", Fix: finding.FixRecordEarlier()}
 	}
 	return finding.Finding{ID: finding.Unknown, Summary: "the trace ends before the handshake does", Fix: finding.FixRecordLonger()}
+}
+
+// cannotShowConfirmation reports whether the server sent a REP, and no source would have recorded the RTU.
+// ib_cma has no event for a received RTU. A resent REP does show that none came.
+func (c *Connection) cannotShowConfirmation() bool {
+	server := c.ServerEnd
+	return server != nil && c.ClientEnd == nil && len(c.Wires) == 0 && c.shows(Server, ib.MsgREP) && c.Retries.V == 0 &&
+		!c.view(Server).source.ShowsMADs && !server.has(func(s *Step) bool { return s.Trace.IsRDMACM() })
 }
 
 // stalled reports whether a source ran on for long after the connection's last step.

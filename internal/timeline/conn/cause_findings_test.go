@@ -3,9 +3,13 @@ package conn
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"rdmascope/internal/event"
+	"rdmascope/internal/finding"
 	"rdmascope/internal/timeline/timelinetest"
 )
 
@@ -39,5 +43,17 @@ func TestAlikeConnectionsAreOneFinding(t *testing.T) {
 	findings := Findings(connections)
 	if len(findings) != 2 || len(findings[0].Subjects) != 500 || !strings.HasPrefix(findings[0].Summary, "1000 connections to 192.0.2.1:1, 192.0.2.1:2 and 498 more: nothing listens") {
 		t.Errorf("%d findings, the first: %s", len(findings), findings[0].Summary)
+	}
+}
+
+func TestAnRTUThatCannotBeTracedIsNotMissing(t *testing.T) {
+	events := timelinetest.Scenario(t, "ok.server.txt")
+	events = slices.DeleteFunc(events, func(e event.Event) bool { return e.Kind.IsMAD() || e.Kind.IsRDMACM() })
+	events = events[:1+slices.IndexFunc(events, func(e event.Event) bool { return e.Kind == event.ICMSendRep })]
+	later := timelinetest.Written(t, "cm_add_one: name=x")[0]
+	later.Time = events[len(events)-1].Time + time.Minute
+	findings := Findings(build(append(events, later)).Connections)
+	if len(findings) != 1 || findings[0].Severity != finding.Info || !strings.Contains(findings[0].Summary, "only ib_cma events") {
+		t.Errorf("%+v", findings)
 	}
 }
