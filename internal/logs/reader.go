@@ -1,7 +1,6 @@
 package logs
 
 import (
-	"bytes"
 	"cmp"
 	"net/netip"
 	"regexp"
@@ -12,7 +11,9 @@ import (
 	"time"
 	"unicode"
 
+	"rdmascope/internal/consumer"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/secret"
 )
 
 // Entry is one error in a log. What its line does not say is empty.
@@ -43,9 +44,9 @@ type Reader struct {
 }
 
 type line struct {
-	text       string
-	number     int
-	suspicious bool
+	text         string
+	number       int
+	hasErrorWord bool
 }
 
 // Begin starts another file.
@@ -60,9 +61,6 @@ func (r *Reader) Found() int {
 	return r.tally.count()
 }
 
-// alarms are words of which every error has one. Most lines of a log have none, and cost no more than this search.
-var alarms = []string{"err", "fail", "status", "event", "exceeded", "flushed", "synd", "couldn", "unable", "found", "rdma", "responding"}
-
 // Add takes the next line, without its line ending, colours and quotation marks.
 func (r *Reader) Add(text []byte, number int) {
 	r.lower = append(r.lower[:0], text...)
@@ -71,8 +69,8 @@ func (r *Reader) Add(text []byte, number int) {
 			r.lower[i] += 'a' - 'A'
 		}
 	}
-	suspicious := slices.ContainsFunc(alarms, func(word string) bool { return bytes.Contains(r.lower, []byte(word)) })
-	if r.window = append(r.window, line{unescape(string(text)), number, suspicious}); len(r.window) == linesPerMessage {
+	r.window = append(r.window, line{unescape(string(text)), number, containsAny(r.lower, errorWords())})
+	if len(r.window) == linesPerMessage {
 		r.advance()
 	}
 }
@@ -106,7 +104,7 @@ func (r *Reader) flush() {
 // advance reads the errors that start in the window's first line.
 func (r *Reader) advance() {
 	first, gap := r.window[0], 1
-	if slices.ContainsFunc(r.window[:min(3, len(r.window))], func(l line) bool { return l.suspicious }) {
+	if slices.ContainsFunc(r.window[:min(3, len(r.window))], func(l line) bool { return l.hasErrorWord }) {
 		margin, certain := r.margin()
 		atMargin := " "
 		if certain {
@@ -116,7 +114,9 @@ func (r *Reader) advance() {
 			gap = 0
 		}
 	}
-	r.before, r.consumed, r.window = first.text, max(0, r.consumed-len(first.text)-gap), slices.Delete(r.window, 0, 1)
+	r.before = first.text
+	r.consumed = max(0, r.consumed-len(first.text)-gap)
+	r.window = slices.Delete(r.window, 0, 1)
 }
 
 // cutMark joins lines where a terminal's margin may have cut through a word.
@@ -144,7 +144,7 @@ func shape(text string) string {
 	}, text[:20])
 }
 
-// reaches allows for a space that was trimmed from the start.
+// reaches reports whether the line ends at the margin. It allows for a space that was trimmed from its start.
 func (l line) reaches(margin int) bool { return margin > 0 && len(l.text) >= margin-1 }
 
 // match is an error's place in the joined window.
@@ -154,12 +154,14 @@ type match struct {
 	isError    bool
 }
 
+// read joins the window, with atMargin after each line that reaches the margin, and tallies the errors that start in its first line.
 func (r *Reader) read(margin int, atMargin string) (found bool) {
 	var joined strings.Builder
 	var starts []int
 	for _, l := range r.window {
 		starts = append(starts, joined.Len())
-		if joined.WriteString(l.text); l.reaches(margin) {
+		joined.WriteString(l.text)
+		if l.reaches(margin) {
 			joined.WriteString(atMargin)
 		} else {
 			joined.WriteByte(' ')
@@ -182,7 +184,8 @@ func (r *Reader) read(margin int, atMargin string) (found bool) {
 		if other := strings.Index(text[m.end:max(m.end, end)], "NCCL INFO"); other >= 0 {
 			end = m.end + other
 		}
-		if r.consumed, found = max(m.end, from+1), true; m.isError {
+		r.consumed, found = max(m.end, from+1), true
+		if m.isError {
 			lastLine, _ := slices.BinarySearch(starts, m.end)
 			shown := min(end, starts[lastLine-1]+len(r.window[lastLine-1].text))
 			start := max(from, m.start-longestMessage)
@@ -204,42 +207,39 @@ func firstMatch(text string, from, before int) (best match, found bool) {
 			if !f.mayMatch(squeezed) {
 				continue
 			}
-			at := f.pattern.FindStringSubmatchIndex(part)
+			at := f.pattern().FindStringSubmatchIndex(part)
 			if at == nil || at[0] >= longestMessage || from+at[0] >= before || found && from+at[0] >= best.start {
 				continue
 			}
-			groups := make([]string, len(at)/2)
-			for i := range groups {
-				groups[i] = part[max(0, at[2*i]):max(0, at[2*i+1])]
-			}
-			best, found = match{start: from + at[0], end: from + at[1]}, true
-			if best.code, best.isError = f.code(groups); best.code.Family == FailedCall || best.code.Family == AsyncEvent {
-				best.end = from + at[len(at)-2] // the last group is free text, which may run into the next message
-			}
+			m := submatch{f, part, at}
+			best, found = match{start: from + at[0], end: from + m.end()}, true
+			best.code, best.isError = m.code()
 		}
 	}
 	return best, found
 }
 
-func (r *Reader) entry(m match, prefix, message, shown string) Entry {
+func (r *Reader) entry(m match, prefix, whole, shown string) Entry {
 	d := details()
 	e := Entry{
-		File: r.file, Line: r.window[0].number, Text: strings.TrimSpace(strings.ReplaceAll(shown, cutMark, " ")), Time: timeIn(prefix), Code: m.code,
-		Program: programIn(shown), Host: firstGroup(d.host, prefix),
+		File: r.file, Line: r.window[0].number, Time: timeIn(prefix), Code: m.code,
+		Text:    secret.MaskURLs(strings.TrimSpace(strings.ReplaceAll(shown, cutMark, " "))),
+		Program: consumer.NameInLog(shown), Host: firstGroup(d.host, prefix),
 	}
 	if e.Host == "" && e.Program != "" && !strings.Contains(prefix, ":") { // the start of the line was wrapped off
 		e.Host = firstGroup(d.host, r.before)
 	}
 	if e.Code.Family == Completion {
-		e.VendorError = vendorErrorIn(message)
+		e.VendorError = vendorErrorIn(whole)
 	}
 	if e.Code.isAftermath() && e.Code.Family == Completion {
 		return e // there can be millions
 	}
-	e.Device = firstGroup(d.device, message)
-	e.LocalGID, _ = netip.ParseAddr(firstGroup(d.localGID, message)) // most formats have none
-	e.RemoteGID, _ = netip.ParseAddr(firstGroup(d.remoteGID, message))
-	if e.Peer = firstGroup(d.peer, message); e.Peer == "" && e.RemoteGID.IsValid() {
+	e.Device = firstGroup(d.device, whole)
+	e.LocalGID, _ = netip.ParseAddr(firstGroup(d.localGID, whole)) // most formats have none
+	e.RemoteGID, _ = netip.ParseAddr(firstGroup(d.remoteGID, whole))
+	e.Peer = firstGroup(d.peer, whole)
+	if e.Peer == "" && e.RemoteGID.IsValid() {
 		e.Peer = e.RemoteGID.Unmap().String()
 	}
 	return e

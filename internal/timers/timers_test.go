@@ -57,46 +57,6 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
-func TestLibraries(t *testing.T) {
-	for _, c := range [][3]string{
-		{"NCCL_IB_TIMEOUT=22 NCCL_IB_RETRY_CNT=3", "", "NCCL {22 true} {3 true} 0"},
-		{"NCCL_IB_TIMEOUT=32", "", "NCCL {0 true} {7 true} 0"},
-		{"NCCL_IB_TIMEOUT=long", "", "NCCL {0 false} {7 true} 1"},
-		{"NCCL_DEBUG=INFO", "libnccl.so.2", "NCCL {0 false} {7 true} 0"},
-		{"", "libnccl.so.2.18.3", "NCCL {18 true} {7 true} 0"},
-		{"", "libnccl.so.2.23.4", "NCCL {20 true} {7 true} 0"},
-		{"", "libucp.so.0", "UCX {18 true} {7 true} 0"},
-		{"UCX_RC_TIMEOUT=inf UCX_RC_RETRY_COUNT=9", "", "UCX {0 true} {7 true} 0"},
-		{"UCX_RC_TIMEOUT=250ms UCX_DC_MLX5_RETRY_COUNT=2", "", "UCX {16 true} {7 true} 0, UCX dc_mlx5 {16 true} {2 true} 0"},
-		{"FI_PROVIDER=verbs", "libibverbs.so.1", ""},
-	} {
-		environment := map[string]string{}
-		for variable := range strings.FieldsSeq(c[0]) {
-			name, value, _ := strings.Cut(variable, "=")
-			environment[name] = value
-		}
-		var got []string
-		for _, l := range Libraries(environment, []string{c[1]}) {
-			got = append(got, fmt.Sprintf("%s %v %v %d", l.Name, l.Settings().AckTimeout, l.Settings().RetryCount, len(l.Problems)))
-		}
-		if strings.Join(got, ", ") != c[2] {
-			t.Errorf("%q: %q", c, got)
-		}
-	}
-}
-
-func FuzzLibraries(f *testing.F) {
-	f.Add("1.5ms")
-	f.Fuzz(func(t *testing.T, value string) {
-		environment := map[string]string{"NCCL_IB_TIMEOUT": value, "NCCL_IB_RETRY_CNT": value, "UCX_RC_TIMEOUT": value, "UCX_RC_RETRY_COUNT": value, "UCX_RC_RNR_TIMEOUT": value}
-		for _, l := range Libraries(environment, []string{value}) {
-			if s := l.Settings(); s.AckTimeout.V > ib.MaxAckTimeout || s.RetryCount.V > ib.MaxRetryCount || s.RNRTimer.V > ib.MaxRNRTimer {
-				t.Errorf("%+v", s)
-			}
-		}
-	})
-}
-
 func TestDefaultsAreOnlyAClients(t *testing.T) {
 	var client, server Connection
 	client.assumeConsumer("rpcrdma", false, true)

@@ -1,0 +1,57 @@
+package logs
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"rdmascope/internal/message"
+)
+
+// TestEveryMessageReadsItsExample runs the example of each entry in packages driver and consumer.
+func TestEveryMessageReadsItsExample(t *testing.T) {
+	for _, f := range formats() {
+		if !f.mayMatch(squeeze(f.Example)) || !f.pattern().MatchString(f.Example) {
+			t.Errorf("%q is not matched by its own keywords %q and pattern %s", f.Example, f.Keywords, f.Pattern)
+		}
+		var r Reader
+		r.Add([]byte(f.Example), 1)
+		r.flush()
+		var got []string
+		for _, g := range r.tally.groups {
+			got = append(got, slices.Repeat([]string{g.First.Code.String()}, g.Count)...)
+		}
+		if !slices.Equal(got, []string{f.Want}) {
+			t.Errorf("%q is read as %q, want %q", f.Example, got, f.Want)
+		}
+	}
+}
+
+func TestPatternsUseOnlyKnownGroups(t *testing.T) {
+	known := []string{
+		message.Status, message.StatusName, message.StatusText, message.Syndrome, message.Event, message.EventName,
+		message.EventStatus, message.Async, message.Call, message.Errno,
+	}
+	for _, f := range formats() {
+		for _, name := range f.pattern().SubexpNames()[1:] {
+			if !slices.Contains(known, name) {
+				t.Errorf("%s has the group %q, which nothing reads", f.Pattern, name)
+			}
+		}
+	}
+}
+
+func TestAMessageWithoutACommonWordBringsItsOwn(t *testing.T) {
+	line := []byte("mlx5_core: device's health compromised")
+	m := message.Message{Keywords: []string{"health Compromised"}, Example: string(line)}
+	if containsAny(line, errorWordsFor(nil)) || !containsAny(line, errorWordsFor([]message.Message{m})) {
+		t.Errorf("the words are %q", errorWordsFor([]message.Message{m}))
+	}
+}
+
+func TestAQuotedLineLosesItsURLsPassword(t *testing.T) {
+	s := read("store redis://job:hunter2@head1:6379 cq completion failed status 12")
+	if text := s.Errors[0].First.Text; strings.Contains(text, "hunter2") || !strings.Contains(text, "@head1") {
+		t.Errorf("got %q", text)
+	}
+}

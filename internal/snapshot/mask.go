@@ -1,0 +1,42 @@
+package snapshot
+
+import (
+	"strings"
+
+	"rdmascope/internal/secret"
+)
+
+// MaskSecrets masks the credentials in everything that a user or an administrator may have written: variables, the
+// kernel's command line and log, module parameters, mount options and NVMe attributes.
+func (s *Snapshot) MaskSecrets() {
+	maskValues(s.Host.Environment)
+	for _, p := range s.Processes {
+		maskValues(p.Environment)
+	}
+	for _, m := range s.Modules {
+		maskValues(m.Parameters)
+	}
+	for i := range s.Transports {
+		t := &s.Transports[i]
+		t.Identity, t.Options, t.Address = maskText(t.Identity), maskText(t.Options), maskText(t.Address)
+		maskValues(t.Attrs)
+	}
+	s.Host.Cmdline = maskText(s.Host.Cmdline)
+	for i := range s.KernelLog { // which repeats the command line
+		s.KernelLog[i].Text = maskText(s.KernelLog[i].Text)
+	}
+}
+
+func maskValues(settings map[string]string) {
+	for name, value := range settings {
+		settings[name] = secret.MaskValue(name, value)
+	}
+}
+
+// maskText skips the search for text that has neither an option nor a login, as most lines of the kernel log do.
+func maskText(text string) string {
+	if !strings.ContainsAny(text, "=@") {
+		return text
+	}
+	return secret.Mask(text)
+}
