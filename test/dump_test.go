@@ -78,6 +78,30 @@ func TestDumpGivesTheAnswersThatWereGivenLive(t *testing.T) {
 	}
 }
 
+func TestDumpKeepsNoCredentials(t *testing.T) {
+	t.Parallel()
+	g := labtest.Guest(t, labtest.Linux612)
+	startHolder(t, g, "export NCCL_STORE=redis://ann:hunter2@head7:99 UCX_RC_TIMEOUT=token=hunter2;", "rxe0 qps 1")
+	out := g.MustRun(t, `echo 'iscsi: rd.iscsi.password=hunter2' >/dev/kmsg
+		FI_LOG_LOCATION='https://logs/?sig=hunter2' rdmascope dump --gap 0.1 -o - 2>/dev/null | tar -xzO
+		rdmascope timeouts --no-probes --pid $(pidof holder)`)
+	wantText(t, out, "redis://***@head7:99", "sig=***", "rd.iscsi.password=***", "from: UCX_RC_TIMEOUT=token=***")
+	if i := strings.Index(out, "hunter2"); i >= 0 {
+		t.Errorf("a password is left: %s", out[max(0, i-100):i])
+	}
+}
+
+func TestDumpOverwritesOnlyADumpThatItDoesNotRead(t *testing.T) {
+	t.Parallel()
+	out := labtest.Guest(t, labtest.Linux612).MustRun(t, `exec 2>&1; cd $(mktemp -d); echo notes >notes
+		rdmascope dump --gap 0.1 -o a.tgz >/dev/null; rdmascope dump --from a.tgz -o b.tgz >/dev/null; cp a.tgz before
+		rdmascope dump --from a.tgz --redact -o b.tgz >/dev/null
+		rdmascope dump --from a.tgz --redact -o a.tgz || echo status $?
+		rdmascope dump -o notes || echo status $?
+		cmp a.tgz before; echo "still $(cat notes)"`)
+	wantLines(t, out, "a.tgz is an input: name another file to write\nstatus 2", "notes exists and is not an rdmascope dump", "still notes")
+}
+
 func TestDumpWithoutRootSaysWhatIsHidden(t *testing.T) {
 	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
@@ -115,7 +139,9 @@ func TestDumpLeavesNoHalfFile(t *testing.T) {
 	g := labtest.Guest(t, labtest.Linux612)
 	out := g.MustRun(t, `exec 2>&1; dir=$(mktemp -d); mount -t tmpfs -o size=4k none $dir
 		rdmascope dump --gap 0.1 -o $dir/full.tgz || echo status $?
-		timeout --preserve-status -s INT 1 rdmascope dump --gap 30 -o $dir/interrupted.tgz || echo status $?
+		timeout --foreground --preserve-status 120 rdmascope dump --gap 100 -o $dir/interrupted.tgz &
+		until [ -n "$(ls -A $dir)" ]; do kill -0 $!; sleep 0.1; done
+		kill -INT $!; wait $! || echo status $?
 		echo "left: $(ls -A $dir)."; umount $dir; rmdir $dir`)
 	wantLines(t, out, "the disk is full; name a file elsewhere with -o\nstatus 2", "interrupted\nstatus 2", "left: .")
 }

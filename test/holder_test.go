@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"rdmascope/internal/lab/labtest"
@@ -40,9 +41,10 @@ func startHolder(t testing.TB, g *labtest.Machine, prefix, args string) holder {
 		until grep -q ready $out; do kill -0 $pid || { cat $out >&2; exit 1; }; sleep 0.1; done
 		echo $pid; cat $out; rm $out`, prefix, args)))
 	h := holder{pid: words[0], printed: words[1 : len(words)-1]}
-	h.stop = func() {
-		g.Run(t, fmt.Sprintf(`kill %s; while grep -qs '^State:.[^Z]' /proc/%[1]s/status; do sleep 0.1; done`, h.pid))
-	}
+	// The main thread is a zombie before the others have ended, and only the last to end releases the objects.
+	h.stop = sync.OnceFunc(func() {
+		g.Run(t, fmt.Sprintf(`kill %s; while cat /proc/%[1]s/task/*/status 2>/dev/null | grep -q '^State:.[^Z]'; do sleep 0.1; done`, h.pid))
+	})
 	t.Cleanup(h.stop)
 	return h
 }

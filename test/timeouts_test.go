@@ -55,15 +55,23 @@ func TestTimeoutsObservesQPs(t *testing.T) {
 			out := g.MustRun(t, scriptTools+`
 				start watch sh -c 'exec rdmascope timeouts --watch --json >watch.json'; watch=$!
 				start server rdmascope ping --listen -p 7451 --exit-after 1; server=$!
-				ibv_rc_pingpong -g 1 -m 512 -n 1 -p 7452 >/dev/null & pong=$!
 				ready watch server
+				cp /sys/kernel/tracing/kprobe_events /tmp/probes
+				ibv_rc_pingpong -g 1 -m 512 -n 1 -p 7452 >/dev/null & pong=$!
+				await 'grep -q ":1D1C 0*:0000 0A" /proc/net/tcp /proc/net/tcp6'
 				ibv_rc_pingpong -g 1 -m 512 -n 1 -p 7452 localhost >/dev/null
 				rdmascope ping -q -p 7451 --count 0 -i 1s --ack-timeout 15 --retry-count 3 192.0.2.1 >/dev/null & client=$!
 				await '[ $(wc -l <watch.json) -ge 4 ]'
 				rdmascope timeouts --json
 				rdmascope timeouts >&2
-				kill $client $watch; wait $client $server $pong $watch
-				! grep rdmascope /sys/kernel/tracing/kprobe_events`)
+				kill $client $watch; wait $client $server $pong $watch`)
+			if left := g.MustRun(t, "cat /sys/kernel/tracing/kprobe_events"); strings.Contains(left, "rdmascope") {
+				t.Errorf("probes were left:\n%s", left)
+			}
+			// Debian's kernels have BTF, so only the debug kernel's layout needs a survey.
+			if probes := g.MustRun(t, "cat /tmp/probes"); strings.Contains(probes, "survey") != (spec == labtest.Debug) {
+				t.Errorf("the watch had these probes:\n%s", probes)
+			}
 			var listing struct{ Connections []observedQP }
 			if err := json.Unmarshal([]byte(out), &listing); err != nil {
 				t.Fatal(err, out)
@@ -79,6 +87,20 @@ func TestTimeoutsObservesQPs(t *testing.T) {
 				watched = append(watched, q)
 			}
 			wantSettings(t, "the watch", watched, pingpongQP, pingpongQP, pingClientQP, pingServerQP)
+		})
+	}
+}
+
+func TestASurveyFindsTheOffsetsThatBTFGives(t *testing.T) {
+	t.Parallel()
+	for _, spec := range []labtest.Spec{labtest.Linux61, labtest.Linux612} {
+		t.Run(spec.String(), func(t *testing.T) {
+			t.Parallel()
+			const probes = `rdmascope timeouts --watch -- sed -n 's|^p:[^/]*/rdmascope_qp_modify ||p' /sys/kernel/tracing/kprobe_events`
+			answers := runEach(t, labtest.Guest(t, spec), probes, `unshare --mount sh -ec "mount -t tmpfs none /sys/kernel/btf; `+probes+`"`)
+			if !strings.Contains(answers[0], " retry_cnt=+193($arg2):u8") || answers[0] != answers[1] {
+				t.Errorf("with BTF:\n%swithout:\n%s", answers[0], answers[1])
+			}
 		})
 	}
 }

@@ -33,8 +33,13 @@ A device whose removal is blocked is gone from "rdma dev". It is listed here, wi
 			if err != nil {
 				return err
 			}
-			err = state.Devices(cmd.OutOrStdout(), flags.Format, link.Devices(s))
-			return cmp.Or(err, flags.warnRemoving(cmd, s, link), warnMissing(cmd, s, link, snapshot.SourceDevice))
+			if err := state.Devices(cmd.OutOrStdout(), flags.Format, link.Devices(s)); err != nil {
+				return err
+			}
+			if err := flags.warnRemoving(cmd, s, link); err != nil {
+				return err
+			}
+			return warnMissing(cmd, s, link, snapshot.SourceDevice)
 		}),
 	}
 	flags.register(cmd, "add each device's capabilities, board and device files")

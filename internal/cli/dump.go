@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/url"
@@ -15,7 +14,6 @@ import (
 	"rdmascope/internal/collect"
 	"rdmascope/internal/input/dumpfile"
 	"rdmascope/internal/linux/proc"
-	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/report/state"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/redact"
@@ -64,17 +62,34 @@ With --from, describe an existing dump; with -o as well, write it again, for ins
 	return cmd
 }
 
-func (f *dumpFlags) options() (collect.Options, error) {
+func (f *dumpFlags) policy() redact.Policy {
+	policy := redact.Policy{KeepKeys: f.keys, Redact: f.redact, Key: f.redactKey}
+	if f.redact && f.redactKey == "" {
+		policy.Key = collect.HostSecret()
+	}
+	return policy
+}
+
+func (f *dumpFlags) options(policy redact.Policy) (collect.Options, error) {
 	options := collect.Options{
 		Parts: collect.Standard | collect.DriverOwn | collect.RawContexts, Kinds: snapshot.Kinds,
-		Netdevs: f.netdevs, MaxRate: f.maxRate, Gap: time.Duration(f.gap),
+		Netdevs: f.netdevs, MaxRate: f.maxRate, Gap: time.Duration(f.gap), Declined: map[collect.Parts]string{},
 	}
-	for part, wanted := range map[collect.Parts]bool{
-		collect.Firmware: f.firmware && !f.redact, collect.Queues: f.queues, collect.QueueBytes: f.queues && f.keys && !f.redact,
-	} {
-		if wanted {
-			options.Parts |= part
-		}
+	switch {
+	case !f.firmware:
+		options.Declined[collect.Firmware] = "not asked for: see --firmware"
+	case !policy.KeepsFirmware():
+		options.Declined[collect.Firmware] = redact.LeftOut
+	default:
+		options.Parts |= collect.Firmware
+	}
+	switch {
+	case !f.queues:
+		options.Declined[collect.Queues] = "not asked for: see --queues"
+	case policy.KeepsRings():
+		options.Parts |= collect.Queues | collect.QueueBytes
+	default:
+		options.Parts |= collect.Queues
 	}
 	switch {
 	case f.maxRate < 0:
@@ -95,7 +110,8 @@ func (f *dumpFlags) options() (collect.Options, error) {
 
 func (f *dumpFlags) run(cmd *cobra.Command) error {
 	f.redact = f.redact || f.redactKey != ""
-	options, err := f.options()
+	policy := f.policy()
+	options, err := f.options(policy)
 	if err != nil {
 		return err
 	}
@@ -109,57 +125,30 @@ func (f *dumpFlags) run(cmd *cobra.Command) error {
 	file, summary := cmp.Or(f.output, f.defaultName()), cmd.OutOrStdout()
 	save := func(s *snapshot.Snapshot) error { return dumpfile.Write(cmd.Context(), cmd.OutOrStdout(), s) }
 	if file != "-" {
-		output, err := dumpfile.Create(file)
+		output, err := dumpfile.Create(file, f.from)
 		if err != nil {
 			return err
 		}
 		defer output.Close()
 		save = func(s *snapshot.Snapshot) error { return output.Save(cmd.Context(), s) }
-	} else if summary = cmd.ErrOrStderr(); text.IsTerminal(cmd.OutOrStdout()) {
-		return errors.New("a dump is no text: redirect standard output, or name a file with -o")
+	} else if text.IsTerminal(cmd.OutOrStdout()) {
+		return errors.New("a dump is binary: write it to a file with -o, or to a pipe")
+	} else {
+		summary = cmd.ErrOrStderr()
 	}
-	debug.SetGCPercent(300)
+	if f.firmware && !policy.KeepsFirmware() {
+		warnf(cmd, "firmware dumps are left out, because they cannot be redacted")
+	}
+	debug.SetGCPercent(300) // nearly all that is allocated stays in use until the end
 	s, err := f.loadSelection(cmd, options, dumpfile.Everything)
 	if err != nil {
 		return err
 	}
-	f.protect(cmd, s)
+	policy.Apply(s)
 	if err := save(s); err != nil {
 		return err
 	}
 	return state.Dump(summary, f.Format, file, s)
-}
-
-// protect takes out what the user has not asked to give away, and records in the manifest what was not asked for.
-func (f *dumpFlags) protect(cmd *cobra.Command, s *snapshot.Snapshot) {
-	if f.from == "" {
-		firmware := []snapshot.SourceName{snapshot.SourceRegisters, snapshot.SourceEEPROM, snapshot.SourceFirmwareDump, snapshot.SourceDevlinkDumps}
-		switch {
-		case !f.firmware:
-			s.MarkAbsent("not asked for: see --firmware", firmware...)
-		case f.redact:
-			s.MarkAbsent(redact.LeftOut, firmware...)
-			warnf(cmd, "firmware dumps are %s", redact.LeftOut)
-		}
-		if !f.queues {
-			s.MarkAbsent("not asked for: see --queues", snapshot.SourceQueues)
-		}
-	}
-	if !f.keys {
-		s.MaskKeys()
-	}
-	if f.redact && s.Scope.Redaction == "" {
-		redact.Snapshot(s, []byte(cmp.Or(f.redactKey, hostSecret())))
-	}
-}
-
-// hostSecret makes one host's redacted dumps comparable. A dump never holds it.
-func hostSecret() string {
-	host := pseudofs.At("/")
-	if id := host.TextOrEmpty("etc/machine-id"); len(id) == 32 {
-		return id
-	}
-	return cmp.Or(host.TextOrEmpty("proc/sys/kernel/random/boot_id"), rand.Text())
 }
 
 func (f *dumpFlags) defaultName() string {

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 
 	"rdmascope/internal/collect"
@@ -32,7 +30,10 @@ func newLink() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return cmp.Or(state.Links(cmd.OutOrStdout(), flags.Format, s, link), warnMissing(cmd, s, link, sources...))
+			if err := state.Links(cmd.OutOrStdout(), flags.Format, s, link); err != nil {
+				return err
+			}
+			return warnMissing(cmd, s, link, sources...)
 		}),
 	}
 	flags.register(cmd, "add the GID and P_Key tables, and the capabilities")

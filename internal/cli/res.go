@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +12,6 @@ import (
 	"rdmascope/internal/report/state"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/query"
-	"rdmascope/internal/text"
 )
 
 type resFlags struct {
@@ -58,7 +55,7 @@ firmware command: link and lqpn ask for fewer, and --max-rate spreads them out.`
 				return err
 			}
 			run := func(cmd *cobra.Command, _ []string) error { return flags.answer(cmd, q) }
-			if q.View != query.Summary && !hasHardware() {
+			if q.View != query.Summary && !sysfs.New("/sys").HasHardware() {
 				return run(cmd, args) // a soft device has no firmware to wait for
 			}
 			return lookAt(run)(cmd, args)
@@ -79,16 +76,11 @@ func registerMaxRate(cmd *cobra.Command, rate *int) {
 
 var errNegativeRate = errors.New("--max-rate cannot be negative")
 
-func hasHardware() bool {
-	sys := sysfs.New("/sys")
-	names, _ := sys.DeviceNames()
-	return slices.ContainsFunc(names, func(name string) bool { return !sys.IsVirtual(name) })
-}
-
 func (f *resFlags) options(q *query.Query) collect.Options {
 	options := collect.Options{Kinds: q.Needs(), IDs: q.IDs(), MaxRate: f.maxRate}
 	if q.View == query.Summary {
-		if options.Parts = collect.Counts; !f.JSON || q.Details > 0 {
+		options.Parts = collect.Counts
+		if !f.JSON || q.Details > 0 {
 			options.Parts |= collect.Maxima
 		}
 	}
@@ -114,16 +106,19 @@ func (f *resFlags) answer(cmd *cobra.Command, q *query.Query) error {
 	if s.Scope.Folder {
 		return fmt.Errorf("%s holds only sysfs, which has no objects: dev, link and stat can read it", f.from)
 	}
+	if err := q.CheckKeys(s); err != nil {
+		return err
+	}
 	out := cmd.OutOrStdout()
 	if q.View == query.Summary {
 		sources := []snapshot.SourceName{snapshot.SourceCounts}
 		if options.Parts&collect.Maxima != 0 {
 			sources = append(sources, snapshot.SourceMaxima)
 		}
-		return cmp.Or(state.Summary(out, f.Format, s, q.Link.Devices(s)), warnMissing(cmd, s, q.Link, sources...))
-	}
-	if s.Scope.KeysMasked && q.FiltersOn(keyFields...) {
-		return errors.New("this dump's keys are masked: take one with --keys")
+		if err := state.Summary(out, f.Format, s, q.Link.Devices(s)); err != nil {
+			return err
+		}
+		return warnMissing(cmd, s, q.Link, sources...)
 	}
 	rows := q.Rows(s)
 	switch q.View {
@@ -134,56 +129,11 @@ func (f *resFlags) answer(cmd *cobra.Command, q *query.Query) error {
 	default:
 		err = state.Objects(out, f.Format, s, q, rows)
 	}
-	warnHidden(cmd, s, q)
-	return cmp.Or(err, warnMissing(cmd, s, q.Link, sourcesOf(q)...))
-}
-
-var keyFields = []string{"rkey", "lkey", "local_dma_lkey", "unsafe_global_rkey"}
-
-func sourcesOf(q *query.Query) []snapshot.SourceName {
-	var sources []snapshot.SourceName
-	for _, kind := range q.Needs() {
-		if sources = append(sources, snapshot.ObjectSource(kind)); q.Raw && kind == q.Kind.V {
-			sources = append(sources, snapshot.RawSource(kind))
-		}
+	if err != nil {
+		return err
 	}
-	return sources
-}
-
-// warnHidden says what the kernel kept from us. It looks at all objects read, as a filter drops those that lack its field.
-func warnHidden(cmd *cobra.Command, s *snapshot.Snapshot, q *query.Query) {
-	var keyless, ownerless, nameless int
-	owners := s.Owners()
-	for _, device := range q.Link.Devices(s) {
-		for _, kind := range q.Kinds() {
-			objects := s.Latest().Device(device.Name).Objects[kind]
-			for i := range objects {
-				o := &objects[i]
-				if lacksKeys(o) {
-					keyless++
-				}
-				if owner := owners.Of(o); owner.Comm == "" && owner.PID != 0 {
-					nameless++
-				} else if owner.Comm == "" && o.Error == "" {
-					ownerless++
-				}
-			}
-		}
+	for _, caveat := range q.Caveats(s) {
+		warnf(cmd, "%s", caveat)
 	}
-	if s.Scope.PID != 0 {
-		warnf(cmd, "this dump holds only the objects of process %d", s.Scope.PID)
-	}
-	if keyless > 0 && !s.Scope.KeysMasked && q.Uses(keyFields...) {
-		warnf(cmd, "memory keys are hidden without CAP_NET_ADMIN; run as root")
-	}
-	if ownerless > 0 {
-		warnf(cmd, "no owner for %s: the thread that created each has ended, or is outside this PID namespace", text.Count(ownerless, "object"))
-	}
-	if nameless > 0 {
-		warnf(cmd, "no process name for %s: /proc hides the process, or it has just ended", text.Count(nameless, "object"))
-	}
-}
-
-func lacksKeys(o *snapshot.Object) bool {
-	return o.MR != nil && !o.MR.LKey.OK || o.PD != nil && !o.PD.LocalDMALKey.OK
+	return warnMissing(cmd, s, q.Link, q.Sources()...)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
@@ -23,15 +24,6 @@ type timeoutsCommand struct {
 	watch, noProbes  bool
 	recording        string
 	look             lookFlags
-}
-
-// timeoutsDocument is what "timeouts --json" prints. It has the parts that were asked for.
-type timeoutsDocument struct {
-	Schema int `json:"schema"`
-	*timerreport.Calculation
-	Target      *timerreport.Target       `json:"target,omitempty"`
-	Libraries   []timerreport.Calculation `json:"libraries,omitzero"`
-	Connections []timerreport.Connection  `json:"connections,omitzero"`
 }
 
 func newTimeoutsCommand() *cobra.Command {
@@ -99,7 +91,7 @@ func (t *timeoutsCommand) run(cmd *cobra.Command, args []string) error {
 	case err != nil:
 		return err
 	case t.duration < 0:
-		return errors.New("--duration cannot be negative")
+		return errNegativeDuration
 	case changed("pid") && t.pid == 0:
 		return errors.New("--pid takes a process id above 0")
 	case t.watch:
@@ -114,21 +106,21 @@ func (t *timeoutsCommand) run(cmd *cobra.Command, args []string) error {
 
 func (t *timeoutsCommand) calculate(cmd *cobra.Command) error {
 	switch s := t.settings; {
-	case (s.AckTimeout.OK || s.RetryCount.OK) && !s.Detection("").OK:
+	case (s.AckTimeout.OK || s.RetryCount.OK) && !driver.Named("").Detection(s).OK:
 		return errors.New("give both --ack-timeout and --retry-count, or one of them with --target")
 	case (s.RNRRetry.OK || s.RNRTimer.OK) && !timers.RNRLimit(s).OK:
 		return errors.New("give both --rnr-retry and --rnr-timer")
 	}
 	calculation := timerreport.Calculate(t.settings, "")
 	if t.look.JSON {
-		return report.WriteJSON(cmd.OutOrStdout(), timeoutsDocument{Schema: report.Schema, Calculation: &calculation})
+		return report.WriteJSON(cmd.OutOrStdout(), timerreport.Document{Schema: report.Schema, Calculation: &calculation})
 	}
 	return calculation.Write(cmd.OutOrStdout())
 }
 
 func (t *timeoutsCommand) runTarget(cmd *cobra.Command) error {
 	if slices.ContainsFunc([]string{"rnr-retry", "rnr-timer"}, cmd.Flags().Changed) {
-		return errors.New("--target is about a dead peer, which the RNR settings have no part in")
+		return errors.New("--rnr-retry and --rnr-timer do not affect how soon a dead peer is noticed: leave them out with --target")
 	}
 	choices := timers.Meeting(t.target, t.settings)
 	if choices == nil {
@@ -136,7 +128,7 @@ func (t *timeoutsCommand) runTarget(cmd *cobra.Command) error {
 	}
 	target := timerreport.TargetOf(t.target, choices)
 	if t.look.JSON {
-		return report.WriteJSON(cmd.OutOrStdout(), timeoutsDocument{Schema: report.Schema, Target: target})
+		return report.WriteJSON(cmd.OutOrStdout(), timerreport.Document{Schema: report.Schema, Target: target})
 	}
 	return target.Write(cmd.OutOrStdout())
 }

@@ -1,4 +1,5 @@
-// Package collect reads a host, or a saved copy of its /sys, into a snapshot. It changes nothing.
+// Package collect reads a host, or a saved copy of its /sys, into a snapshot. It changes nothing, and masks
+// the credentials that it comes across.
 package collect
 
 import (
@@ -17,7 +18,7 @@ import (
 	"rdmascope/internal/text"
 )
 
-// Parts is a set of things to read. The names of devices and the numbers of their ports always are.
+// Parts is a set of things to read. The names of devices and the numbers of their ports are always read.
 type Parts uint32
 
 // The parts.
@@ -49,6 +50,8 @@ const DefaultDeadline = 5 * time.Second
 // Options says what to read.
 type Options struct {
 	Parts Parts
+	// Declined gives, for Firmware and Queues, the reason that the snapshot records for not reading them.
+	Declined map[Parts]string
 	// Kinds are the kinds of object to list, with their owners.
 	Kinds []snapshot.Kind
 	// IDs, for the kinds that it has, narrows a listing to those numbers.
@@ -131,7 +134,7 @@ func (c *Collector) Collect(ctx context.Context) (*snapshot.Snapshot, error) {
 	r.findAdapters()
 	r.findHolders()
 
-	// The first sample comes before all that could disturb it. What stands still is read in the gap.
+	// Take the first sample before other reads can disturb the counters, and read what does not change between the samples.
 	started, twice := time.Now(), c.options.Gap > 0 && c.live
 	r.sample(!twice)
 	together(r.readDevices, r.readProcesses, r.readNetwork, r.readSystem, r.readKernelLog)
@@ -148,11 +151,25 @@ func (c *Collector) Collect(ctx context.Context) (*snapshot.Snapshot, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	r.noteDeclined()
 	r.sort()
+	r.snap.MaskSecrets()
 	return r.snap, nil
 }
 
 func (r *run) wants(parts Parts) bool { return r.options.Parts&parts != 0 }
+
+func (r *run) noteDeclined() {
+	for part, names := range map[Parts][]snapshot.SourceName{Firmware: snapshot.FirmwareSources, Queues: {snapshot.SourceQueues}} {
+		reason, declined := r.options.Declined[part]
+		if !declined || !r.live {
+			continue
+		}
+		for _, name := range names {
+			r.snap.Sources = append(r.snap.Sources, snapshot.Source{Name: name, Status: snapshot.Absent, Reason: reason})
+		}
+	}
+}
 
 // sort makes the result independent of which source finished first.
 func (r *run) sort() {

@@ -12,6 +12,7 @@ import (
 	"rdmascope/internal/linux/devlink"
 	"rdmascope/internal/linux/ethtool"
 	"rdmascope/internal/linux/netdev"
+	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 )
@@ -106,7 +107,7 @@ func (r *run) readPCI(s *reading) error {
 	for _, name := range r.adapterNames() {
 		paths = append(paths, r.sys.NetdevPCI(name))
 	}
-	done, hidden := map[snapshot.PCIPath]bool{"": true}, 0
+	done, hidden := map[sysfs.PCIPath]bool{"": true}, 0
 	for _, path := range paths {
 		for ; !done[path]; path = path.Bridge() {
 			done[path] = true

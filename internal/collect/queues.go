@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"rdmascope/internal/driver"
+
 	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/linux/ring"
 	"rdmascope/internal/opt"
@@ -27,7 +29,7 @@ func (m sampling) readQueuesOf(s *reading, pid uint32, files []snapshot.HeldFile
 	// A mapping is read only if it is of a file that is known, by its device number, to be rxe's or siw's.
 	deviceOf := map[uint64]string{}
 	for _, file := range files {
-		if _, sampled := m.into.Devices[file.Device]; sampled && strings.HasPrefix(file.Name, "uverbs") && snapshot.IsSoft(m.sys.Driver(file.Device)) {
+		if _, sampled := m.into.Devices[file.Device]; sampled && strings.HasPrefix(file.Name, "uverbs") && driver.Named(m.sys.Driver(file.Device)).Soft {
 			deviceOf[file.Inode] = file.Device
 		}
 	}
@@ -76,7 +78,7 @@ func (m sampling) readRings(s *reading, pid uint32, device string, memory io.Rea
 		}
 	})
 	var rings []snapshot.Ring
-	rxe := m.sys.Driver(device) == "rxe"
+	rxe := m.sys.Driver(device) == driver.RXE
 	if rxe {
 		rings, err = ring.ReadRxe(memory, mappings, len(owned[snapshot.KindSRQ]) > 0)
 	} else {

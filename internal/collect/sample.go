@@ -131,7 +131,7 @@ func (m sampling) readRaw(s *reading, t target, kind snapshot.Kind, into *snapsh
 		raw, err := conn.RawContexts(m.ctx, t.handle, objects, nldev.Query{Pacer: m.pacer, Progress: s.alive})
 		s.keep(func() {
 			for i, context := range raw {
-				objects[i].SetRaw(context)
+				objects[i].EnsureDriver().Raw = context
 			}
 		})
 		if errors.Is(err, nldev.ErrNoRaw) {

@@ -2,6 +2,7 @@ package collect
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,7 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"rdmascope/internal/driver"
+	"rdmascope/internal/rdmastack"
+
 	"rdmascope/internal/linux/kmsg"
+	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
 )
@@ -23,7 +28,7 @@ func (r *run) readSystem() {
 		{snapshot.SourceModules, r.readModules},
 		{snapshot.SourceSysctls, r.readSysctls},
 		{snapshot.SourceConfigfs, r.readConfigfs},
-		{snapshot.SourceDriverKnobs, r.readDriverKnobs},
+		{snapshot.SourceDriverKnobs, r.readDriverSettings},
 		{snapshot.SourceNFS, r.readNFS},
 		{snapshot.SourceNVMe, r.readNVMe},
 		{snapshot.SourceUserspace, r.readOwnUserspace},
@@ -64,6 +69,16 @@ func (r *run) readHost(s *reading) error {
 	return nil
 }
 
+// HostSecret is a text that only this host knows, and that a snapshot never holds. As the key of a redaction it makes
+// one host's dumps comparable.
+func HostSecret() string {
+	host := pseudofs.At("/")
+	if id := host.TextOrEmpty("etc/machine-id"); len(id) == 32 {
+		return id
+	}
+	return cmp.Or(host.TextOrEmpty("proc/sys/kernel/random/boot_id"), rand.Text())
+}
+
 func (r *run) readKernelLog() {
 	if r.wants(KernelLog) {
 		r.liveSource(snapshot.SourceKernelLog, func(s *reading) error {
@@ -83,21 +98,13 @@ func (r *run) readOwnUserspace(s *reading) error {
 	return nil
 }
 
-var rdmaModulePrefixes = []string{
-	"ib_", "iw_", "rdma", "mlx", "siw", "bnxt", "irdma", "ice", "i40e", "hns", "hfi1", "efa", "erdma", "cxgb4", "qed", "mana", "ocrdma",
-	"vmw_pvrdma", "usnic", "ionic", "rpcrdma", "nvme_rdma", "nvmet_rdma", "rds_rdma", "ko2iblnd", "rtrs", "nvidia_peermem", "nv_peer_mem", "gdrdrv",
-}
-
-func isRDMAModule(name string) bool {
-	return slices.ContainsFunc(rdmaModulePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-}
-
-// readModules lists every loaded module. Parameters are read of RDMA's only, built in or not: others' can be secret.
+// readModules lists every loaded module. It reads the parameters only of RDMA's modules, built-in ones included,
+// because those of others can be secret.
 func (r *run) readModules(s *reading) error {
 	modules, err := r.proc.Modules()
 	dir := r.root.Sub("sys/module")
 	for _, name := range dir.Glob("*") {
-		if !isRDMAModule(name) {
+		if !rdmastack.HasModule(name) {
 			continue
 		}
 		i := slices.IndexFunc(modules, func(m snapshot.Module) bool { return m.Name == name })
@@ -154,18 +161,15 @@ func (r *run) readConfigfs(s *reading) error {
 	return r.readSettings(s, "no device has a folder in /"+dir+", and making one would change the host", patterns...)
 }
 
-// readDriverKnobs reads where mlx5 keeps congestion control and traffic classes.
-func (r *run) readDriverKnobs(s *reading) error {
+// readDriverSettings reads where drivers keep congestion control and traffic classes, and IPoIB its mode and partition.
+func (r *run) readDriverSettings(s *reading) error {
 	var patterns []string
 	for _, t := range r.targets {
-		patterns = append(patterns, "sys/class/infiniband/"+t.name+"/tc/*/traffic_class")
-		if address := r.sys.DevicePCI(t.name).Address(); address != "" {
-			patterns = append(patterns, "sys/kernel/debug/mlx5/"+address+"/cc_params/*")
-		}
+		patterns = append(patterns, driver.SettingsPatterns(t.name, r.sys.DevicePCI(t.name).Address())...)
 	}
 	for _, name := range r.adapterNames() {
-		dir := "sys/class/net/" + name
-		patterns = append(patterns, dir+"/ecn/roce_?p/enable/*", dir+"/ecn/roce_np/cnp_*", dir+"/qos/trust", dir+"/mode", dir+"/pkey")
+		patterns = append(patterns, driver.NetdevSettingsPatterns(name)...)
+		patterns = append(patterns, "sys/class/net/"+name+"/mode", "sys/class/net/"+name+"/pkey")
 	}
 	return r.readSettings(s, "no driver has any in sysfs or debugfs", patterns...)
 }

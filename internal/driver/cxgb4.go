@@ -6,5 +6,6 @@ func cxgb4() *Driver {
 		Name: "cxgb4", Module: "iw_cxgb4", Provider: "cxgb4",
 		ModulePrefixes:   []string{"cxgb4", "iw_cxgb4"},
 		FunctionPrefixes: []string{"c4iw_"},
+		KeyAttributes:    []string{"idx", "key"},
 	}
 }

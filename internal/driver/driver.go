@@ -87,6 +87,8 @@ type Driver struct {
 
 	// Settings are the files in which it keeps congestion control and traffic classes.
 	Settings []Settings
+	// KeyAttributes are those of its attributes of an MR that give away the memory key.
+	KeyAttributes []string
 	// DecodeQP reads the raw context that the driver gives for a QP over netlink. It returns false for a context that
 	// it does not recognise.
 	DecodeQP func(raw []byte) (ib.QPSettings, bool)
@@ -122,6 +124,12 @@ func find(matches func(*Driver) bool) *Driver {
 		return All()[i]
 	}
 	return &unknown
+}
+
+// IsKeyAttribute reports whether a driver's attribute of an MR gives away the memory key.
+func IsKeyAttribute(name string) bool {
+	return name == "lkey" || name == "rkey" || name == "stag" ||
+		slices.ContainsFunc(All(), func(d *Driver) bool { return slices.Contains(d.KeyAttributes, name) })
 }
 
 // RetriesForever reports whether the driver never runs out of this retry count.

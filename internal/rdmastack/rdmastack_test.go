@@ -12,7 +12,7 @@ func TestWhatBelongs(t *testing.T) {
 		{HasLibrary, []string{"libibverbs.so.1", "librxe-rdmav34.so", "libmlx5.so.1"}, []string{"libc.so.6", "libmpix.so"}},
 		{
 			HasFrame,
-			[]string{"__ib_unregister_device+0x1/0x2", "disable_device+0x8/0x90 [ib_core]", "frwr_unmap_sync+0x1/0x2 [rpcrdma]", "siw_qp_put+0x1/0x2"},
+			[]string{"__ib_unregister_device+0x1/0x2", "disable_device+0x8/0x90 [ib_core]", "frwr_unmap_sync+0x1/0x2 [rpcrdma]", "wait_func+0x1/0x2 [mlx5_core]"},
 			[]string{"fib_lookup+0x1/0x2", "nvme_wait_freeze+0x1/0x2 [nvme_core]", ""},
 		},
 	} {

@@ -1,128 +1,123 @@
 package record
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
-	"strconv"
+	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/cilium/ebpf/btf"
+
+	"rdmascope/internal/linux/kerneltypes"
 )
 
-// qpLayout says where this kernel keeps what the probes read. The places in struct ib_qp and ib_device move with the
-// kernel's version and options, and not every kernel has BTF, so they are found by looking at a QP that is known.
+// qpLayout says where this kernel keeps what the probes read. The offsets move with its version and its options.
 type qpLayout struct {
-	number     int // in struct ib_qp
-	deviceName int // in struct ib_device
-	attr       attrLayout
-	// answer is where netlink's struct ib_qp_attr lies above the stack pointer when ib_query_qp returns; -1 if not found.
-	answer int
+	device, number, qpType int // in struct ib_qp
+	deviceName             int // in struct ib_device
+	attr                   attrLayout
 }
 
-// typeAfterNumber is the distance from qp_num to qp_type in struct ib_qp.
-const typeAfterNumber = 12
+// place is where a member is in its structure, in bytes.
+type place struct{ offset, size int }
 
-// attrLayout is the part of struct ib_qp_attr that moved when port numbers grew from 8 to 32 bits.
-type attrLayout struct {
-	addressFlags, addressType, dlid  int
-	initiatorDepth, port, ackTimeout int
-	portType                         string
+// attrLayout has the place of each of attrFields.
+type attrLayout [len(attrFields)]place
+
+// attrFields are what the probes read of struct ib_qp_attr. A kernel without BTF must have one of the two layouts
+// given here, which differ in whether port numbers have 8 bits or 32.
+var attrFields = [...]struct {
+	// name is the event's field, and member the kernel's.
+	name, member string
+	narrow, wide place
+}{
+	attrState: {"qp_state", "qp_state", place{0, 4}, place{0, 4}},
+	attrPort:  {"port", "port_num", place{169, 1}, place{188, 4}},
+	{"path_mtu", "path_mtu", place{8, 4}, place{8, 4}},
+	{"dest_qp", "dest_qp_num", place{28, 4}, place{28, 4}},
+	{"ah_flags", "ah_attr.ah_flags", place{99, 1}, place{104, 1}},
+	{"ah_type", "ah_attr.type", place{100, 4}, place{108, 4}},
+	{"dlid", "ah_attr.ib.dlid", place{104, 2}, place{112, 2}},
+	{"sgid_index", "ah_attr.grh.sgid_index", place{92, 1}, place{92, 1}},
+	{"dgid", "ah_attr.grh.dgid", place{72, 16}, place{72, 16}},
+	{"max_rd_atomic", "max_rd_atomic", place{166, 1}, place{182, 1}},
+	{"max_dest_rd_atomic", "max_dest_rd_atomic", place{167, 1}, place{183, 1}},
+	{"min_rnr_timer", "min_rnr_timer", place{168, 1}, place{184, 1}},
+	{"timeout", "timeout", place{170, 1}, place{192, 1}},
+	{"retry_cnt", "retry_cnt", place{171, 1}, place{193, 1}},
+	{"rnr_retry", "rnr_retry", place{172, 1}, place{194, 1}},
 }
 
-var (
-	widePorts   = attrLayout{addressFlags: 104, addressType: 108, dlid: 112, initiatorDepth: 182, port: 188, ackTimeout: 192, portType: "u32"}
-	narrowPorts = attrLayout{addressFlags: 99, addressType: 100, dlid: 104, initiatorDepth: 166, port: 169, ackTimeout: 170, portType: "u8"}
-)
+// The indexes of the fields by which a layout is recognised.
+const attrState, attrPort = 0, 1
 
-// The places in struct ib_qp_attr that have never moved.
-const (
-	attrState, attrPathMTU, attrRemoteQP = 0, 8, 28
-	attrGID, attrGIDIndex                = 72, 92
-	attrSize                             = 216
-)
-
-// landmark is a port's QP 1, of type GSI, which every InfiniBand and RoCE port has.
-type landmark struct {
-	device string
-	port   uint32
+func knownAttrLayouts() (narrow, wide attrLayout) {
+	for i, f := range attrFields {
+		narrow[i], wide[i] = f.narrow, f.wide
+	}
+	return narrow, wide
 }
 
-// deviceWindow is where in struct ib_device the search for its name starts, within its table of operations.
-const deviceWindow = 512
+var errUnknownLayout = errors.New("this kernel lays out its QPs in a way that rdmascope does not know")
 
-// The probes that show the memory around a query. An array holds at most 64 values.
-const (
-	surveyCall = "ib_query_qp qp=$arg1:x64 attr=$arg2:x64 in_qp=+0($arg1):x64[64] " +
-		"in_device=+512(+0($arg1)):x64[64] in_device2=+1024(+0($arg1)):x64[64] in_device3=+1536(+0($arg1)):x64[64]"
-	surveyReturn = "ib_query_qp stack=$stack:x64 in_stack=+0($stack):x64[64] in_stack2=+512($stack):x64[64]"
-)
+// layoutFromBTF fails with kerneltypes.ErrNoBTF on a kernel that does not describe its RDMA core.
+func layoutFromBTF() (qpLayout, error) {
+	arguments, err := kerneltypes.Arguments("ib_core", "ib_query_qp")
+	if err != nil {
+		return qpLayout{}, err
+	}
+	return layoutOf(arguments)
+}
 
-// survey is the values of the two probes for one call. The arrays that continue each other are joined.
-type survey map[string][]byte
-
-func (s survey) add(line string) {
-	for word := range strings.FieldsSeq(line) {
-		name, list, _ := strings.Cut(word, "=")
-		name = strings.TrimRight(name, "23")
-		for digits := range strings.SplitSeq(strings.Trim(list, "{}"), ",") {
-			if n, err := strconv.ParseUint(digits, 0, 64); err == nil {
-				s[name] = binary.NativeEndian.AppendUint64(s[name], n)
-			}
+// layoutOf takes the types of ib_query_qp's arguments, which start with the QP and its attributes.
+func layoutOf(arguments []btf.Type) (qpLayout, error) {
+	if len(arguments) < 2 {
+		return qpLayout{}, errUnknownLayout
+	}
+	var problem error
+	member := func(pointer btf.Type, path string, sizes ...int) kerneltypes.Member {
+		m, err := kerneltypes.MemberOf(pointer, path)
+		if err == nil && sizes != nil && !slices.Contains(sizes, m.Size) {
+			err = fmt.Errorf("%s has %d bytes", path, m.Size)
 		}
-	}
-}
-
-// findLayout reads the text of the survey probes. Other programs' queries may be in it too.
-func findLayout(trace string, known landmark) (qpLayout, error) {
-	calls := map[string]survey{} // by thread
-	for line := range strings.Lines(trace) {
-		task, _, _ := strings.Cut(line, " [")
-		thread := task[strings.LastIndex(task, "-")+1:] // the kernel may learn its name only after the call
-		if strings.Contains(line, " in_qp=") {
-			calls[thread] = survey{}
-			calls[thread].add(line)
-		} else if s := calls[thread]; s != nil && strings.Contains(line, " in_stack=") {
-			delete(calls, thread)
-			s.add(line)
-			if layout, ok := s.layout(known); ok {
-				return layout, nil
-			}
+		if problem == nil {
+			problem = err
 		}
+		return m
 	}
-	return qpLayout{}, errors.New("this kernel lays out its QPs in a way that rdmascope does not know")
+	qp, attr := arguments[0], arguments[1]
+	device := member(qp, "device")
+	layout := qpLayout{
+		device: device.Offset, number: member(qp, "qp_num", 4).Offset, qpType: member(qp, "qp_type", 4).Offset,
+		deviceName: member(device.Type, "name", deviceNameSize).Offset,
+	}
+	for i, f := range attrFields {
+		m := member(attr, f.member, f.narrow.size, f.wide.size)
+		layout.attr[i] = place{m.Offset, m.Size}
+	}
+	if problem != nil {
+		return qpLayout{}, fmt.Errorf("%w: %w", errUnknownLayout, problem)
+	}
+	return layout, nil
 }
 
-func (s survey) layout(known landmark) (layout qpLayout, ok bool) {
-	const pointer = 8
-	layout.number = findNumber(s["in_qp"], s["qp"])
-	name := bytes.Index(s["in_device"], append([]byte(known.device), 0))
-	if layout.number < 0 || name < 0 || name%pointer != 0 || len(s["attr"]) != pointer || len(s["stack"]) != pointer {
-		return layout, false
-	}
-	layout.deviceName, layout.attr, layout.answer = deviceWindow+name, widePorts, -1
-	stack, distance := s["in_stack"], binary.NativeEndian.Uint64(s["attr"])-binary.NativeEndian.Uint64(s["stack"])
-	if len(stack) < attrSize || distance > uint64(len(stack)-attrSize) {
-		return layout, true
-	}
-	switch attr := stack[distance:]; known.port {
-	case binary.NativeEndian.Uint32(attr[widePorts.port:]):
-	case uint32(attr[narrowPorts.port]):
-		layout.attr = narrowPorts
-	}
-	layout.answer = int(distance)
-	return layout, true
+// deviceNameSize is IB_DEVICE_NAME_MAX.
+const deviceNameSize = 64
+
+// identity gives the probe arguments that fetch the device, number and type of the QP that is a call's first argument.
+func (l qpLayout) identity() string {
+	return fmt.Sprintf(" device=+%d(+%d($arg1)):string qp_num=+%d($arg1):u32 qp_type=+%d($arg1):u32", l.deviceName, l.device, l.number, l.qpType)
 }
 
-// findNumber looks for QP 1's number and type. They follow real_qp, which points at the QP itself, and a few pointers more.
-func findNumber(qp, address []byte) int {
-	const pointer, mostPointers, gsi = 8, 12, 1
-	self := bytes.Index(qp, address)
-	if self < 0 || len(address) != pointer {
-		return -1
-	}
-	for at := self + pointer; at <= self+mostPointers*pointer && at+typeAfterNumber+4 <= len(qp); at += pointer {
-		if binary.NativeEndian.Uint32(qp[at:]) == 1 && binary.NativeEndian.Uint32(qp[at+typeAfterNumber:]) == gsi {
-			return at
+// settings gives the probe arguments that fetch a struct ib_qp_attr, which lies start bytes after base.
+func (l attrLayout) settings(start int, base string) string {
+	var b strings.Builder
+	for i, p := range l {
+		kind := fmt.Sprintf("u%d", 8*p.size)
+		if p.size > 8 {
+			kind = fmt.Sprintf("u8[%d]", p.size)
 		}
+		fmt.Fprintf(&b, " %s=+%d(%s):%s", attrFields[i].name, start+p.offset, base, kind)
 	}
-	return -1
+	return b.String()
 }

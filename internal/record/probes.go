@@ -1,18 +1,15 @@
 package record
 
 import (
-	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"rdmascope/internal/event"
 	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/kerneltypes"
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/linux/tracefs"
-	"rdmascope/internal/snapshot"
 )
 
 // Probes says what to learn of QPs through kprobe events. No tracepoint and no netlink attribute has their settings.
@@ -36,8 +33,6 @@ const (
 	callsAtOnce = "512"
 	// connectedOnly leaves out the SMI, GSI and UD types.
 	connectedOnly = "qp_type > 1 && qp_type != 4"
-	// surveyDeadline is ample for one firmware command.
-	surveyDeadline = 3 * time.Second
 )
 
 // prober defines one recording's kprobe events, in a group of their own.
@@ -62,14 +57,49 @@ func (p prober) define(probes Probes) ([]Selection, error) {
 	if strconv.IntSize != 64 {
 		return nil, errors.New("QPs are probed only by a 64-bit rdmascope")
 	}
-	layout, err := p.survey()
+	layout, attrOnStack, err := p.findLayout(probes)
 	if err != nil {
 		return nil, err
 	}
 	if probes == QPQueries {
-		return p.defineQueries(layout)
+		return p.defineQueries(layout, attrOnStack)
 	}
 	return p.defineChanges(layout)
+}
+
+// findLayout asks BTF, and surveys for what that does not say. attrOnStack is found only for QPQueries.
+func (p prober) findLayout(probes Probes) (layout qpLayout, attrOnStack int, err error) {
+	conn, err := nldev.Dial()
+	if err != nil {
+		return layout, 0, err
+	}
+	defer conn.Close()
+	devices, err := conn.Devices()
+	if err != nil {
+		return layout, 0, err
+	}
+	devices = slices.DeleteFunc(devices, func(d nldev.Device) bool { return d.Protocol == ib.ProtocolIWARP })
+	if len(devices) == 0 {
+		return layout, 0, ErrNoTimers
+	}
+
+	layout, err = layoutFromBTF()
+	if errors.Is(err, kerneltypes.ErrNoBTF) {
+		s, err := p.survey(conn, devices, callMemory, returnMemory)
+		if err != nil {
+			return layout, 0, err
+		}
+		return s.layout()
+	}
+	if err != nil || probes != QPQueries {
+		return layout, 0, err
+	}
+	s, err := p.survey(conn, devices, layout.identity(), "")
+	if err != nil {
+		return layout, 0, err
+	}
+	attrOnStack, err = s.attrOnStack()
+	return layout, attrOnStack, err
 }
 
 func (p prober) defineChanges(layout qpLayout) ([]Selection, error) {
@@ -87,10 +117,7 @@ func (p prober) defineChanges(layout qpLayout) ([]Selection, error) {
 	return selections, p.onCall(destroy, "ib_destroy_qp_user"+layout.identity())
 }
 
-func (p prober) defineQueries(layout qpLayout) ([]Selection, error) {
-	if layout.answer < 0 {
-		return nil, errors.New("this kernel keeps a QP's settings where rdmascope cannot find them")
-	}
+func (p prober) defineQueries(layout qpLayout, attrOnStack int) ([]Selection, error) {
 	call, result := event.QPQuery.String(), event.QPQueried.String()
 	if err := p.onCall(call, "ib_query_qp"+layout.identity()+" wanted=$arg3:u32"); err != nil {
 		return nil, err
@@ -98,81 +125,5 @@ func (p prober) defineQueries(layout qpLayout) ([]Selection, error) {
 	// Older kernels forget a function's arguments by its return, so the answer is read from the caller's stack frame.
 	// That is right only for netlink, which is also the caller that asks for no attribute by name.
 	selections := []Selection{{Name: p.name(result)}, {Name: p.name(call), Filter: connectedOnly + " && wanted == 0"}}
-	return selections, p.onReturn(result, "ib_query_qp rc=$retval:s32"+layout.attr.settings(layout.answer, "$stack"))
-}
-
-// identity fetches the names of the QP that is the first argument.
-func (l qpLayout) identity() string {
-	return fmt.Sprintf(" device=+%d(+0($arg1)):string qp_num=+%d($arg1):u32 qp_type=+%d($arg1):u32", l.deviceName, l.number, l.number+typeAfterNumber)
-}
-
-// settings fetches a struct ib_qp_attr that starts so many bytes from base.
-func (l attrLayout) settings(start int, base string) string {
-	var b strings.Builder
-	for _, f := range []struct {
-		name   string
-		offset int
-		kind   string
-	}{
-		{"qp_state", attrState, "u32"}, {"port", l.port, l.portType}, {"path_mtu", attrPathMTU, "u32"}, {"dest_qp", attrRemoteQP, "u32"},
-		{"ah_flags", l.addressFlags, "u8"}, {"ah_type", l.addressType, "u32"}, {"dlid", l.dlid, "u16"},
-		{"sgid_index", attrGIDIndex, "u8"}, {"dgid", attrGID, "u8[16]"},
-		{"max_rd_atomic", l.initiatorDepth, "u8"}, {"max_dest_rd_atomic", l.initiatorDepth + 1, "u8"}, {"min_rnr_timer", l.initiatorDepth + 2, "u8"},
-		{"timeout", l.ackTimeout, "u8"}, {"retry_cnt", l.ackTimeout + 1, "u8"}, {"rnr_retry", l.ackTimeout + 2, "u8"},
-	} {
-		fmt.Fprintf(&b, " %s=+%d(%s):%s", f.name, start+f.offset, base, f.kind)
-	}
-	return b.String()
-}
-
-// survey asks netlink about a QP 1, and looks at what the kernel handles meanwhile. None of it stays in the trace.
-func (p prober) survey() (qpLayout, error) {
-	conn, err := nldev.Dial()
-	if err != nil {
-		return qpLayout{}, err
-	}
-	defer conn.Close()
-	devices, err := conn.Devices()
-	if err != nil {
-		return qpLayout{}, err
-	}
-	var candidates []nldev.Device
-	for _, device := range devices {
-		if device.Protocol != ib.ProtocolIWARP {
-			candidates = append(candidates, device)
-		}
-	}
-	if candidates == nil {
-		return qpLayout{}, ErrNoTimers
-	}
-	if err := p.onCall("survey_call", surveyCall); err != nil {
-		return qpLayout{}, err
-	}
-	if err := p.onReturn("survey_return", surveyReturn); err != nil {
-		return qpLayout{}, err
-	}
-	if err := p.instance.Enable(tracefs.EventName(p.group)); err != nil {
-		return qpLayout{}, err
-	}
-	known, asked := askForLandmark(conn, candidates)
-	stopped := p.instance.Disable(tracefs.EventName(p.group))
-	text, err := p.instance.TakeText()
-	if err := errors.Join(asked, stopped, err); err != nil {
-		return qpLayout{}, err
-	}
-	return findLayout(text, known)
-}
-
-func askForLandmark(conn *nldev.Conn, devices []nldev.Device) (landmark, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), surveyDeadline)
-	defer cancel()
-	for _, device := range devices {
-		for _, port := range device.Ports() {
-			qps, _ := conn.Objects(ctx, device, snapshot.KindQP, nldev.Query{Port: port, IDs: []uint32{1}}) // another port may do
-			if len(qps) > 0 && qps[0].QP != nil && qps[0].QP.Type == ib.QPTypeGSI {
-				return landmark{device.Name, port}, nil
-			}
-		}
-	}
-	return landmark{}, errors.New("no port shows its QP 1, from which rdmascope learns how this kernel lays out a QP")
+	return selections, p.onReturn(result, "ib_query_qp rc=$retval:s32"+layout.attr.settings(attrOnStack, "$stack"))
 }

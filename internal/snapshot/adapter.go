@@ -1,53 +1,17 @@
 package snapshot
 
 import (
-	"time"
-
 	"rdmascope/internal/opt"
 )
 
-// DCB is a netdev's data centre bridging settings.
-type DCB struct {
-	PFC opt.Value[PFC] `json:"pfc,omitzero"`
-	// TrafficClass gives each priority's class, and Bandwidth each class's share in percent.
-	TrafficClass opt.Value[[Priorities]uint8] `json:"traffic_class,omitzero"`
-	Bandwidth    opt.Value[[Priorities]uint8] `json:"bandwidth,omitzero"`
-	// DSCP maps code points to priorities. Without entries, priority comes from the VLAN tag.
-	DSCP map[uint16]uint8 `json:"dscp,omitempty"`
-}
-
-// PFC is priority flow control.
-type PFC struct {
-	// Enabled has a bit for each priority.
-	Enabled uint8 `json:"enabled"`
-	// Sent and Received count pause frames by priority.
-	Sent     [Priorities]uint64 `json:"sent"`
-	Received [Priorities]uint64 `json:"received"`
-}
-
-// DevlinkHandle names a devlink instance, such as bus "pci" and device "0000:82:00.0".
-type DevlinkHandle struct {
-	Bus    string `json:"bus"`
-	Device string `json:"device"`
-}
-
-// DevlinkInfo is what a driver says of its hardware and firmware.
-type DevlinkInfo struct {
-	Driver string `json:"driver,omitempty"`
-	// Versions is keyed like "running.fw.version". A stored version that differs waits for a reset.
-	Versions map[string]string `json:"versions,omitempty" redact:"keep"`
-}
-
-// HealthReporter is a health reporter.
-type HealthReporter struct {
-	Name string `json:"name"`
-	// Port is set on a reporter of one port.
-	Port       opt.Value[uint32] `json:"port,omitzero"`
-	Healthy    bool              `json:"healthy"`
-	Errors     uint64            `json:"errors"`
-	Recoveries uint64            `json:"recoveries"`
-	HasDump    bool              `json:"has_dump,omitempty"`
-	DumpTime   time.Time         `json:"dump_time,omitzero"`
+// Adapter is a netdev that carries RDMA, or lies beneath one that does. Its statistics are in each Sample.
+type Adapter struct {
+	Netdev string                `json:"netdev"`
+	PCI    string                `json:"pci,omitempty"`
+	Info   opt.Value[DriverInfo] `json:"info,omitzero"`
+	Speeds opt.Value[Speeds]     `json:"speeds,omitzero"`
+	Pause  opt.Value[Pause]      `json:"pause,omitzero"`
+	DCB    opt.Value[DCB]        `json:"dcb,omitzero"`
 }
 
 // DriverInfo is a netdev's driver and firmware.
@@ -75,3 +39,22 @@ type Speeds struct {
 
 // Priorities is the number of Ethernet priorities.
 const Priorities = 8
+
+// DCB is a netdev's data centre bridging settings.
+type DCB struct {
+	PFC opt.Value[PFC] `json:"pfc,omitzero"`
+	// TrafficClass gives each priority's class, and Bandwidth each class's share in percent.
+	TrafficClass opt.Value[[Priorities]uint8] `json:"traffic_class,omitzero"`
+	Bandwidth    opt.Value[[Priorities]uint8] `json:"bandwidth,omitzero"`
+	// DSCP maps code points to priorities. Without entries, priority comes from the VLAN tag.
+	DSCP map[uint16]uint8 `json:"dscp,omitempty"`
+}
+
+// PFC is priority flow control.
+type PFC struct {
+	// Enabled has a bit for each priority.
+	Enabled uint8 `json:"enabled"`
+	// Sent and Received count pause frames by priority.
+	Sent     [Priorities]uint64 `json:"sent"`
+	Received [Priorities]uint64 `json:"received"`
+}

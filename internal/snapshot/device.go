@@ -10,7 +10,7 @@ import (
 // Presence says whether RDMA netlink lists a device that sysfs has.
 type Presence string
 
-// The presences. It is empty where netlink could not be asked.
+// The values of Presence. It is empty where netlink could not be asked.
 const (
 	Listed Presence = "listed"
 	// Removing is a device whose removal has begun, and waits for something: see Snapshot.Holders.
@@ -35,42 +35,12 @@ type Device struct {
 	Ports []*Port `json:"ports"`
 }
 
-// Port is a device's port.
-type Port struct {
-	PortAttrs
-	Netdev       string             `json:"netdev,omitempty"`
-	NetdevIndex  uint32             `json:"netdev_index,omitempty"`
-	SubnetPrefix opt.Value[ib.GUID] `json:"subnet_prefix,omitzero" redact:"subnet"`
-	// ActiveMTU is the largest path MTU in bytes, from libibverbs.
-	ActiveMTU opt.Value[uint32] `json:"active_mtu,omitzero"`
-	// A table is nil if it was not read.
-	GIDs  *Table[GID]  `json:"gids,omitempty"`
-	PKeys *Table[PKey] `json:"pkeys,omitempty"`
-}
-
 // Port finds a port by number, or gives nil.
 func (d *Device) Port(number uint32) *Port {
 	if i := slices.IndexFunc(d.Ports, func(p *Port) bool { return p.Number == number }); i >= 0 {
 		return d.Ports[i]
 	}
 	return nil
-}
-
-// Adapter is a netdev that carries RDMA, or lies beneath one that does. Its statistics are in each Sample.
-type Adapter struct {
-	Netdev string                `json:"netdev"`
-	PCI    string                `json:"pci,omitempty"`
-	Info   opt.Value[DriverInfo] `json:"info,omitzero"`
-	Speeds opt.Value[Speeds]     `json:"speeds,omitzero"`
-	Pause  opt.Value[Pause]      `json:"pause,omitzero"`
-	DCB    opt.Value[DCB]        `json:"dcb,omitzero"`
-}
-
-// Devlink is an adapter's devlink instance.
-type Devlink struct {
-	DevlinkHandle
-	DevlinkInfo
-	Reporters []HealthReporter `json:"reporters,omitempty"`
 }
 
 // CharDevice is a character device that the kernel offers for an RDMA device.
@@ -80,7 +50,7 @@ type CharDevice struct {
 	Number uint64 `json:"number"`
 }
 
-// DeviceAttrs is an RDMA device. A text that could not be read is empty.
+// DeviceAttrs is what sysfs says of a device. A text that could not be read is empty.
 type DeviceAttrs struct {
 	Name string `json:"name"`
 	// Driver is the one bound to the parent device, such as mlx5_core; or rxe or siw.

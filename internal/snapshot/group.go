@@ -9,7 +9,7 @@ import (
 // GroupKind is what sort of thing runs a process.
 type GroupKind string
 
-// The kinds of owner.
+// The kinds of group.
 const (
 	GroupSlurm     GroupKind = "slurm"
 	GroupPod       GroupKind = "pod"
@@ -18,7 +18,7 @@ const (
 	GroupCgroup    GroupKind = "cgroup"
 )
 
-// Group is the job, pod, container or service that a cgroup stands for. The root cgroup has the zero Owner.
+// Group is the job, pod, container or service that a cgroup stands for. The root cgroup has the zero Group.
 type Group struct {
 	Kind GroupKind
 	ID   string
@@ -49,7 +49,7 @@ var groupPatterns = sync.OnceValue(func() []groupPattern {
 	}
 })
 
-// GroupOf reads the owner from a cgroup's path.
+// GroupOf reads the group from a cgroup's path.
 func GroupOf(cgroup string) Group {
 	if cgroup == "" || cgroup == "/" {
 		return Group{}

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// LogRecord is one message.
+// LogRecord is one message of the kernel's log.
 type LogRecord struct {
 	// Level is 0 for an emergency, up to 7 for debugging.
 	Level int `json:"level"`

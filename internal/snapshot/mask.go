@@ -6,6 +6,9 @@ import (
 	"rdmascope/internal/secret"
 )
 
+// Masked stands where a memory key was.
+const Masked = "masked"
+
 // MaskSecrets masks the credentials in everything that a user or an administrator may have written: variables, the
 // kernel's command line and log, module parameters, mount options and NVMe attributes.
 func (s *Snapshot) MaskSecrets() {

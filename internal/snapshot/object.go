@@ -1,74 +1,11 @@
 package snapshot
 
 import (
-	"fmt"
 	"net/netip"
-	"strconv"
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 )
-
-// EnsureDriver gives the driver's data, which it adds if there is none yet.
-func (o *Object) EnsureDriver() *DriverData {
-	if o.Driver == nil {
-		o.Driver = new(DriverData)
-	}
-	return o.Driver
-}
-
-// Counts is the number of objects of each kind that the kernel tracks.
-type Counts map[Kind]uint64
-
-// Kind is a kind of object.
-type Kind uint8
-
-// The kinds, in the kernel's order.
-const (
-	KindPD Kind = iota
-	KindCQ
-	KindQP
-	KindCMID
-	KindMR
-	KindContext
-	KindSRQ
-)
-
-// Kinds lists them all.
-var Kinds = []Kind{KindPD, KindCQ, KindQP, KindCMID, KindMR, KindContext, KindSRQ}
-
-var kindNames = [...]string{KindPD: "pd", KindCQ: "cq", KindQP: "qp", KindCMID: "cm_id", KindMR: "mr", KindContext: "ctx", KindSRQ: "srq"}
-
-func (k Kind) String() string { return kindNames[k] }
-
-// HasPort reports whether objects of the kind belong to a port, once they have one, rather than to the device.
-func (k Kind) HasPort() bool { return k == KindQP || k == KindCMID }
-
-// HasRaw reports whether a driver can give a raw context for the kind.
-func (k Kind) HasRaw() bool { return k == KindCQ || k == KindQP || k == KindMR || k == KindSRQ }
-
-// ParseKind takes a name as String gives it.
-func ParseKind(name string) (Kind, bool) {
-	for _, kind := range Kinds {
-		if kind.String() == name {
-			return kind, true
-		}
-	}
-	return 0, false
-}
-
-// MarshalText gives the name.
-func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
-
-// UnmarshalText takes the name.
-func (k *Kind) UnmarshalText(text []byte) error {
-	kind, ok := ParseKind(string(text))
-	if !ok {
-		return fmt.Errorf("%q is no kind of RDMA object", text)
-	}
-	*k = kind
-	return nil
-}
 
 // Object is an RDMA object. Of its parts QP to SRQ, the one of its kind is set, unless Error is; a context has none.
 type Object struct {
@@ -179,37 +116,3 @@ type QPRange struct {
 	First uint32 `json:"first"`
 	Last  uint32 `json:"last"`
 }
-
-// DriverData is what a driver adds.
-type DriverData struct {
-	Subtype string       `json:"subtype,omitempty"`
-	Attrs   []DriverAttr `json:"attrs,omitempty" redact:"drop"`
-	// Raw is the object's context as the hardware keeps it.
-	Raw []byte `json:"raw,omitempty" redact:"drop"`
-}
-
-// DriverAttr is a named text or number.
-type DriverAttr struct {
-	Name string `json:"name"`
-	Text string `json:"text,omitempty"`
-	// Number holds a signed value as its two's complement.
-	Number opt.Value[uint64] `json:"number,omitzero"`
-	Signed bool              `json:"signed,omitempty"`
-	Hex    bool              `json:"hex,omitempty"`
-}
-
-// String writes the value as the driver asks.
-func (a DriverAttr) String() string {
-	switch {
-	case !a.Number.OK:
-		return a.Text
-	case a.Hex:
-		return "0x" + strconv.FormatUint(a.Number.V, 16)
-	case a.Signed:
-		return strconv.FormatInt(int64(a.Number.V), 10)
-	}
-	return strconv.FormatUint(a.Number.V, 10)
-}
-
-// SetRaw attaches a raw context.
-func (o *Object) SetRaw(raw []byte) { o.EnsureDriver().Raw = raw }

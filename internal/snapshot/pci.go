@@ -1,25 +1,8 @@
 package snapshot
 
 import (
-	"path"
-	"strings"
-
 	"rdmascope/internal/opt"
 )
-
-// PCIPath leads from the sysfs root to a PCI function, through every bridge above it.
-type PCIPath string
-
-// Address is the function's, such as 0000:82:00.0.
-func (p PCIPath) Address() string {
-	if p == "" {
-		return ""
-	}
-	return path.Base(string(p))
-}
-
-// Bridge is the path of the bridge above, or "" at a root port.
-func (p PCIPath) Bridge() PCIPath { return PCIPathIn(path.Dir(string(p))) }
 
 // PCIFunction is an adapter, a GPU, or a bridge above one.
 type PCIFunction struct {
@@ -58,15 +41,4 @@ type ACS struct {
 func (a ACS) Redirects() bool {
 	const requestRedirect, completionRedirect = 0x04, 0x08
 	return a.Control&(requestRedirect|completionRedirect) != 0
-}
-
-// PCIPathIn cuts a link's target down to the last PCI function on it.
-func PCIPathIn(target string) PCIPath {
-	_, below, found := strings.Cut(target, "devices/")
-	for ; found && below != "." && below != "/"; below = path.Dir(below) {
-		if name := path.Base(below); strings.Count(name, ":") == 2 && strings.Index(name, ".") == len(name)-2 {
-			return PCIPath("devices/" + below)
-		}
-	}
-	return ""
 }

@@ -9,7 +9,20 @@ import (
 	"rdmascope/internal/opt"
 )
 
-// PortAttrs is a port's attributes.
+// Port is a device's port: what sysfs says, and what netlink and libibverbs add.
+type Port struct {
+	PortAttrs
+	Netdev       string             `json:"netdev,omitempty"`
+	NetdevIndex  uint32             `json:"netdev_index,omitempty"`
+	SubnetPrefix opt.Value[ib.GUID] `json:"subnet_prefix,omitzero" redact:"subnet"`
+	// ActiveMTU is the largest path MTU in bytes, from libibverbs.
+	ActiveMTU opt.Value[uint32] `json:"active_mtu,omitzero"`
+	// A table is nil if it was not read.
+	GIDs  *Table[GID]  `json:"gids,omitempty"`
+	PKeys *Table[PKey] `json:"pkeys,omitempty"`
+}
+
+// PortAttrs is what sysfs says of a port.
 type PortAttrs struct {
 	Number    uint32                  `json:"number"`
 	State     opt.Value[ib.PortState] `json:"state,omitzero"`

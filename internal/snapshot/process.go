@@ -1,10 +1,9 @@
 package snapshot
 
 import (
+	"math"
 	"slices"
 	"strings"
-
-	"math"
 
 	"rdmascope/internal/opt"
 )
@@ -30,27 +29,6 @@ type HeldFile struct {
 	Device string `json:"device,omitempty"`
 }
 
-// Userspace is what a program needs besides the kernel, as one mount namespace has it.
-type Userspace struct {
-	Nodes []DeviceNode `json:"nodes"`
-	// Libraries holds the paths of libibverbs, librdmacm and the providers that are in the usual folders.
-	Libraries []string `json:"libraries" redact:"keep"`
-	// Drivers holds the providers that /etc/libibverbs.d names.
-	Drivers []string `json:"drivers"`
-	// SysfsDevices holds the names in its /sys/class/infiniband.
-	SysfsDevices []string `json:"sysfs_devices"`
-}
-
-// DeviceNode is a node under /dev/infiniband.
-type DeviceNode struct {
-	Name   string `json:"name"`
-	Number uint64 `json:"number"`
-	// Mode is the permission bits.
-	Mode uint32 `json:"mode"`
-	UID  uint32 `json:"uid"`
-	GID  uint32 `json:"gid"`
-}
-
 // Holders lists the processes that have a device open for verbs. Once a removal has begun, the kernel no longer says
 // whose an open file is: then it lists the holders of every device that is gone or going.
 func (s *Snapshot) Holders(device *Device) []*Process {
@@ -59,57 +37,6 @@ func (s *Snapshot) Holders(device *Device) []*Process {
 			return strings.HasPrefix(f.Name, "uverbs") && (f.Device == device.Name || f.Device == "" && device.Presence == Removing)
 		})
 	})
-}
-
-// Owner is who an object belongs to.
-type Owner struct {
-	// PID is the process. It is 0 for the kernel, and where the creator has ended or is in another PID namespace.
-	PID uint32
-	// Comm names the process, or is "[module]" for the kernel.
-	Comm string
-	// Thread names the thread that created the object.
-	Thread string
-	Cgroup string
-	// Group is the Slurm job, pod, container or unit, as "slurm:1234"; "kernel" for the kernel.
-	Group string
-}
-
-// Owners resolves objects to their owners, and remembers the answers.
-type Owners struct {
-	tasks map[uint32]Task
-	known map[ownerKey]*Owner
-	// Neighbours in a list mostly have one owner.
-	lastKey ownerKey
-	last    *Owner
-}
-
-type ownerKey struct {
-	tid    uint32
-	kernel string
-}
-
-// Owners returns a resolver, for one goroutine.
-func (s *Snapshot) Owners() *Owners { return &Owners{tasks: s.Tasks, known: map[ownerKey]*Owner{}} }
-
-// Of never gives nil.
-func (o *Owners) Of(object *Object) *Owner {
-	key := ownerKey{object.PID, object.Kernel}
-	if o.last != nil && key == o.lastKey {
-		return o.last
-	}
-	owner := o.known[key]
-	if owner == nil {
-		owner = &Owner{PID: key.tid}
-		if task, ok := o.tasks[key.tid]; ok {
-			owner = &Owner{task.PID, task.ProcessComm, task.Comm, task.Cgroup, GroupOf(task.Cgroup).String()}
-		} else if key.kernel != "" {
-			name := "[" + key.kernel + "]"
-			owner = &Owner{Comm: name, Thread: name, Group: "kernel"}
-		}
-		o.known[key] = owner
-	}
-	o.lastKey, o.last = key, owner
-	return owner
 }
 
 // CgroupLimit is the rdma controller's limit on one resource of one device: kernel/cgroup/rdma.c.
@@ -123,7 +50,7 @@ type CgroupLimit struct {
 	Current  opt.Value[uint64] `json:"current,omitzero"`
 }
 
-// ProcessState is what can be read of a process without a lock that it may hold itself.
+// ProcessState is what can be read of a process without taking its memory lock, which a stuck process may hold.
 type ProcessState struct {
 	PID    uint32 `json:"pid"`
 	Parent uint32 `json:"parent"`
@@ -143,7 +70,7 @@ type ProcessState struct {
 // LimitMemlock is the key of RLIMIT_MEMLOCK.
 const LimitMemlock = "locked memory"
 
-// Unlimited is the value of a limit that is none.
+// Unlimited is the value of a limit that is not set.
 const Unlimited = math.MaxUint64
 
 // Limit is a resource limit.
@@ -162,15 +89,4 @@ type DeviceFile struct {
 	// Number is the device number. Inode tells the file's mappings from others.
 	Number uint64 `json:"number"`
 	Inode  uint64 `json:"inode"`
-}
-
-// Task says who a thread is. RDMA netlink names the thread that created an object, which need not be the main one.
-type Task struct {
-	// PID is the process that the thread belongs to.
-	PID  uint32 `json:"pid"`
-	Comm string `json:"comm"`
-	// ProcessComm is the main thread's name.
-	ProcessComm string            `json:"process_comm"`
-	UID         opt.Value[uint64] `json:"uid,omitzero"`
-	Cgroup      string            `json:"cgroup,omitempty"`
 }

@@ -4,6 +4,17 @@ import (
 	"rdmascope/internal/opt"
 )
 
+// Queue is a ring that a process shares with a soft driver.
+type Queue struct {
+	Ring
+	PID    uint32 `json:"pid"`
+	Device string `json:"device"`
+	// Object is the number of its QP or CQ, inferred from the order of creation where the counts agree.
+	Object opt.Value[uint32] `json:"object,omitzero"`
+	// Blob is the path of its bytes, if they were saved.
+	Blob string `json:"blob,omitempty"`
+}
+
 // RingRole is what a ring is for.
 type RingRole string
 
@@ -12,7 +23,7 @@ const (
 	SendRing       RingRole = "send"
 	ReceiveRing    RingRole = "receive"
 	CompletionRing RingRole = "completion"
-	// Unused is a ring that has never held an entry, and whose role cannot be told.
+	// UnusedRing is a ring that has never held an entry, and whose role cannot be told.
 	UnusedRing RingRole = "unused"
 )
 

@@ -5,10 +5,9 @@ import (
 	"time"
 
 	"rdmascope/internal/ib"
-	"rdmascope/internal/opt"
 )
 
-// Sample is what moves, at one moment.
+// Sample is what changes over time, as it was at one moment.
 type Sample struct {
 	Time    time.Time                `json:"time,omitzero"`
 	Devices map[string]*DeviceSample `json:"devices"`
@@ -40,17 +39,6 @@ func (s *Sample) Device(name string) *DeviceSample {
 	return &DeviceSample{}
 }
 
-// Queue is a ring of an rxe or siw process.
-type Queue struct {
-	Ring
-	PID    uint32 `json:"pid"`
-	Device string `json:"device"`
-	// Object is the number of its QP or CQ, inferred from the order of creation where the counts agree.
-	Object opt.Value[uint32] `json:"object,omitzero"`
-	// Blob is the path of its bytes, if they were saved.
-	Blob string `json:"blob,omitempty"`
-}
-
 // CMIDsByQP maps QP numbers to the cm_ids that connect them. A cm_id keeps the number of a QP that is destroyed, so
 // where two claim one, the connected one counts.
 func (d *DeviceSample) CMIDsByQP() map[uint32]*Object {
@@ -74,47 +62,3 @@ func PeerOf(cmID *Object) (netip.AddrPort, bool) {
 	dst := cmID.CMID.Dst
 	return dst, dst.IsValid() && !dst.Addr().IsUnspecified()
 }
-
-// MaskKeys removes memory keys, and what holds them: rings' bytes, an MR's raw context, and its driver's key attributes.
-func (s *Snapshot) MaskKeys() {
-	s.Scope.KeysMasked = true
-	for i, source := range s.Sources {
-		if source.Name == RawSource(KindMR) && source.Status == Collected {
-			s.Sources[i].Status, s.Sources[i].Reason = Absent, "masked, as they hold keys"
-		}
-	}
-	for _, sample := range s.Samples {
-		for i := range sample.Queues {
-			delete(s.Blobs, sample.Queues[i].Blob)
-			sample.Queues[i].Blob = ""
-		}
-		for _, device := range sample.Devices {
-			for i := range device.Objects[KindMR] {
-				maskMR(&device.Objects[KindMR][i])
-			}
-			for _, o := range device.Objects[KindPD] {
-				if o.PD != nil {
-					*o.PD = PD{Users: o.PD.Users}
-				}
-			}
-		}
-	}
-}
-
-func maskMR(o *Object) {
-	if o.MR != nil {
-		*o.MR = MR{Length: o.MR.Length, IOVA: o.MR.IOVA}
-	}
-	if o.Driver == nil {
-		return
-	}
-	o.Driver.Raw = nil
-	for i, attr := range o.Driver.Attrs {
-		if attr.Name == "key" || attr.Name == "idx" || attr.Name == "rkey" || attr.Name == "lkey" || attr.Name == "stag" {
-			o.Driver.Attrs[i] = DriverAttr{Name: attr.Name, Text: Masked}
-		}
-	}
-}
-
-// Masked stands where a key was.
-const Masked = "masked"

@@ -62,6 +62,9 @@ const (
 	SourceKernelLog     SourceName = "kernel-log"
 )
 
+// FirmwareSources are those whose data is an opaque dump from the adapter.
+var FirmwareSources = []SourceName{SourceRegisters, SourceEEPROM, SourceFirmwareDump, SourceDevlinkDumps}
+
 // ObjectSource names the listing of a kind.
 func ObjectSource(kind Kind) SourceName { return SourceName("objects-" + kind.String()) }
 
@@ -111,11 +114,4 @@ func (s *Snapshot) Has(name SourceName, subject string) bool {
 		}
 	}
 	return found
-}
-
-// MarkAbsent records sources that were not read, for a reason of the caller's.
-func (s *Snapshot) MarkAbsent(reason string, names ...SourceName) {
-	for _, name := range names {
-		s.Sources = append(s.Sources, Source{Name: name, Status: Absent, Reason: reason})
-	}
 }

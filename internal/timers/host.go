@@ -1,9 +1,13 @@
 package timers
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
+
+	"rdmascope/internal/consumer"
+	"rdmascope/internal/driver"
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
@@ -11,7 +15,8 @@ import (
 	"rdmascope/internal/timeline/conn"
 )
 
-// Connection is a connected QP of a host, with what is known of its settings by where it came from, the surest first.
+// Connection is a connected QP of a host, with its settings from three sources: Observed counts before Environment,
+// and that before Default.
 type Connection struct {
 	Device, Driver string
 	Number         uint32
@@ -40,7 +45,7 @@ func (c *Connection) Detection() (bounds [2]opt.Value[time.Duration]) {
 		if c.RoCEDefault {
 			s.AckTimeout = opt.Of(fallback)
 		}
-		bounds[i] = s.Detection(c.Driver)
+		bounds[i] = driver.Named(c.Driver).Detection(s)
 	}
 	return bounds
 }
@@ -50,8 +55,39 @@ type qpKey struct {
 	number uint32
 }
 
-// Connections lists a host's reliable QPs that are connected. Observations are oldest first.
-func Connections(s *snapshot.Snapshot, observations []*conn.QP) (connections []*Connection) {
+// Host is the connections of a host, or of one of its processes.
+type Host struct {
+	Devices     int
+	Connections []*Connection
+	// Libraries is what the one process's libraries ask for, and is nil for a whole host. Driver is that of its first connection.
+	Libraries []consumer.Timers
+	Driver    string
+}
+
+// OfHost joins a snapshot with the observations of its QPs, which are oldest first. A pid other than 0 keeps only that
+// process's connections, and adds its libraries.
+func OfHost(s *snapshot.Snapshot, observations []*conn.QP, pid uint32) (*Host, error) {
+	h := &Host{Devices: len(s.Devices), Connections: connectionsOf(s, observations)}
+	if pid == 0 {
+		return h, nil
+	}
+	process := s.Process(pid)
+	if process == nil {
+		return nil, fmt.Errorf("there is no process %d", pid)
+	}
+	if process.Environment == nil {
+		return nil, fmt.Errorf("cannot read the environment of process %d: run this as its user, or with sudo", pid)
+	}
+	h.Connections = slices.DeleteFunc(h.Connections, func(c *Connection) bool { return c.Owner.PID != pid })
+	h.Libraries = append([]consumer.Timers{}, consumer.TimersOf(process.Environment, process.Libraries)...)
+	if len(h.Connections) > 0 {
+		h.Driver = h.Connections[0].Driver
+	}
+	return h, nil
+}
+
+// connectionsOf lists a host's reliable QPs that are connected.
+func connectionsOf(s *snapshot.Snapshot, observations []*conn.QP) (connections []*Connection) {
 	seen := map[qpKey][]*conn.QP{}
 	for _, q := range observations {
 		seen[qpKey{q.Device, q.Number}] = append(seen[qpKey{q.Device, q.Number}], q)
@@ -68,16 +104,18 @@ func Connections(s *snapshot.Snapshot, observations []*conn.QP) (connections []*
 			c := &Connection{Device: device.Name, Driver: device.Driver, Number: qp.ID, Owner: owners.Of(qp), IWARP: device.Protocol == ib.ProtocolIWARP}
 			id := ids[qp.ID]
 			if id != nil {
-				c.Peer, c.Owner = id.CMID.Dst, owners.Of(id) // the kernel books a consumer's QP to rdma_cm
+				c.Peer, c.Owner = id.CMID.Dst, owners.Of(id) // netlink names rdma_cm as the owner of a kernel consumer's QP
 			}
-			if connections = append(connections, c); c.IWARP {
+			connections = append(connections, c)
+			if c.IWARP {
 				continue
 			}
 			c.observe(qp.QP, seen[qpKey{device.Name, qp.ID}])
+			c.decode(qp, driver.Named(device.Driver))
 			if id == nil {
-				c.assumeLibrary(s.Process(c.Owner.PID), qp.Kernel)
+				c.assumeOwner(s.Process(c.Owner.PID), qp.Kernel)
 			} else {
-				c.assumeConsumer(id.Kernel, listeners[listener{id.Kernel, id.CMID.Src.Port()}], device.Protocol == ib.ProtocolRoCE)
+				c.assumeCMClient(id.Kernel, listeners[listener{id.Kernel, id.CMID.Src.Port()}], device.Protocol == ib.ProtocolRoCE)
 			}
 		}
 	}
@@ -113,45 +151,47 @@ func (c *Connection) observe(live *snapshot.QP, observations []*conn.QP) {
 	}
 }
 
-// DoubtZero is for an answer to a query. Some drivers leave the ACK timeout out of theirs, and 0 would read as infinite.
-func DoubtZero(q *conn.QP, driver string) {
-	if q.Settings.AckTimeout.V == 0 && !slices.Contains([]string{"rxe", "mlx4_core", "mlx5_core"}, driver) {
-		q.Settings.AckTimeout = opt.Value[ib.AckTimeout]{}
+// decode reads the QP's raw context, if the snapshot has it and its driver has a decoder.
+func (c *Connection) decode(qp *snapshot.Object, d *driver.Driver) {
+	if d.DecodeQP == nil || qp.Driver == nil {
+		return
+	}
+	// The remote QP shows whether the decoder fits this firmware.
+	if settings, ok := d.DecodeQP(qp.Driver.Raw); ok && settings.PeerQP == qp.QP.RQPN {
+		c.Observed = settings.Or(c.Observed)
 	}
 }
 
-// consumers holds what the kernel's clients pass to rdma_connect. A server gets its retry count from the client.
-var consumers = map[string]struct {
-	name      string
-	retries   uint8
-	initiates opt.Value[uint8]
-}{
-	"rpcrdma":     {name: "NFS/RDMA", retries: 6, initiates: opt.Of[uint8](0)},
-	"nvme_rdma":   {name: "NVMe/RDMA", retries: 7, initiates: opt.Of[uint8](0)},
-	"ib_iser":     {name: "iSER", retries: 7, initiates: opt.Of[uint8](1)},
-	"rtrs_client": {name: "RTRS", retries: 7, initiates: opt.Of[uint8](0)},
+// ForgetUnreported takes the answers to QP queries. It removes each ACK timeout of 0 that may only mean that the
+// driver left it out, and would otherwise read as infinite.
+func ForgetUnreported(s *snapshot.Snapshot, answers []*conn.QP) {
+	for _, q := range answers {
+		device := s.Device(q.Device)
+		if device != nil && q.Settings.AckTimeout.V == 0 && !driver.Named(device.Driver).QueryGivesAckTimeout {
+			q.Settings.AckTimeout = opt.Value[ib.AckTimeout]{}
+		}
+	}
 }
 
-func (c *Connection) assumeConsumer(module string, isServer, roce bool) {
-	if known, ok := consumers[module]; ok && !isServer {
-		c.DefaultOf, c.Default = known.name, ib.QPSettings{RetryCount: opt.Of(known.retries), InitiatorDepth: known.initiates}
+// assumeCMClient is for QPs that were connected through rdma_cm. A server gets its retry count from the client, and
+// so has no default.
+func (c *Connection) assumeCMClient(module string, isServer, roce bool) {
+	if known, ok := consumer.OfModule(module); ok && !isServer {
+		c.DefaultOf, c.Default = known.Name, known.ClientSettings
 		c.RoCEDefault = roce && !c.Observed.AckTimeout.OK
 	}
 }
 
-// assumeLibrary is for QPs that were connected without rdma_cm. If a process has two libraries, either may own one.
-func (c *Connection) assumeLibrary(process *snapshot.Process, module string) {
-	if module == "smc" {
-		c.DefaultOf, c.Default = "SMC-R", ib.QPSettings{AckTimeout: opt.Of(ib.AckTimeout(15)), RetryCount: opt.Of[uint8](7)}
+// assumeOwner is for QPs that were connected without rdma_cm. If a process has two libraries, either may own the QP,
+// so nothing is assumed.
+func (c *Connection) assumeOwner(process *snapshot.Process, module string) {
+	if known, ok := consumer.OfModule(module); ok {
+		c.DefaultOf, c.Default = known.Name, known.ClientSettings
 	}
 	if process == nil || process.Environment == nil {
 		return
 	}
-	libraries := Libraries(process.Environment, process.Libraries)
-	if len(libraries) != 1 {
-		return
+	if libraries := consumer.TimersOf(process.Environment, process.Libraries); len(libraries) == 1 {
+		c.DefaultOf, c.Default, c.Environment = libraries[0].Name, libraries[0].Default, libraries[0].Chosen
 	}
-	l := libraries[0]
-	c.DefaultOf = l.Name
-	c.Default, c.Environment = l.Default, l.Chosen
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"rdmascope/internal/driver"
+
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/text"
@@ -50,15 +52,15 @@ func RNRLimit(s ib.QPSettings) opt.Value[time.Duration] {
 const longDetection = 5 * time.Minute
 
 // Warnings says which settings never give up. With no driver named, it also warns of what only Soft-RoCE does.
-func Warnings(s ib.QPSettings, driver string) (warnings []string) {
-	switch d := s.Detection(driver); {
+func Warnings(s ib.QPSettings, driverName string) (warnings []string) {
+	switch d := driver.Named(driverName).Detection(s); {
 	case s.AckTimeout == opt.Of(ib.AckTimeout(0)):
 		warnings = append(warnings, "an ACK timeout of 0 is infinite: a dead peer is never noticed")
 	case d.V == ib.Forever:
 		warnings = append(warnings, "Soft-RoCE (rxe) takes a retry count of 7 as infinite: a dead peer is never noticed")
 	case d.V >= longDetection:
 		warnings = append(warnings, fmt.Sprintf("a dead peer goes unnoticed for %s, which will look like a hang", text.Duration(d.V)))
-	case driver == "" && s.RetryCount == opt.Of[uint8](ib.MaxRetryCount):
+	case driverName == "" && s.RetryCount == opt.Of[uint8](ib.MaxRetryCount):
 		warnings = append(warnings, "a retry count of 7 is infinite on Soft-RoCE (rxe); adapters give up after 7 retries")
 	}
 	if RNRLimit(s).V == ib.Forever {

@@ -6,6 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"rdmascope/internal/driver"
+	"rdmascope/internal/snapshot/snapshottest"
+
 	"pgregory.net/rapid"
 
 	"rdmascope/internal/ib"
@@ -59,8 +62,8 @@ func TestWarnings(t *testing.T) {
 
 func TestDefaultsAreOnlyAClients(t *testing.T) {
 	var client, server Connection
-	client.assumeConsumer("rpcrdma", false, true)
-	server.assumeConsumer("rpcrdma", true, true)
+	client.assumeCMClient("rpcrdma", false, true)
+	server.assumeCMClient("rpcrdma", true, true)
 	if got := fmt.Sprint(client.Detection(), server.Detection()); got != "[{3.758096384s true} {15.032385536s true}] [{0s false} {0s false}]" {
 		t.Error(got)
 	}
@@ -74,5 +77,52 @@ func TestAnotherQPOfTheSameNumberIsNoObservation(t *testing.T) {
 		if c.observe(&snapshot.QP{RQPN: opt.Of(peer)}, []*conn.QP{seen}); c.Observed.AckTimeout.OK != want {
 			t.Errorf("with peer QP %d: %+v", peer, c.Observed)
 		}
+	}
+}
+
+func TestADecodedContextCountsOnlyIfItAgreesWithNetlink(t *testing.T) {
+	d := &driver.Driver{DecodeQP: func(raw []byte) (ib.QPSettings, bool) {
+		s := settings(14, 3)
+		s.PeerQP = opt.Of(uint32(raw[0]))
+		return s, true
+	}}
+	for peer, want := range map[byte]bool{20: true, 21: false} {
+		var c Connection
+		c.decode(&snapshot.Object{QP: &snapshot.QP{RQPN: opt.Of[uint32](20)}, Driver: &snapshot.DriverData{Raw: []byte{peer}}}, d)
+		if c.Observed.AckTimeout.OK != want {
+			t.Errorf("with peer QP %d: %+v", peer, c.Observed)
+		}
+	}
+}
+
+func TestAZeroTimeoutIsBelievedOnlyOfDriversThatReportIt(t *testing.T) {
+	for name, want := range map[string]bool{"mlx5_core": true, "ice": false} {
+		s := snapshottest.Host()
+		s.Devices[0].Driver = name
+		answer := &conn.QP{Device: s.Devices[0].Name, Settings: settings(0, 7)}
+		ForgetUnreported(s, []*conn.QP{answer})
+		if answer.Settings.AckTimeout.OK != want {
+			t.Errorf("%s: %+v", name, answer.Settings)
+		}
+	}
+}
+
+func TestOfHostKeepsOneProcess(t *testing.T) {
+	s := snapshottest.Host()
+	s.Processes[0].Environment = map[string]string{"UCX_RC_TIMEOUT": "inf"}
+	h, err := OfHost(s, nil, s.Processes[0].PID)
+	if err != nil || len(h.Connections) != 2 || len(h.Libraries) != 1 || h.Libraries[0].Name != "UCX" || h.Driver != "mlx5_core" {
+		t.Errorf("got %+v, %v", h, err)
+	}
+	s.Processes = append(s.Processes, &snapshot.Process{ProcessState: snapshot.ProcessState{PID: 9}, Environment: map[string]string{}})
+	if h, err := OfHost(s, nil, 9); err != nil || len(h.Connections) != 0 || len(h.Libraries) != 0 {
+		t.Errorf("a process without QPs has %+v, %v", h, err)
+	}
+	if _, err := OfHost(s, nil, 1); err == nil {
+		t.Error("a process that is not there is not refused")
+	}
+	s.Processes[0].Environment = nil
+	if _, err := OfHost(s, nil, s.Processes[0].PID); err == nil {
+		t.Error("an environment that could not be read is taken as empty")
 	}
 }

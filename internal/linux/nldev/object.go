@@ -4,6 +4,7 @@ import (
 	"rdmascope/internal/snapshot"
 )
 
+// kindABI has the commands and attributes for each kind of object. getRaw is 0 for a kind without raw contexts.
 var kindABI = [...]struct {
 	get, getRaw command
 	table, id   attrType

@@ -64,17 +64,6 @@ func TestOnlyRDMAVariablesAreKept(t *testing.T) {
 	}
 }
 
-func TestFramesOfTheRDMAStack(t *testing.T) {
-	for frame, want := range map[string]bool{
-		"__ib_unregister_device+0x1/0x2": true, "cm_destroy_id+0x1/0x2": true, "wait_func+0x1/0x2 [mlx5_core]": true,
-		"fib_lookup+0x1/0x2": false, "io_schedule+0x1/0x2 [xfs]": false,
-	} {
-		if got := (snapshot.Thread{Stack: []string{frame}}).InRDMA(); got != want {
-			t.Errorf("%s: got %t", frame, got)
-		}
-	}
-}
-
 const mountStats = `device proc mounted on /proc with fstype proc
 device 192.0.2.9:/a mounted on /tcp with fstype nfs4 statvers=1.1
 	xprt:	tcp 0 1 2

@@ -10,6 +10,8 @@ import (
 
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/opt"
+	"rdmascope/internal/rdmastack"
+	"rdmascope/internal/secret"
 	"rdmascope/internal/snapshot"
 )
 
@@ -80,7 +82,7 @@ func (f FS) Root(pid uint32) pseudofs.Dir { return f.dir(pid).Sub("root") }
 // Dir is a process's own folder.
 func (f FS) Dir(pid uint32) pseudofs.Dir { return f.dir(pid) }
 
-// Environment returns the RDMA-related variables that a process started with, and no others.
+// Environment returns the RDMA-related variables that a process started with, except any whose name is a credential's.
 // It takes the process's memory lock, and so can block.
 func (f FS) Environment(pid uint32) (map[string]string, error) {
 	data, err := f.dir(pid).Bytes("environ")
@@ -90,26 +92,11 @@ func (f FS) Environment(pid uint32) (map[string]string, error) {
 	env := map[string]string{}
 	for entry := range strings.SplitSeq(string(data), "\x00") {
 		name, value, _ := strings.Cut(entry, "=")
-		if _, repeated := env[name]; !repeated && isRDMAVariable(name) {
+		if _, repeated := env[name]; !repeated && rdmastack.HasVariable(name) && !secret.IsName(name) {
 			env[name] = value
 		}
 	}
 	return env, nil
-}
-
-var rdmaVariablePrefixes = []string{
-	"NCCL_", "RCCL_", "TORCH_NCCL_", "NVSHMEM_", "GLOO_", "UCX_", "UCC_", "FI_", "PSM2_", "PSM3_", "HCOLL_", "SHARP_",
-	"OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_mtl", "OMPI_MCA_osc", "I_MPI_FABRICS", "I_MPI_OFI_", "MV2_",
-	"RDMAV_", "RDMACM_", "RDMA_", "IBV_", "VERBS_", "MLX4_", "MLX5_", "IRDMA_", "EFA_", "BNXT_", "HNS_", "VMA_", "XLIO_",
-	"CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_PROCID",
-}
-
-// secretWords keep out a credential whose name happens to start like ours. PKEY and QKEY are no secrets.
-var secretWords = []string{"SECRET", "TOKEN", "PASS", "CREDENTIAL", "AUTH", "_KEY", "APIKEY"}
-
-func isRDMAVariable(name string) bool {
-	return slices.ContainsFunc(rdmaVariablePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) &&
-		!slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(strings.ToUpper(name), word) })
 }
 
 const deviceDir = "/dev/infiniband/"
@@ -156,8 +143,6 @@ func (f FS) Maps(pid uint32) (Maps, error) {
 	return parseMaps(string(data)), err
 }
 
-var rdmaLibraries = []string{"libibverbs", "librdmacm", "libibumad", "libmlx", "libefa", "-rdmav", "libnccl", "librccl", "libucp", "libfabric", "libmpi."}
-
 func parseMaps(text string) Maps {
 	var maps Maps
 	for line := range strings.Lines(text) {
@@ -173,8 +158,7 @@ func parseMaps(text string) Maps {
 			continue
 		}
 		name := path.Base(file)
-		if slices.ContainsFunc(rdmaLibraries, func(part string) bool { return strings.Contains(name, part) }) &&
-			!slices.Contains(maps.Libraries, name) {
+		if rdmastack.HasLibrary(name) && !slices.Contains(maps.Libraries, name) {
 			maps.Libraries = append(maps.Libraries, name)
 		}
 	}

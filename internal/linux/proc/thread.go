@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/rdmastack"
 	"rdmascope/internal/snapshot"
 )
 
@@ -40,7 +41,7 @@ func (f FS) Blocked(alive func()) ([]snapshot.Thread, error) {
 	for _, pid := range pids {
 		tids, _ := f.dir(pid).Sub("task").Numbers()
 		for _, tid := range tids {
-			if thread, err := f.threadIf(pid, tid, snapshot.Uninterruptible); err == nil && thread.InRDMA() {
+			if thread, err := f.threadIf(pid, tid, snapshot.Uninterruptible); err == nil && rdmastack.HasThread(thread) {
 				blocked = append(blocked, thread)
 			}
 		}

@@ -5,8 +5,11 @@ package sysfs
 import (
 	"errors"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
+
+	"rdmascope/internal/driver"
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/pseudofs"
@@ -57,12 +60,9 @@ func (f FS) Device(name string) (snapshot.DeviceAttrs, error) {
 // Driver names a device's driver, or gives "" where the tree does not tell.
 func (f FS) Driver(device string) string {
 	dir := f.deviceDir(device)
-	// Where a soft device has a parent at all, that is the network card.
-	switch {
-	case dir.Has("parent"):
-		return "rxe"
-	case strings.HasPrefix(dir.TextOrEmpty("node_desc"), "Software iWARP") && !dir.Has("board_id") && !dir.Has("hca_type"):
-		return "siw"
+	// A soft device's link to a parent, if it has one, leads to the network card's driver.
+	if soft := driver.FromSysfs(dir); soft.Soft {
+		return soft.Name
 	}
 	return dir.LinkBase("device/driver")
 }
@@ -78,6 +78,12 @@ func numbered[T ~uint8](dir pseudofs.Dir, name string) opt.Value[T] {
 	number, _, _ := strings.Cut(dir.TextOrEmpty(name), ":")
 	n, err := strconv.ParseUint(number, 10, 8)
 	return opt.If(T(n), err)
+}
+
+// HasHardware reports whether any device is not virtual.
+func (f FS) HasHardware() bool {
+	names, _ := f.DeviceNames() // a host without the folder has no device
+	return slices.ContainsFunc(names, func(name string) bool { return !f.IsVirtual(name) })
 }
 
 // IsVirtual reports whether no hardware is behind a device. It reads nothing from the device.

@@ -12,22 +12,22 @@ import (
 	"rdmascope/internal/snapshot"
 )
 
-func (f FS) pciPathOf(link string) snapshot.PCIPath {
+func (f FS) pciPathOf(link string) PCIPath {
 	target, _ := f.root.Link(link)
-	return snapshot.PCIPathIn(target)
+	return pciPathIn(target)
 }
 
 // DevicePCI finds an RDMA device's PCI function, or gives "". It reads nothing from the device.
-func (f FS) DevicePCI(device string) snapshot.PCIPath {
+func (f FS) DevicePCI(device string) PCIPath {
 	return f.pciPathOf("class/infiniband/" + device)
 }
 
 // NetdevPCI finds a netdev's PCI function, or gives "".
-func (f FS) NetdevPCI(netdev string) snapshot.PCIPath { return f.pciPathOf("class/net/" + netdev) }
+func (f FS) NetdevPCI(netdev string) PCIPath { return f.pciPathOf("class/net/" + netdev) }
 
 // GPUs finds the GPUs and accelerators, by what the kernel has cached.
-func (f FS) GPUs() []snapshot.PCIPath {
-	var gpus []snapshot.PCIPath
+func (f FS) GPUs() []PCIPath {
+	var gpus []PCIPath
 	addresses, _ := f.root.Sub("bus/pci/devices").Names()
 	for _, address := range addresses {
 		link := "bus/pci/devices/" + address
@@ -49,7 +49,7 @@ func isGPU(class, vendor uint64) bool {
 }
 
 // PCIFunction reads one function.
-func (f FS) PCIFunction(p snapshot.PCIPath) snapshot.PCIFunction {
+func (f FS) PCIFunction(p PCIPath) snapshot.PCIFunction {
 	dir := f.root.Sub(string(p))
 	function := snapshot.PCIFunction{
 		Address:          p.Address(),

@@ -102,7 +102,7 @@ func FuzzPCI(f *testing.F) {
 		if acs := readACS(bytes.NewReader(config)); acs.OK && len(config) < 0x44 {
 			t.Error("ACS is known from the header alone")
 		}
-		for path := snapshot.PCIPathIn(target); path != ""; path = path.Bridge() {
+		for path := pciPathIn(target); path != ""; path = path.Bridge() {
 			if len(path.Bridge()) >= len(path) {
 				t.Fatalf("%q does not lead up", path)
 			}

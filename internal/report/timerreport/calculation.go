@@ -5,7 +5,11 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"strings"
 	"time"
+
+	"rdmascope/internal/consumer"
+	"rdmascope/internal/driver"
 
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
@@ -52,20 +56,20 @@ type Calculation struct {
 	Origins   []string `json:"origins,omitempty"`
 	Warnings  []string `json:"warnings"`
 
-	driver string
+	driverName string
 }
 
 // Calculate works out settings, for a driver that may be unknown.
-func Calculate(s ib.QPSettings, driver string) Calculation {
+func Calculate(s ib.QPSettings, driverName string) Calculation {
 	return Calculation{
-		QPSettings: s, Detection: limitOf(s.Detection(driver)), RNRLimit: limitOf(timers.RNRLimit(s)),
-		Warnings: append([]string{}, timers.Warnings(s, driver)...), driver: driver,
+		QPSettings: s, Detection: limitOf(driver.Named(driverName).Detection(s)), RNRLimit: limitOf(timers.RNRLimit(s)),
+		Warnings: append([]string{}, timers.Warnings(s, driverName)...), driverName: driverName,
 	}
 }
 
-// CalculateLibrary is Calculate with the origins of the settings.
-func CalculateLibrary(l timers.Library, driver string) Calculation {
-	c := Calculate(l.Settings(), driver)
+// calculateLibrary is Calculate with the origins of the settings.
+func calculateLibrary(l consumer.Timers, driverName string) Calculation {
+	c := Calculate(l.Settings(), driverName)
 	c.Library, c.Origins, c.Warnings = l.Name, l.Origins, append(c.Warnings, l.Problems...)
 	return c
 }
@@ -86,7 +90,7 @@ func (c Calculation) Write(w io.Writer) error {
 		table.Add("retry count", numberText(c.RetryCount), text.Count(int(c.RetryCount.V)+1, "send")+" in all")
 	}
 	if c.AckTimeout.OK || c.RetryCount.OK {
-		table.Add("dead peer noticed", limitText(c.QPSettings.Detection(c.driver)), "nominal, and only while a send is outstanding")
+		table.Add("dead peer noticed", limitText(driver.Named(c.driverName).Detection(c.QPSettings)), "nominal, and only while a send is outstanding")
 	}
 	if c.RNRTimer.OK {
 		table.Add("RNR timer", numberText(c.RNRTimer), text.Duration(c.RNRTimer.V.Duration())+" between tries; the receiver's setting counts")
@@ -139,7 +143,7 @@ func (t *Target) Write(w io.Writer) error {
 	for _, c := range t.choices {
 		wait, _ := c.AckTimeout.Duration()
 		remark := ""
-		if ib.RetriesForever("rxe", c.RetryCount) {
+		if driver.Named(driver.RXE).RetriesForever(c.RetryCount) {
 			remark = "never on Soft-RoCE (rxe)"
 		}
 		table.Add(fmt.Sprint(c.AckTimeout), fmt.Sprint(c.RetryCount), text.Duration(wait), text.Duration(c.Detection), remark)
@@ -151,9 +155,11 @@ func (t *Target) Write(w io.Writer) error {
 	if len(t.choices) > 1 && best.RetryCount == ib.MaxRetryCount {
 		best = t.choices[1]
 	}
-	wait, _ := best.AckTimeout.Duration()
-	fmt.Fprintf(out, "NCCL:    NCCL_IB_TIMEOUT=%d NCCL_IB_RETRY_CNT=%d\n", best.AckTimeout, best.RetryCount)
-	fmt.Fprintf(out, "UCX:     UCX_RC_TIMEOUT=%dus UCX_RC_RETRY_COUNT=%d\n", wait.Microseconds(), best.RetryCount)
+	for _, c := range consumer.All() {
+		if c.TimerVariables != nil {
+			fmt.Fprintf(out, "%-8s %s\n", c.Name+":", strings.Join(c.TimerVariables(best.AckTimeout, best.RetryCount), " "))
+		}
+	}
 	fmt.Fprintf(out, "rdma_cm: RDMA_OPTION_ID_ACK_TIMEOUT %d, retry_count %d\n", best.AckTimeout, best.RetryCount)
 	return out.Flush()
 }

@@ -41,8 +41,7 @@ var columns = [...]struct {
 	{"initiator_depth", "init", func(s ib.QPSettings) bool { return s.InitiatorDepth.OK }},
 }
 
-// ConnectionOf converts one.
-func ConnectionOf(c *timers.Connection) Connection {
+func connectionOf(c *timers.Connection) Connection {
 	bounds := c.Detection()
 	row := Connection{
 		Device: c.Device, QP: c.Number, PID: c.Owner.PID, Owner: c.Owner.Comm, Peer: c.Peer, IWARP: c.IWARP,
@@ -91,8 +90,8 @@ func (c Connection) originText() string {
 	return strings.Join(parts, "; ")
 }
 
-// WriteHost prints a host's connections, and says which will never notice a dead peer.
-func WriteHost(w io.Writer, connections []*timers.Connection) error {
+// writeConnections prints a host's connections, and says which will never notice a dead peer.
+func writeConnections(w io.Writer, connections []*timers.Connection) error {
 	style, out := text.StyleFor(w), bufio.NewWriter(w)
 	table := text.Table{
 		Header:       []string{"DEVICE", "QP", "OWNER", "PEER", "TIMEOUT", "RETRY", "RESP", "INIT", "NOTICED", "FROM"},
@@ -100,7 +99,7 @@ func WriteHost(w io.Writer, connections []*timers.Connection) error {
 	}
 	var warnings []string
 	for _, c := range connections {
-		row, bounds := ConnectionOf(c), c.Detection()
+		row, bounds := connectionOf(c), c.Detection()
 		owner, peer, timeout, noticed := row.Owner, peerText(row.QPSettings), numberText(row.AckTimeout), limitText(bounds[0])
 		if row.PID != 0 {
 			owner = fmt.Sprintf("%s-%d", owner, row.PID)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"rdmascope/internal/driver"
+
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/event"
@@ -26,7 +28,7 @@ type QP struct {
 	Time    opt.Value[float64]    `json:"time,omitzero"`
 	PID     opt.Value[int32]      `json:"pid,omitzero"`
 	Program string                `json:"program,omitempty"`
-	// Connection is the id of the one that uses it.
+	// Connection is the id of the connection that uses the QP.
 	Connection int `json:"connection,omitempty"`
 	ib.QPSettings
 	Detection Limit    `json:"detection,omitzero"`
@@ -39,12 +41,12 @@ type refusal struct {
 	ib.QPSettings
 }
 
-// QPOf converts one, on a driver that may be unknown.
-func QPOf(q *conn.QP, driver string) QP {
+// QPOf gives the JSON form of a QP. Its driver may be unknown.
+func QPOf(q *conn.QP, driverName string) QP {
 	row := QP{
 		Device: q.Device, QP: q.Number, Type: q.Type, State: q.State, Time: opt.Value[float64]{V: q.Time.Seconds(), OK: q.Time != event.NoTime},
 		PID: opt.Value[int32]{V: q.Task.PID, OK: q.Task.PID != event.Unknown}, Program: q.Task.Name,
-		QPSettings: q.Settings, Detection: limitOf(q.Settings.Detection(driver)),
+		QPSettings: q.Settings, Detection: limitOf(driver.Named(driverName).Detection(q.Settings)),
 	}
 	if c := q.Connection(); c != nil {
 		row.Connection = c.ID
@@ -67,7 +69,7 @@ func peerText(s ib.QPSettings) string {
 }
 
 // Describe gives a QP's settings in words, without those that are not known.
-func Describe(q *conn.QP, driver string) string {
+func Describe(q *conn.QP, driverName string) string {
 	s, prefix := q.Settings, ""
 	if r := q.Refused; r != nil {
 		s, prefix = r.Settings.Or(s), fmt.Sprintf("a change was refused (%s)", r.Errno)
@@ -81,7 +83,7 @@ func Describe(q *conn.QP, driver string) string {
 		"RNR timer " + numberText(s.RNRTimer), "responder resources " + numberText(s.ResponderResources), "initiator depth " + numberText(s.InitiatorDepth),
 	}, func(part string) bool { return part == "" || strings.HasSuffix(part, "?") })
 	settings := strings.Join(parts, ", ")
-	switch d := s.Detection(driver); {
+	switch d := driver.Named(driverName).Detection(s); {
 	case !d.OK || q.Refused != nil:
 		return settings
 	case d.V == ib.Forever:
@@ -91,9 +93,11 @@ func Describe(q *conn.QP, driver string) string {
 	}
 }
 
-// Line is a QP as a live watch prints it.
-func Line(q *conn.QP, driver string) string {
-	return text.Printable(fmt.Sprintf("%12s  %s QP %d  [%s]  %s", event.Seconds(q.Time), q.Device, q.Number, q.Task, Describe(q, driver))) + "\n"
+// LineText prints a QP as one line of a live watch.
+func LineText(w io.Writer, q *conn.QP, driverName string) error {
+	line := fmt.Sprintf("%12s  %s QP %d  [%s]  %s", event.Seconds(q.Time), q.Device, q.Number, q.Task, Describe(q, driverName))
+	_, err := fmt.Fprintln(w, text.Printable(line))
+	return err
 }
 
 // rowsShown is how many sorts of QP are listed unless all are asked for.
@@ -149,6 +153,6 @@ func qpRow(q *conn.QP) []string {
 	return []string{
 		q.Device, fmt.Sprint(q.Number), cmp.Or(program.Name, program.String()), peerText(s), numberText(s.GIDIndex), numberText(s.PathMTU),
 		numberText(s.AckTimeout), numberText(s.RetryCount), numberText(s.RNRRetry), numberText(s.ResponderResources),
-		numberText(s.InitiatorDepth), limitText(s.Detection(q.Driver())), remark,
+		numberText(s.InitiatorDepth), limitText(driver.Named(q.Driver()).Detection(s)), remark,
 	}
 }

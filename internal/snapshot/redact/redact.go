@@ -1,6 +1,7 @@
-// Package redact replaces host names, addresses and GUIDs throughout a snapshot, and removes what could hide some.
+// Package redact prepares a snapshot to be given away, as a Policy says. It masks memory keys, replaces host names,
+// addresses and GUIDs, and removes free text and opaque data that may contain them.
 //
-// It walks the model by reflection, so that a field added later is covered without being named here: addresses and
+// Redaction walks the model by reflection, so that a field added later is covered without being named here: addresses and
 // GUIDs are known by their types, every plain string is searched, and bytes are removed. See package snapshot for the tags.
 package redact
 
@@ -41,9 +42,7 @@ func Snapshot(s *snapshot.Snapshot, key []byte) {
 	}
 	s.Scope.Redaction = r.token("key", "")
 
-	removed := []snapshot.SourceName{
-		snapshot.SourceKernelLog, snapshot.SourceRegisters, snapshot.SourceEEPROM, snapshot.SourceFirmwareDump, snapshot.SourceDevlinkDumps,
-	}
+	removed := append([]snapshot.SourceName{snapshot.SourceKernelLog}, snapshot.FirmwareSources...)
 	for _, kind := range snapshot.Kinds {
 		removed = append(removed, snapshot.RawSource(kind))
 	}

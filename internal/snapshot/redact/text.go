@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"rdmascope/internal/consumer"
 	"rdmascope/internal/ib"
 )
 
@@ -88,12 +89,17 @@ func (r *redactor) embedded(match string) string {
 	return "x" + hex.EncodeToString(r.hardware(raw))
 }
 
-var harmlessWords = []string{
-	"y", "n", "yes", "no", "on", "off", "true", "false", "auto", "all", "none", "inf", "try", "default", "(null)",
-	"ib", "rc", "ud", "dc", "tcp", "sm", "shm", "self", "rc_x", "dc_x", "ud_x", "cuda", "cuda_copy", "cuda_ipc", "gdr_copy", "ucx", "verbs",
-	"info", "warn", "trace", "debug", "version", "socket", "roce", "ib/roce", "v1", "v2", "dscp", "pcp", "datagram", "connected",
-	"af_inet", "af_inet6", "loc", "pix", "pxb", "phb", "sys", "nvl",
-}
+// harmlessWords are the usual values of switches, log levels and the kernel's settings, and consumers' own keywords.
+var harmlessWords = sync.OnceValue(func() []string {
+	words := []string{
+		"y", "n", "yes", "no", "on", "off", "true", "false", "auto", "all", "none", "default", "(null)",
+		"info", "warn", "trace", "debug", "roce", "ib/roce", "v1", "v2", "dscp", "pcp", "datagram", "connected",
+	}
+	for _, c := range consumer.All() {
+		words = append(words, c.Keywords...)
+	}
+	return words
+})
 
 // value keeps a setting only if each word of it is a number, an address, a device or a common keyword. Any other word
 // could be some host's name.
@@ -118,6 +124,6 @@ func (r *redactor) harmless(word string) bool {
 	if hasPort && !patterns().number.MatchString(port) {
 		return false
 	}
-	return patterns().number.MatchString(name) || slices.Contains(harmlessWords, strings.ToLower(name)) ||
+	return patterns().number.MatchString(name) || slices.Contains(harmlessWords(), strings.ToLower(name)) ||
 		slices.ContainsFunc(r.devices, func(device string) bool { return strings.HasPrefix(device, name) })
 }

@@ -1,0 +1,71 @@
+package query
+
+import (
+	"errors"
+	"fmt"
+
+	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
+)
+
+var keyFields = []string{"rkey", "lkey", "local_dma_lkey", "unsafe_global_rkey"}
+
+// CheckKeys refuses a filter on memory keys that the snapshot has masked, which would match nothing.
+func (q *Query) CheckKeys(s *snapshot.Snapshot) error {
+	if s.Scope.KeysMasked && q.FiltersOn(keyFields...) {
+		return errors.New("this dump's keys are masked: take one with --keys")
+	}
+	return nil
+}
+
+// Sources names those that a listing is made from.
+func (q *Query) Sources() (sources []snapshot.SourceName) {
+	for _, kind := range q.Needs() {
+		sources = append(sources, snapshot.ObjectSource(kind))
+		if q.Raw && kind == q.Kind.V {
+			sources = append(sources, snapshot.RawSource(kind))
+		}
+	}
+	return sources
+}
+
+// Caveats says what the kernel or the dump has hidden from the answer. It looks at all the objects that were read,
+// because a filter drops those that lack its field.
+func (q *Query) Caveats(s *snapshot.Snapshot) (caveats []string) {
+	add := func(format string, args ...any) { caveats = append(caveats, fmt.Sprintf(format, args...)) }
+	var keyless, ownerless, nameless int
+	owners := s.Owners()
+	for _, device := range q.Link.Devices(s) {
+		for _, kind := range q.Kinds() {
+			objects := s.Latest().Device(device.Name).Objects[kind]
+			for i := range objects {
+				o := &objects[i]
+				if lacksKeys(o) {
+					keyless++
+				}
+				if owner := owners.Of(o); owner.Comm == "" && owner.PID != 0 {
+					nameless++
+				} else if owner.Comm == "" && o.Error == "" {
+					ownerless++
+				}
+			}
+		}
+	}
+	if s.Scope.PID != 0 {
+		add("this dump holds only the objects of process %d", s.Scope.PID)
+	}
+	if keyless > 0 && !s.Scope.KeysMasked && q.Uses(keyFields...) {
+		add("memory keys are hidden without CAP_NET_ADMIN; run as root")
+	}
+	if ownerless > 0 {
+		add("no owner for %s: the thread that created each has ended, or is outside this PID namespace", text.Count(ownerless, "object"))
+	}
+	if nameless > 0 {
+		add("no process name for %s: /proc hides the process, or it has just ended", text.Count(nameless, "object"))
+	}
+	return caveats
+}
+
+func lacksKeys(o *snapshot.Object) bool {
+	return o.MR != nil && !o.MR.LKey.OK || o.PD != nil && !o.PD.LocalDMALKey.OK
+}
