@@ -46,7 +46,7 @@ A device whose removal is blocked is gone from "rdma dev". It is listed here, wi
 	return cmd
 }
 
-// warnRemoving names the holders of devices that are being removed. Only then is the search for them worth its cost.
+// warnRemoving names the holders of devices that are being removed. It searches for them only if there is such a device.
 func (f *lookFlags) warnRemoving(cmd *cobra.Command, s *snapshot.Snapshot, link query.Link) (err error) {
 	removing := slices.DeleteFunc(link.Devices(s), func(d *snapshot.Device) bool { return d.Presence != snapshot.Removing })
 	if len(removing) > 0 && f.from == "" {

@@ -38,7 +38,7 @@ func withNetlink(use func(*nldev.Conn) error) error {
 	return use(conn)
 }
 
-// withDevice is withNetlink for a device that netlink must know.
+// withDevice is like withNetlink, but gives the reason if netlink does not list the device.
 func (r *run) withDevice(t target, use func(*nldev.Conn) error) error {
 	switch {
 	case t.presence == snapshot.Listed:
@@ -60,7 +60,7 @@ func (r *run) findDevices() {
 	r.liveSource(snapshot.SourceNetlink, func(s *reading) error {
 		return withNetlink(func(conn *nldev.Conn) error {
 			devices, err := r.listDevices(conn)
-			system, _ := conn.System() // a kernel before 5.2 has no settings to give
+			system, _ := conn.System() // a kernel before 5.2 does not have these settings
 			s.keep(func() { listed, answered, r.snap.Host.RDMA = devices, err == nil, system })
 			return err
 		})
@@ -121,7 +121,8 @@ func (r *run) addSysfsDevices(s *reading, netlinkAnswered bool) error {
 	for _, name := range names {
 		known := false
 		s.keep(func() {
-			if known = r.options.Excludes(name); known {
+			known = r.options.Excludes(name)
+			if known {
 				r.snap.Scope.Excluded = append(r.snap.Scope.Excluded, name)
 			}
 			known = known || r.snap.Device(name) != nil
@@ -136,7 +137,8 @@ func (r *run) addSysfsDevices(s *reading, netlinkAnswered bool) error {
 		hasNodes := slices.ContainsFunc(r.sys.CharDevices()[name], func(c snapshot.CharDevice) bool { return strings.HasPrefix(c.Name, "uverbs") })
 		s.keep(func() {
 			if netlinkAnswered {
-				if device.Presence = snapshot.Removing; hasNodes && r.snap.ExclusiveNetns() {
+				device.Presence = snapshot.Removing
+				if hasNodes && r.snap.ExclusiveNetns() {
 					device.Presence = snapshot.OtherNamespace
 				}
 			}
@@ -154,7 +156,7 @@ func (r *run) readDevices() {
 				steps = append(steps, step{name, func(s *reading) error { return read(s, t) }})
 			}
 		}
-		// What the kernel has cached comes before what it must ask the device for.
+		// Read what the kernel has cached first, in case the device hangs.
 		add(Attributes, snapshot.SourceDevice, r.readAttributes)
 		add(Tables, snapshot.SourceGIDs, r.readGIDs)
 		add(Ports, snapshot.SourcePorts, r.readPorts)

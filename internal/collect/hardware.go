@@ -17,8 +17,8 @@ import (
 	"rdmascope/internal/snapshot"
 )
 
-// firmwarePatience multiplies the deadline for firmware dumps, each of which is one call that can take many seconds.
-const firmwarePatience = 12
+// firmwareDeadlines is how many deadlines a firmware dump may take, because it is one call that can last many seconds.
+const firmwareDeadlines = 12
 
 // findAdapters picks the netdevs to read, by names in sysfs alone.
 func (r *run) findAdapters() {
@@ -156,7 +156,8 @@ func withDevlink(use func(*devlink.Conn) error) error {
 		return err
 	}
 	defer conn.Close()
-	if err = use(conn); errors.Is(err, unix.ENODEV) {
+	err = use(conn)
+	if errors.Is(err, unix.ENODEV) {
 		return errors.ErrUnsupported
 	}
 	return err
@@ -165,7 +166,7 @@ func withDevlink(use func(*devlink.Conn) error) error {
 func (r *run) readDevlink(handle snapshot.DevlinkHandle) {
 	r.source(snapshot.SourceDevlink, handle.Device, func(s *reading) error {
 		return withDevlink(func(conn *devlink.Conn) error {
-			// Health first: versions are asked of the firmware, which may be what is ill.
+			// Read the health reporters first: reading versions asks the firmware, which may be what has failed.
 			instance := &snapshot.Devlink{DevlinkHandle: handle}
 			var err error
 			if instance.Reporters, err = conn.Reporters(handle); err != nil {
@@ -176,7 +177,8 @@ func (r *run) readDevlink(handle snapshot.DevlinkHandle) {
 			}
 			info, err := conn.Info(handle)
 			s.keep(func() {
-				if instance.DevlinkInfo = info; err == nil && len(instance.Reporters) == 0 {
+				instance.DevlinkInfo = info
+				if err == nil && len(instance.Reporters) == 0 {
 					r.snap.Devlink = append(r.snap.Devlink, instance)
 				}
 			})
@@ -193,7 +195,7 @@ func (r *run) readFirmware() {
 	if !r.wants(Firmware) || !r.live {
 		return
 	}
-	deadline := firmwarePatience * r.options.Deadline
+	deadline := firmwareDeadlines * r.options.Deadline
 	for _, instance := range r.snap.Devlink {
 		source := snapshot.Source{Name: snapshot.SourceDevlinkDumps, Subject: instance.Device}
 		r.attempt(source, deadline, func(s *reading) error { return r.readDevlinkDumps(s, instance.DevlinkHandle) })
@@ -222,14 +224,15 @@ func (r *run) readFirmware() {
 
 func (r *run) readDevlinkDumps(s *reading, handle snapshot.DevlinkHandle) error {
 	return withDevlink(func(conn *devlink.Conn) error {
-		reporters, failed := conn.Reporters(handle) // afresh: a dump may have been cleared since
+		reporters, failed := conn.Reporters(handle) // list them again, because a dump may have been cleared since
 		stored := 0
 		for _, reporter := range reporters {
 			text, err := conn.Dump(handle, reporter)
 			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
-			if stored++; err != nil {
+			stored++
+			if err != nil {
 				failed = err
 				continue
 			}

@@ -55,7 +55,7 @@ func (m sampling) readQueuesOf(s *reading, pid uint32, files []snapshot.HeldFile
 	return errors.Join(failures...)
 }
 
-// liveMemory shows progress with each read.
+// liveMemory extends the source's deadline with each read.
 type liveMemory struct {
 	io.ReaderAt
 	reading *reading

@@ -39,8 +39,8 @@ func (m sampling) source(name snapshot.SourceName, subject string, read func(*re
 	m.attempt(snapshot.Source{Name: name, Subject: subject, Sample: m.number}, m.options.Deadline, read)
 }
 
-// readDevice keeps two lines of reading apart. Counts and all objects but QPs come from the kernel's memory, and
-// are there to be had from a device whose firmware is dead.
+// readDevice reads in two independent sequences. Counts and all objects but QPs come from the kernel's memory, and
+// so can be read even if the device's firmware hangs.
 func (m sampling) readDevice(t target) {
 	into := m.into.Devices[t.name]
 	var listing, counting []step
@@ -117,7 +117,8 @@ func (m sampling) identify(s *reading, objects []snapshot.Object) map[uint32]uin
 			continue
 		}
 		task, err := m.proc.Task(tid)
-		if processOf[tid] = task.PID; err == nil && (!m.options.OnlyPID || task.PID == m.options.PID) {
+		processOf[tid] = task.PID
+		if err == nil && (!m.options.OnlyPID || task.PID == m.options.PID) {
 			s.keep(func() { m.snap.Tasks[tid] = task })
 		}
 	}
@@ -147,7 +148,8 @@ func (m sampling) readCounters(s *reading, t target, into *snapshot.DeviceSample
 	}
 	found := 0
 	store := func(port uint32, counters snapshot.Counters) {
-		if found += len(counters); len(counters) > 0 {
+		found += len(counters)
+		if len(counters) > 0 {
 			s.keep(func() { into.Counters[port] = append(into.Counters[port], counters...) })
 		}
 	}

@@ -28,12 +28,12 @@ const errNotInFolder = absentError("a saved sysfs tree does not hold it")
 type reading struct {
 	run       *run
 	ctx       context.Context // ends when the source is given up on
-	progress  atomic.Int64    // when it last showed life, in nanoseconds after started
+	progress  atomic.Int64    // when it last made progress, in nanoseconds after started
 	started   time.Time
 	abandoned bool // guarded by run.mutex
 }
 
-// alive puts the deadline off. A long listing is no hang.
+// alive extends the deadline, so that a long listing that makes progress is not taken for a hang.
 func (s *reading) alive() { s.progress.Store(int64(time.Since(s.started))) }
 
 // keep runs store, which writes to the snapshot, unless the source was given up on.
@@ -51,12 +51,12 @@ type sourceKey struct {
 	subject string
 }
 
-// source reads something that is read once. It reports whether that came back in time.
+// source reads something that is not part of a sample. It reports whether the read met its deadline.
 func (r *run) source(name snapshot.SourceName, subject string, read func(*reading) error) bool {
 	return r.attempt(snapshot.Source{Name: name, Subject: subject}, r.options.Deadline, read)
 }
 
-// liveSource is source for what only a running kernel has.
+// liveSource is like source, for data that only a running kernel has.
 func (r *run) liveSource(name snapshot.SourceName, read func(*reading) error) {
 	if !r.live {
 		read = func(*reading) error { return errNotInFolder }
@@ -133,7 +133,7 @@ type step struct {
 	read func(*reading) error
 }
 
-// inTurn reads a subject's sources one after another, so as not to crowd a device. After one that hangs, the rest
+// inTurn reads a subject's sources one after another, so as not to overload a device. After one that hangs, the rest
 // would only queue up behind it, and are not tried.
 func (r *run) inTurn(subject string, sample int, deadline time.Duration, steps []step) {
 	var hungAt snapshot.SourceName

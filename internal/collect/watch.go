@@ -12,7 +12,7 @@ import (
 const watchSteps = 5
 
 // Watch observes this host for a time. It returns how things stood at the start, and a snapshot taken at the end that
-// has the samples of the whole time. Those on the way are kept small: rings and kernel stacks are left out.
+// has the samples of the whole time. The samples in between are kept small: rings and kernel stacks are left out.
 func Watch(ctx context.Context, options Options, length time.Duration) ([]*snapshot.Snapshot, error) {
 	started, step := time.Now(), max(length-options.Gap, 0)/watchSteps
 	light := options

@@ -52,7 +52,7 @@ func (p prober) onReturn(name, probe string) error {
 	return p.fs.DefineProbe("r" + callsAtOnce + ":" + p.group + "/" + name + " " + probe)
 }
 
-// define gives the events to record.
+// define creates the kprobe events, and gives the selections that record them.
 func (p prober) define(probes Probes) ([]Selection, error) {
 	if strconv.IntSize != 64 {
 		return nil, errors.New("QPs are probed only by a 64-bit rdmascope")
@@ -122,7 +122,7 @@ func (p prober) defineQueries(layout qpLayout, attrOnStack int) ([]Selection, er
 	if err := p.onCall(call, "ib_query_qp"+layout.identity()+" wanted=$arg3:u32"); err != nil {
 		return nil, err
 	}
-	// Older kernels forget a function's arguments by its return, so the answer is read from the caller's stack frame.
+	// On older kernels a return probe cannot read the function's arguments, so the answer is read from the caller's stack frame.
 	// That is right only for netlink, which is also the caller that asks for no attribute by name.
 	selections := []Selection{{Name: p.name(result)}, {Name: p.name(call), Filter: connectedOnly + " && wanted == 0"}}
 	return selections, p.onReturn(result, "ib_query_qp rc=$retval:s32"+layout.attr.settings(attrOnStack, "$stack"))

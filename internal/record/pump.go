@@ -13,9 +13,9 @@ import (
 const (
 	// pollInterval is far below the time in which connections can fill a buffer.
 	pollInterval = 50 * time.Millisecond
-	// commitSlack covers an event that has its time but is not yet readable.
+	// commitSlack allows for an event that has been given its timestamp but cannot be read yet.
 	commitSlack = 20 * time.Millisecond
-	// queuedBatches lets the output stall for about a minute before the kernel's buffers have to take the strain.
+	// queuedBatches lets the output stall for about a minute before the kernel's buffers start to fill.
 	queuedBatches = 1200
 	// maxQueuedBytes bounds that queue under a flood. Beyond it the kernel drops events, and counts them.
 	maxQueuedBytes = 256 << 20
@@ -140,7 +140,7 @@ func (r *Recorder) deliver(batches <-chan batch, decoder *ring.Decoder) {
 			r.options.Tick(b.complete)
 		}
 	}
-	// A loss is announced by the next page, and there may have been none.
+	// The kernel reports lost events in the next page, but no page may have followed the last loss.
 	for _, cpu := range r.cpus {
 		if lost := r.unreportedLoss(cpu); lost > 0 {
 			r.take(&ring.Record{Time: monotonicNow(), CPU: cpu.stream.CPU, Lost: lost}, decoder)
@@ -163,7 +163,7 @@ func (r *Recorder) take(record *ring.Record, decoder *ring.Decoder) {
 	}
 }
 
-// countLoss settles a record's Lost against the CPU's statistics, since a full page has no room for the number.
+// countLoss corrects a record's Lost from the CPU's statistics, because a full page has no room for the number.
 func (r *Recorder) countLoss(record *ring.Record) {
 	for _, cpu := range r.cpus {
 		if cpu.stream.CPU != record.CPU {

@@ -1,4 +1,3 @@
-// Package record traces this host's kernel through a private tracefs instance.
 package record
 
 import (
@@ -107,7 +106,8 @@ func Start(journal *undo.Journal, options Options) (*Recorder, error) {
 func (r *Recorder) setUp(fs tracefs.FS) (*ring.Decoder, error) {
 	if r.options.Probes != NoProbes {
 		probes, err := prober{fs, r.instance, r.probeGroup}.define(r.options.Probes)
-		if r.ProbeError = err; err == nil {
+		r.ProbeError = err
+		if err == nil {
 			r.options.Events = slices.Concat(probes, r.options.Events)
 		}
 	}
@@ -208,12 +208,12 @@ func (r *Recorder) openStore() (err error) {
 		if r.store.spool, err = os.CreateTemp(o.SpoolDir, ".rdmascope-*"); err != nil {
 			return err
 		}
-		return os.Remove(r.store.spool.Name()) // the open file lives on, and nothing is left if we are killed
+		return os.Remove(r.store.spool.Name()) // the open file stays usable, and nothing is left behind if this process is killed
 	}
 	return nil
 }
 
-// StormBufferSize is a BufferSize that rides out a storm of connections without taking much of a large host's memory.
+// StormBufferSize is a BufferSize that holds a burst of connections without taking much of a large host's memory.
 func StormBufferSize() int {
 	const total, least, most = 64 << 20, 1 << 20, 8 << 20
 	return min(max(total/runtime.NumCPU(), least), most)

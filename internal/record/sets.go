@@ -20,7 +20,7 @@ func Connections() []Selection {
 // MADs is all management traffic.
 func MADs() []Selection { return []Selection{{Name: "ib_mad"}, {Name: "ib_umad"}} }
 
-// NFS is the life of NFS/RDMA connections, without their traffic.
+// NFS is the setup, failure and teardown of NFS/RDMA connections, without their traffic.
 func NFS() []Selection {
 	// Every completion after the first failure is a flush, status 5.
 	const failed = "status != 0 && status != 5"

@@ -17,7 +17,7 @@ type store struct {
 	spool    *os.File // if set, holds the finished pages
 	packers  []packer // by CPU
 	pages    []storedPage
-	// dropped is the time of the last record let go. Idle CPUs still hold older ones, which would mislead.
+	// dropped is the time of the last record that was discarded. Older ones, which idle CPUs still hold, are left out too.
 	dropped time.Duration
 	err     error
 }
@@ -44,7 +44,8 @@ func (s *store) add(r *ring.Record) {
 		return
 	}
 	if s.spool != nil {
-		if _, s.err = s.spool.Write(page.data); s.err != nil {
+		_, s.err = s.spool.Write(page.data)
+		if s.err != nil {
 			return
 		}
 		page.data = nil

@@ -9,7 +9,7 @@ import (
 )
 
 // taskTable copies the kernel's small table of names before entries fall out of it.
-// /proc would not do: the thread may be gone, or numbered in another namespace.
+// /proc cannot be used instead: the thread may be gone, or numbered in another namespace.
 type taskTable struct {
 	fs        tracefs.FS
 	processes bool
@@ -34,7 +34,7 @@ func (t *taskTable) lookUp(pid int32) event.Task {
 	return event.Task{PID: pid, TGID: event.Unknown}
 }
 
-// refresh ignores errors: a task then goes by its number.
+// refresh ignores errors, because a task without a name is shown by its number.
 func (t *taskTable) refresh() {
 	t.refreshed = true
 	names, _ := t.fs.TaskNames()

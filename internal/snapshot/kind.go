@@ -46,7 +46,7 @@ func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 func (k *Kind) UnmarshalText(text []byte) error {
 	kind, ok := ParseKind(string(text))
 	if !ok {
-		return fmt.Errorf("%q is no kind of RDMA object", text)
+		return fmt.Errorf("%q is not a kind of RDMA object", text)
 	}
 	*k = kind
 	return nil

@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"unsafe"
 
+	"rdmascope/internal/text"
+
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/snapshot"
@@ -186,7 +188,7 @@ func (n Netdev) dump(size uint32, header ...uint32) ([]byte, error) {
 	case size == 0:
 		return nil, unix.EOPNOTSUPP
 	case size > MaxDumpSize:
-		return nil, fmt.Errorf("its %d MiB are over the limit of %d", size>>20, MaxDumpSize>>20)
+		return nil, fmt.Errorf("its size, %s, is over the limit of %s", text.Size(uint64(size)), text.Size(MaxDumpSize))
 	}
 	reply, data, err := n.call(int(size), append(header, size)...)
 	if err != nil {

@@ -47,7 +47,7 @@ func SetDown(name string) error {
 	return change("take down "+name, unix.RTM_SETLINK, 0, linkHeader(0, 0, unix.IFF_UP), attrs)
 }
 
-// NotifyPeers sets a netdev's link address to what it is, at which the kernel announces its addresses if arp_notify is on.
+// NotifyPeers sets a netdev's link address to its present value, which makes the kernel announce its addresses if arp_notify is on.
 func NotifyPeers(name string) error {
 	link, err := net.InterfaceByName(name)
 	if err != nil {

@@ -28,7 +28,7 @@ const (
 	dcbPriorityClass = 27  // offset of ieee_ets.prio_tc
 )
 
-// ReadDCB reads them. The error is errors.ErrUnsupported if the driver or the kernel has no DCB.
+// ReadDCB reads a netdev's DCB settings. The error is errors.ErrUnsupported if the driver or the kernel has no DCB.
 func ReadDCB(name string) (snapshot.DCB, error) {
 	conn, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Saved is a netdev's configuration, to give back to it once its driver has made it anew.
+// Saved is a netdev's configuration, to give back to it once its driver has created it again.
 type Saved struct {
 	Name string `json:"name"`
 	MTU  int    `json:"mtu"`
@@ -100,7 +100,7 @@ func (s Saved) Restore() error {
 	for _, route := range s.Routes {
 		if len(route) >= unix.SizeofRtMsg && routeInterface(route) != nil {
 			binary.NativeEndian.PutUint32(routeInterface(route), uint32(link.Index))
-			// The other flags tell of state, and the kernel refuses them in a request.
+			// The other flags describe state, and the kernel refuses them in a request.
 			binary.NativeEndian.PutUint32(route[routeFlagsAt:], binary.NativeEndian.Uint32(route[routeFlagsAt:])&unix.RTNH_F_ONLINK)
 			add("a route", unix.RTM_NEWROUTE, route)
 		}

@@ -169,7 +169,8 @@ func addRoute(s *snapshot.Network, header []byte, d *netlink.AttributeDecoder) {
 	if hop.Interface != 0 {
 		route.NextHops = append(route.NextHops, hop)
 	}
-	if route.Dst = netip.PrefixFrom(dst, int(header[1])); isIPFamily(header[0]) && route.Dst.IsValid() {
+	route.Dst = netip.PrefixFrom(dst, int(header[1]))
+	if isIPFamily(header[0]) && route.Dst.IsValid() {
 		s.Routes = append(s.Routes, route)
 	}
 }

@@ -116,7 +116,8 @@ func (d *dump) part(visit func(payload []byte) error) error {
 		if m, rest, err = cutMessage(rest); err != nil {
 			return err
 		}
-		if d.done = m.final(); m.errno() != 0 {
+		d.done = m.final()
+		if m.errno() != 0 {
 			return m.errno()
 		}
 		if d.done {

@@ -51,9 +51,9 @@ func (c *Conn) Devices() ([]Device, error) {
 	return devices, nil
 }
 
-// DevicesWhere is Devices, but calls into no driver for a device that wanted turns down.
+// DevicesWhere is Devices, but calls into no driver for a device for which wanted is false.
 func (c *Conn) DevicesWhere(wanted func(name string) bool) ([]Device, error) {
-	// The core answers for the counts by itself, and names each device as it does.
+	// The RDMA core gives the counts without asking a driver, and that reply names each device.
 	named, err := dumpAll(c, cmdResGet, decodeDevice)
 	if err != nil {
 		return nil, fmt.Errorf("list RDMA devices: %w", err)
@@ -120,7 +120,7 @@ type Port struct {
 	LID, SMLID, LMC, Capabilities opt.Value[uint64]
 }
 
-// Port queries one port. There is no call for all of them, as the kernel's dump ends in silence at one that fails.
+// Port queries one port. There is no call for all of them, as the kernel's dump silently stops at one that fails.
 func (c *Conn) Port(device Device, number uint32) (Port, error) {
 	payload, err := c.call(cmdPortGet, 0, onDevice(device.Index).u32(attrPortIndex, number))
 	if err != nil {

@@ -1,7 +1,6 @@
 package nldev
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,14 +45,14 @@ func (e *IncompleteError) Error() string {
 
 func (e *IncompleteError) Unwrap() error { return e.Cause }
 
-// lister makes one listing. The kernel offers two ways, and neither is enough:
+// lister makes one listing. The kernel offers two ways, and each has limits:
 //
 //   - A dump finds every object, but walks from the start again for each part, so its cost is quadratic. It resumes by
 //     position, so it skips or repeats objects while others come and go. It ends at the first failed query.
 //   - A request by number has none of these faults, but the numbers must be guessed, and it cannot fetch a QP that has
 //     no port yet.
 //
-// So a dump leads, and requests by number take over where they are cheaper, and mend its holes.
+// So a listing starts with a dump. It uses requests by number where they are cheaper, and for what the dump skipped.
 type lister struct {
 	ctx    context.Context
 	conn   *Conn
@@ -159,7 +158,8 @@ func isDriverType(o snapshot.Object) bool { return o.QP != nil && o.QP.Type == i
 func (l *lister) count() error {
 	all, err := l.conn.counts(l.device, true)
 	count, tracked := all[l.kind]
-	if l.expected = int(count); err == nil && !tracked {
+	l.expected = int(count)
+	if err == nil && !tracked {
 		return fmt.Errorf("this kernel does not track them: %w", errors.ErrUnsupported)
 	}
 	if err != nil || l.kind != snapshot.KindQP {
@@ -217,7 +217,10 @@ func (l *lister) dumpPart() error {
 	} else if l.dump.done && l.broke == 0 && (l.parts > 2 || l.seen() != l.expected) {
 		err = l.mend(l.next, math.MaxUint32)
 	}
-	return cmp.Or(err, l.query.pace(l.ctx, len(got)))
+	if err != nil {
+		return err
+	}
+	return l.query.pace(l.ctx, len(got))
 }
 
 func (l *lister) startDump() (err error) {
@@ -271,7 +274,8 @@ func (l *lister) dropRepeats() {
 
 // addPortless deals with the objects that had no port, and that the dump has not given. Most have one by now, or are gone.
 func (l *lister) addPortless() error {
-	if l.dropRepeats(); l.query.Port != 0 || len(l.elsewhere) == 0 {
+	l.dropRepeats()
+	if l.query.Port != 0 || len(l.elsewhere) == 0 {
 		return nil
 	}
 	keys := l.elsewhere

@@ -29,7 +29,7 @@ func (p *Pacer) batch() int {
 	return min(batchSize, max(1, p.perSecond/10))
 }
 
-// wait pays for objects that were just queried. It calls alive meanwhile, as waiting is no hang.
+// wait sleeps for as long as the objects just queried require. It calls alive meanwhile, so that this is not taken for a hang.
 func (p *Pacer) wait(ctx context.Context, objects int, alive func()) error {
 	if p == nil {
 		return ctx.Err()

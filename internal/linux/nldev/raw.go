@@ -11,7 +11,7 @@ import (
 	"rdmascope/internal/snapshot"
 )
 
-// ErrNoRaw is a driver's lack of raw contexts for a kind of object.
+// ErrNoRaw means that a driver has no raw contexts for a kind of object.
 var ErrNoRaw = errors.New("the driver gives no raw contexts")
 
 // RawContexts fetches the raw contexts of objects of one kind, keyed by their place in the list. It needs CAP_NET_ADMIN.

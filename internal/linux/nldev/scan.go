@@ -17,8 +17,8 @@ const (
 	dumpCostRatio = 20_000
 	// recoveryMisses bounds the search beyond a failed query, where there is no dump to fall back on.
 	recoveryMisses = 1 << 20
-	// seamWidth is how many numbers are tried on each side of a gap between two parts of a dump.
-	seamWidth = 256
+	// gapSearchWidth is how many numbers are tried on each side of a gap between two parts of a dump.
+	gapSearchWidth = 256
 	// quietRun is how many misses in a row make a scan ask whether it is done.
 	quietRun = 512
 )
@@ -64,7 +64,7 @@ func keyRange(keys []uint32, from, to uint32) []uint32 {
 
 // scan asks for one number after another until every object is accounted for, or it has missed too often.
 func (l *lister) scan(from uint32, misses int) (complete bool, err error) {
-	// The dump passed over the driver's QPs and other ports' objects in silence, but they are in the count.
+	// The dump silently skipped the driver's QPs and other ports' objects, but the count includes them.
 	if l.query.Port != 0 || l.driverOwn > 0 && !l.query.DriverOwn || l.broke != 0 {
 		if err := l.fetchUnseenBelow(from, &misses); err != nil {
 			return false, err
@@ -79,7 +79,8 @@ func (l *lister) scan(from uint32, misses int) (complete bool, err error) {
 			return false, err
 		}
 		misses -= batchSize - hits
-		if quiet += batchSize; hits > 0 {
+		quiet += batchSize
+		if hits > 0 {
 			quiet = 0
 		}
 		if quiet != quietRun {
@@ -98,7 +99,7 @@ func (l *lister) scan(from uint32, misses int) (complete bool, err error) {
 	return false, nil
 }
 
-// accountedFor holds what was seen against the kernel's count, both from before and now, as objects come and go.
+// accountedFor compares what was seen with the kernel's count, both the earlier and the present one, as objects come and go.
 func (l *lister) accountedFor() (bool, error) {
 	if l.seen() < l.expected {
 		return false, nil
@@ -129,11 +130,11 @@ func (l *lister) fetchUnseenBelow(limit uint32, misses *int) error {
 func (l *lister) mend(from, to uint32) error {
 	keys := slices.DeleteFunc(l.managementKeys(), func(key uint32) bool { return key < from || key >= to })
 	if l.kind == snapshot.KindQP && to > 1<<snapshot.QPNBits || to == math.MaxUint32 {
-		to = min(from+seamWidth, max(from, l.highestKey()))
+		to = min(from+gapSearchWidth, max(from, l.highestKey()))
 	}
-	keys = keyRange(keys, from, min(to, from+seamWidth))
-	if to-from > seamWidth {
-		keys = keyRange(keys, max(from+seamWidth, to-seamWidth), to)
+	keys = keyRange(keys, from, min(to, from+gapSearchWidth))
+	if to-from > gapSearchWidth {
+		keys = keyRange(keys, max(from+gapSearchWidth, to-gapSearchWidth), to)
 	}
 	_, err := l.fetch(keys)
 	return err

@@ -35,7 +35,7 @@ func openSocket() (socket, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
-	// Room for a batch of the largest replies. The default holds ordinary ones, so a refusal is no error.
+	// Room for a batch of the largest replies. The default holds ordinary ones, so a refusal is ignored.
 	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, 2*batchSize*replySize)
 	return &kernelSocket{fd: fd}, nil
 }

@@ -24,7 +24,7 @@ func parseCgroups(text string) []membership {
 	return all
 }
 
-// owningCgroup picks the most telling path. Under cgroup v1, systemd's hierarchy puts a Slurm job in slurmd.service,
+// owningCgroup picks the path that best shows the owner. Under cgroup v1, systemd's hierarchy puts a Slurm job in slurmd.service,
 // and only the controllers' name the job.
 func owningCgroup(all []membership) string {
 	byWorth := []snapshot.GroupKind{"", snapshot.GroupCgroup, snapshot.GroupUnit, snapshot.GroupContainer, snapshot.GroupPod, snapshot.GroupSlurm}

@@ -39,7 +39,8 @@ func (f FS) Task(tid uint32) (snapshot.Task, error) {
 		UID:    status.number("Uid"),
 		Cgroup: owningCgroup(parseCgroups(dir.TextOrEmpty("cgroup"))),
 	}
-	if task.ProcessComm = task.Comm; task.PID != tid {
+	task.ProcessComm = task.Comm
+	if task.PID != tid {
 		task.ProcessComm = readComm(f.dir(task.PID))
 	}
 	return task, nil

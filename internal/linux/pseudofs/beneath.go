@@ -44,7 +44,7 @@ func (c *savedCopy) openBeneath(path string, flags int) (int, error) {
 	if flags&unix.O_DIRECTORY != 0 { // the kernel opens nothing else then
 		return c.openat2(path, flags)
 	}
-	// One call settles the usual cases. It is not confined, but tells only a type, and the open is.
+	// One stat decides the usual cases. It is not confined to the root, but it reveals only a file type, and the open is confined.
 	var stat unix.Stat_t
 	switch err := unix.Fstatat(int(c.top.Fd()), path, &stat, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT); {
 	case errors.Is(err, unix.ENOENT):

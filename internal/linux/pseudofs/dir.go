@@ -106,19 +106,20 @@ func (d Dir) Bytes(name string) ([]byte, error) {
 		case len(data)+n > MaxFileSize:
 			return nil, &fs.PathError{Op: "read", Path: d.join(name), Err: unix.EFBIG}
 		}
-		if data = data[:len(data)+n]; len(data) == cap(data) {
+		data = data[:len(data)+n]
+		if len(data) == cap(data) {
 			data = slices.Grow(data, max(4096, len(data)))
 		}
 	}
 }
 
-// Text returns a file's content without the space around it, nor what an editor or archiver may have added.
+// Text returns a file's content without the white space around it, and without what an editor or archiver may have added.
 func (d Dir) Text(name string) (string, error) {
 	data, err := d.Bytes(name)
 	return strings.Trim(strings.TrimPrefix(string(data), "\ufeff"), " \t\r\n\x00"), err
 }
 
-// TextOrEmpty is Text for a file whose absence needs no explaining.
+// TextOrEmpty is like Text, but gives "" for a file that cannot be read.
 func (d Dir) TextOrEmpty(name string) string {
 	text, _ := d.Text(name)
 	return text

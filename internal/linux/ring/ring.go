@@ -11,6 +11,8 @@ import (
 	"io"
 	"slices"
 
+	"rdmascope/internal/text"
+
 	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/snapshot"
 )
@@ -23,7 +25,7 @@ func isZero(b []byte) bool { return !slices.ContainsFunc(b, func(c byte) bool { 
 func Copy(r snapshot.Ring, memory io.ReaderAt) ([]byte, error) {
 	const largest = 256 << 20
 	if r.Size > largest {
-		return nil, fmt.Errorf("the ring at %#x is over %d MiB", r.Address, largest>>20)
+		return nil, fmt.Errorf("the ring at %#x is over the limit of %s", r.Address, text.Size(largest))
 	}
 	data := make([]byte, r.Size)
 	if _, err := memory.ReadAt(data, int64(r.Address)); err != nil {

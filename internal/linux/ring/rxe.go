@@ -44,7 +44,7 @@ func ReadRxe(memory io.ReaderAt, mappings []proc.Mapping, withSRQ bool) (rings [
 	return rings, failed
 }
 
-// rxeRoleByPlace knows that a QP gets its send ring first, and its receive ring next.
+// rxeRoleByPlace goes by the order of the mappings: a QP gets its send ring first, and its receive ring next.
 func rxeRoleByPlace(entrySize uint64, afterSend, withSRQ bool) snapshot.RingRole {
 	switch large := entrySize >= rxeSendEntry; {
 	case withSRQ && large:

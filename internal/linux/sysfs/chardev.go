@@ -9,7 +9,7 @@ import (
 	"rdmascope/internal/snapshot"
 )
 
-// CharDevices lists them by RDMA device, without a call into any driver. A device loses them as its removal begins.
+// CharDevices lists the character devices of each RDMA device, without a call into any driver. A device loses them as its removal begins.
 func (f FS) CharDevices() map[string][]snapshot.CharDevice {
 	byDevice := map[string][]snapshot.CharDevice{}
 	for _, owner := range append(f.root.Glob("class/infiniband_verbs/*/ibdev"), f.root.Glob("class/infiniband_mad/*/ibdev")...) {

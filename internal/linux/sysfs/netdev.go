@@ -12,7 +12,7 @@ func (f FS) FunctionNetdevs(device string) []string {
 	return f.deviceDir(device).Sub("device/net").Glob("*")
 }
 
-// Netdevs adds to those the netdevs of each port's first GID, which is how a bond or a soft device's netdev is found.
+// Netdevs adds to FunctionNetdevs the netdevs of each port's first GID, which is how a bond or a soft device's netdev is found.
 // The kernel answers from its cache.
 func (f FS) Netdevs(device string) []string {
 	names := f.FunctionNetdevs(device)

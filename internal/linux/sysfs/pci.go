@@ -103,7 +103,8 @@ func readACS(config io.ReaderAt) opt.Value[snapshot.ACS] {
 			_, err := config.ReadAt(word[:], offset+4)
 			return opt.If(snapshot.ACS{Capability: binary.LittleEndian.Uint16(word[:]), Control: binary.LittleEndian.Uint16(word[2:])}, err)
 		}
-		if offset = int64(header >> 20 &^ 3); offset < first {
+		offset = int64(header >> 20 &^ 3)
+		if offset < first {
 			return opt.Of(snapshot.ACS{})
 		}
 	}

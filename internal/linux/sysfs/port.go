@@ -102,7 +102,7 @@ func readGID(port pseudofs.Dir, index uint32) (gid snapshot.GID, filled bool, er
 	}, true, nil
 }
 
-// isEmptyGID knows that InfiniBand ports show the default subnet prefix in entries without a GUID.
+// isEmptyGID allows for InfiniBand ports, which show the default subnet prefix in entries without a GUID.
 func isEmptyGID(addr netip.Addr) bool {
 	return addr.IsUnspecified() || addr.As16() == [16]byte{0xfe, 0x80}
 }

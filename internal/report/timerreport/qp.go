@@ -119,7 +119,8 @@ func WriteSettings(w io.Writer, qps []*conn.QP, all bool) error {
 	for _, q := range qps {
 		row := qpRow(q)
 		key := likeness(row)
-		if counts[key]++; all || counts[key] == 1 {
+		counts[key]++
+		if all || counts[key] == 1 {
 			rows = append(rows, row)
 		}
 	}

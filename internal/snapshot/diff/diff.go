@@ -11,7 +11,7 @@ import (
 	"rdmascope/internal/snapshot"
 )
 
-// Result is the differences from A to B. What only one of them could read is no difference, and is in NotCompared.
+// Result is the differences from A to B. What only one of them could read is listed in NotCompared instead.
 type Result struct {
 	// Elapsed is absent unless both have a time.
 	Elapsed     opt.Value[time.Duration] `json:"elapsed_ns,omitzero"`
@@ -23,7 +23,7 @@ type Result struct {
 	NotCompared []string                 `json:"not_compared"`
 }
 
-// Differs reports whether anything does.
+// Differs reports whether there is any difference.
 func (r *Result) Differs() bool {
 	return len(r.Changes)+len(r.Objects)+len(r.States)+len(r.Counters) > 0 ||
 		slices.ContainsFunc(r.Progress, func(p Progress) bool { return len(p.Moving) > 0 })

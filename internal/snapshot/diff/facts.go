@@ -94,7 +94,7 @@ func statusOf(s *snapshot.Snapshot, key origin) snapshot.Status {
 	return ""
 }
 
-// isRead takes a live host's word that it has no NFS or NVMe connection.
+// isRead reports whether a source was read. On a live host, an absent NFS or NVMe source means that there is no connection.
 func isRead(s *snapshot.Snapshot, status snapshot.Status, key origin) bool {
 	return status == snapshot.Collected ||
 		status == snapshot.Absent && !s.Scope.Folder && (key.name == snapshot.SourceNFS || key.name == snapshot.SourceNVMe)

@@ -86,7 +86,7 @@ func (r *Result) compareObjects(a, b side) {
 	slices.SortStableFunc(r.Objects, func(x, y Turnover) int { return cmp.Or(cmp.Compare(x.PID, y.PID), cmp.Compare(x.Comm, y.Comm)) })
 }
 
-// listing knows that a device which is not there has no objects.
+// listing gives a device's objects of one kind. A device that does not exist has none.
 func listing(s side, device string, kind snapshot.Kind) ([]snapshot.Object, bool) {
 	objects, listed := s.sample.Device(device).Objects[kind]
 	return objects, listed || s.Device(device) == nil && s.Has(snapshot.SourceNetlink, "") && !isExcluded(s.Snapshot, device)

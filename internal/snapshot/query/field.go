@@ -58,7 +58,7 @@ type Field struct {
 	Get     func(*Row) Value
 	// matcher compiles one item of a filter's list. Without it, numbers are matched by range, and texts in any case.
 	matcher func(item string) (func(*Row) bool, error)
-	// spell, if set, checks an item of a filter's list, and gives it as Get would.
+	// spell, if set, checks an item of a filter's list, and gives it in the spelling that Get uses.
 	spell func(item string) (string, error)
 }
 
@@ -288,7 +288,8 @@ func srqFields() []*Field {
 func RangeTexts(runs []snapshot.QPRange) []string {
 	texts := make([]string, len(runs))
 	for i, run := range runs {
-		if texts[i] = decimal(run.First).String(); run.Last != run.First {
+		texts[i] = decimal(run.First).String()
+		if run.Last != run.First {
 			texts[i] += "-" + decimal(run.Last).String()
 		}
 	}

@@ -31,7 +31,8 @@ func (f filter) matches(row *Row) bool {
 func parseFilter(field *Field, list string) (filter, error) {
 	f := filter{field: field}
 	for item := range strings.SplitSeq(list, ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		matches, err := compile(field, item)
@@ -176,7 +177,7 @@ func parseAddress(item string) (subnet netip.Prefix, port int, err error) {
 		return only(address.Addr()), int(address.Port()), nil
 	}
 	if subnet, err = netip.ParsePrefix(item); err != nil {
-		return subnet, -1, fmt.Errorf("%q is no IP address, ADDR:PORT or subnet", item)
+		return subnet, -1, fmt.Errorf("%q is not an IP address, ADDR:PORT or subnet", item)
 	}
 	return subnet, -1, nil
 }

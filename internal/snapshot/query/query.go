@@ -2,7 +2,6 @@
 package query
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -56,7 +55,8 @@ type ordering struct {
 // Parse reads [show] [KIND|tree|DEV] [FILTER VALUE]... [display FIELDS].
 func Parse(words []string, options Options) (*Query, error) {
 	q := &Query{Options: options}
-	if words = withoutShow(words); len(words) > 0 {
+	words = withoutShow(words)
+	if len(words) > 0 {
 		if kind, ok := snapshot.ParseKind(strings.ReplaceAll(words[0], "-", "_")); ok {
 			q.View, q.Kind, words = List, opt.Of(kind), words[1:]
 		} else if words[0] == "tree" {
@@ -79,7 +79,10 @@ func Parse(words []string, options Options) (*Query, error) {
 			return nil, err
 		}
 	}
-	if err := cmp.Or(q.parseBy(), q.parseSort()); err != nil {
+	if err := q.parseBy(); err != nil {
+		return nil, err
+	}
+	if err := q.parseSort(); err != nil {
 		return nil, err
 	}
 	return q, q.checkView()
@@ -108,7 +111,7 @@ func (q *Query) parsePair(name, value string) (err error) {
 	}
 	field, err := findField(q.fields(), name)
 	if err != nil && !q.Kind.OK {
-		return fmt.Errorf("%q is no kind (qp, cm_id, cq, mr, pd, ctx, srq), and no filter that all kinds have: %w", name, err)
+		return fmt.Errorf("%q is neither a kind (qp, cm_id, cq, mr, pd, ctx, srq) nor a filter that all kinds have: %w", name, err)
 	} else if err != nil {
 		return fmt.Errorf("no such filter for %s: %w", q.Kind.V, err)
 	}

@@ -53,7 +53,8 @@ func (q *Query) appendRows(rows []Row, device *snapshot.Device, sample *snapshot
 		}
 		if o.Port != linkPort {
 			byPort = byPort && o.Port > linkPort
-			if link, linkPort = LinkName(device.Name, o.Port), o.Port; o.Port == 0 {
+			link, linkPort = LinkName(device.Name, o.Port), o.Port
+			if o.Port == 0 {
 				link = device.Name + "/-"
 			}
 		}

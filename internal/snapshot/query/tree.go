@@ -25,10 +25,10 @@ type nodeKey struct {
 	id     uint32
 }
 
-// treeOrder puts each kind after those that it can hang from.
+// treeOrder puts each kind after those that can be its parent.
 var treeOrder = []snapshot.Kind{snapshot.KindContext, snapshot.KindPD, snapshot.KindCQ, snapshot.KindQP, snapshot.KindSRQ, snapshot.KindMR, snapshot.KindCMID}
 
-// BuildTree hangs each row from its parent, or from its owner where the kernel names none or a filter has dropped it.
+// BuildTree puts each row under its parent, or under its owner where the kernel names none or a filter has dropped it.
 func BuildTree(rows []Row) []*Branch {
 	type ownerKey struct {
 		pid  uint32
@@ -56,7 +56,7 @@ func BuildTree(rows []Row) []*Branch {
 		}
 	}
 	slices.SortFunc(branches, func(a, b *Branch) int {
-		// Taking 1 off puts the kernel's, with PID 0, last.
+		// Subtracting 1 wraps PID 0 around, which puts the kernel's objects last.
 		return cmp.Or(cmp.Compare(a.Owner.PID-1, b.Owner.PID-1), cmp.Compare(a.Owner.Comm, b.Owner.Comm))
 	})
 	return branches

@@ -114,6 +114,6 @@ func (m *mapper) hardware(addr []byte) []byte {
 		return addr
 	}
 	mapped := m.digest("hardware", addr)[:min(len(addr), sha256.Size)]
-	mapped[0] = mapped[0]&^3 | 2 | addr[0]&1 // locally administered, and as multicast as it was
+	mapped[0] = mapped[0]&^3 | 2 | addr[0]&1 // set the locally administered bit, and keep the multicast bit
 	return mapped
 }
