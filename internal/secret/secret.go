@@ -15,19 +15,14 @@ const Masked = "***"
 
 // IsName reports whether the name of a variable, option or attribute says that its value is a credential.
 func IsName(name string) bool {
-	if strings.TrimSuffix(name, "=") == "sig" { // the signature of a shared URL
-		return true
-	}
-	words := strings.FieldsFunc(strings.ToLower(name), func(c rune) bool { return !unicode.IsLetter(c) })
-	for i, word := range words {
-		if word == "key" && i > 0 && len(words[i-1]) == 1 { // as in P_Key
-			word = words[i-1] + word
-		}
+	// Joining "key" to the word before it makes P_Key one word.
+	name = strings.ReplaceAll(strings.ToLower(name), "_key", "key")
+	for word := range strings.FieldsFuncSeq(name, func(c rune) bool { return c < 'a' || c > 'z' }) {
 		if isSecretWord(word) {
 			return true
 		}
 	}
-	return false
+	return strings.Contains(name, "sig=") // the signature of a shared URL
 }
 
 func isSecretWord(word string) bool {
@@ -38,16 +33,35 @@ func isSecretWord(word string) bool {
 		return true
 	}
 	has := func(part string) bool { return strings.Contains(word, part) }
-	return slices.ContainsFunc([]string{"secret", "token", "passw", "passphrase", "passcode", "credential", "auth"}, has) ||
-		strings.HasSuffix(word, "pass") || strings.HasPrefix(word, "key") || strings.HasSuffix(word, "key")
+	return slices.ContainsFunc([]string{"secret", "token", "passw", "passphrase", "passcode", "credential", "auth", "key"}, has) ||
+		strings.HasSuffix(word, "pass")
+}
+
+// tokens are the credentials that can be recognised by their form. Each is a literal start and a pattern for the rest.
+var tokens = [...]struct{ start, rest string }{
+	{"DHHC-1:", `[\w:+/=]+`}, // NVMe's in-band authentication
+	{"NVMeTLSkey-1:", `[\w:+/=]+`},
+	{"Authorization:", ` *\w+ +[\w.~+/=-]+`},
+	{"Bearer ", `[\w.~+/=-]+`},
+	{"eyJ", `[\w-]+\.[\w-]+\.[\w-]*`}, // a JSON web token
+	{"BEGIN ", `[A-Z ]*PRIVATE KEY(?s:.*)`},
+	{"AKIA", `[A-Z0-9]{16}`}, // AWS
+	{"ASIA", `[A-Z0-9]{16}`},
+	{"ghp_", `\w{20,}`},
+	{"github_pat_", `\w{20,}`},
+	{"glpat-", `[\w-]{20,}`},
+	{"hf_", `\w{20,}`}, // Hugging Face
+	{"sk-", `[\w-]{20,}`},
 }
 
 var patterns = sync.OnceValue(func() (p struct{ option, token, iscsi, login *regexp.Regexp }) {
 	// The name in name=value, "name": value and --name value.
 	p.option = regexp.MustCompile(`([\w.-]+)=|"([\w.-]+)"\s*:\s*|(?:^|\s)--([\w-]+)\s+`)
-	// NVMe's authentication and TLS keys, HTTP's credentials, JSON web tokens, the access tokens of common services, and PEM.
-	p.token = regexp.MustCompile(`\b(?:DHHC-1|NVMeTLSkey-1):[\w:+/=]+|\b(?:Bearer|Authorization: *\w+) +[\w.~+/=-]+|\beyJ[\w-]+\.[\w-]+\.[\w-]*` +
-		`|\b(?:A[KS]IA[A-Z0-9]{16}|(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[a-z]-)[\w-]{20,})|(?s:-----BEGIN [A-Z ]*PRIVATE KEY.*)`)
+	var alternatives []string
+	for _, t := range tokens {
+		alternatives = append(alternatives, regexp.QuoteMeta(t.start)+t.rest)
+	}
+	p.token = regexp.MustCompile(`\b(?:` + strings.Join(alternatives, "|") + `)`)
 	// dracut's netroot=iscsi:USER:PASSWORD@SERVER.
 	p.iscsi = regexp.MustCompile(`\b(iscsi:)[^\s/]\S*@`)
 	// USER:PASSWORD@HOST without a scheme.
@@ -55,23 +69,36 @@ var patterns = sync.OnceValue(func() (p struct{ option, token, iscsi, login *reg
 	return p
 })
 
-// Mask masks the credentials in free text, such as a command line or a list of mount options.
+// Mask masks the credentials in free text, such as a command line or a list of mount options. It runs a pattern only
+// on text that could match it, because whole kernel logs pass through here.
 func Mask(text string) string {
-	text = patterns().token.ReplaceAllString(text, Masked)
-	text = patterns().iscsi.ReplaceAllString(MaskURLs(text), "${1}"+Masked+"@")
-	return maskOptions(text)
+	for _, t := range tokens {
+		if strings.Contains(text, t.start) {
+			text = patterns().token.ReplaceAllString(text, Masked)
+			break
+		}
+	}
+	text = MaskURLs(text)
+	if strings.Contains(text, "iscsi:") {
+		text = patterns().iscsi.ReplaceAllString(text, "${1}"+Masked+"@")
+	}
+	if (strings.ContainsAny(text, `="`) || strings.Contains(text, "--")) && IsName(text) {
+		text = maskOptions(text)
+	}
+	return text
 }
 
 // MaskValue masks the value of a setting: all of it if the name is a credential's, and otherwise the credentials in it.
 func MaskValue(name, value string) string {
-	switch {
-	case value != "" && IsName(name):
+	if value != "" && IsName(name) {
 		return Masked
-	case len(value) < len("pw=x") || strings.Trim(value, "0123456789") == "":
+	}
+	value = Mask(value)
+	if !strings.Contains(value, "@") {
 		return value
 	}
 	// Free text is not searched for a login, because crashkernel=1G-:128M@16M and Lustre's addresses look like one.
-	return patterns().login.ReplaceAllString(Mask(value), "${1}"+Masked+"@")
+	return patterns().login.ReplaceAllString(value, "${1}"+Masked+"@")
 }
 
 // MaskURLs masks the user and password of each URL in a text. The user goes too, because a token often stands there.

@@ -75,3 +75,9 @@ func FuzzMask(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkMaskKernelLog(b *testing.B) {
+	for b.Loop() {
+		Mask("pci 0000:82:00.0: reg 0x10: [mem 0x38000000-0x39ffffff 64bit pref] type=3 (capable of 252.048 Gb/s)")
+	}
+}

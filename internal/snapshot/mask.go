@@ -1,8 +1,6 @@
 package snapshot
 
 import (
-	"strings"
-
 	"rdmascope/internal/secret"
 )
 
@@ -21,12 +19,12 @@ func (s *Snapshot) MaskSecrets() {
 	}
 	for i := range s.Transports {
 		t := &s.Transports[i]
-		t.Identity, t.Options, t.Address = maskText(t.Identity), maskText(t.Options), maskText(t.Address)
+		t.Identity, t.Options, t.Address = secret.Mask(t.Identity), secret.Mask(t.Options), secret.Mask(t.Address)
 		maskValues(t.Attrs)
 	}
-	s.Host.Cmdline = maskText(s.Host.Cmdline)
+	s.Host.Cmdline = secret.Mask(s.Host.Cmdline)
 	for i := range s.KernelLog { // which repeats the command line
-		s.KernelLog[i].Text = maskText(s.KernelLog[i].Text)
+		s.KernelLog[i].Text = secret.Mask(s.KernelLog[i].Text)
 	}
 }
 
@@ -34,12 +32,4 @@ func maskValues(settings map[string]string) {
 	for name, value := range settings {
 		settings[name] = secret.MaskValue(name, value)
 	}
-}
-
-// maskText skips the search for text that has neither an option nor a login, as most lines of the kernel log do.
-func maskText(text string) string {
-	if !strings.ContainsAny(text, "=@") {
-		return text
-	}
-	return secret.Mask(text)
 }

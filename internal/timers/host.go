@@ -67,7 +67,7 @@ type Host struct {
 // OfHost joins a snapshot with the observations of its QPs, which are oldest first. A pid other than 0 keeps only that
 // process's connections, and adds its libraries.
 func OfHost(s *snapshot.Snapshot, observations []*conn.QP, pid uint32) (*Host, error) {
-	h := &Host{Devices: len(s.Devices), Connections: connectionsOf(s, observations)}
+	h := &Host{Devices: len(s.Devices), Connections: Connections(s, observations)}
 	if pid == 0 {
 		return h, nil
 	}
@@ -86,8 +86,8 @@ func OfHost(s *snapshot.Snapshot, observations []*conn.QP, pid uint32) (*Host, e
 	return h, nil
 }
 
-// connectionsOf lists a host's reliable QPs that are connected.
-func connectionsOf(s *snapshot.Snapshot, observations []*conn.QP) (connections []*Connection) {
+// Connections lists a host's reliable QPs that are connected.
+func Connections(s *snapshot.Snapshot, observations []*conn.QP) (connections []*Connection) {
 	seen := map[qpKey][]*conn.QP{}
 	for _, q := range observations {
 		seen[qpKey{q.Device, q.Number}] = append(seen[qpKey{q.Device, q.Number}], q)
