@@ -49,8 +49,8 @@ func TestAMessageWithoutACommonWordBringsItsOwn(t *testing.T) {
 	}
 }
 
-func TestAQuotedLineLosesItsURLsPassword(t *testing.T) {
-	s := read("store redis://job:hunter2@head1:6379 cq completion failed status 12")
+func TestAQuotedLineLosesItsCredentials(t *testing.T) {
+	s := read("store redis://job:hunter2@head1:6379 token=hunter2 cq completion failed status 12")
 	if text := s.Errors[0].First.Text; strings.Contains(text, "hunter2") || !strings.Contains(text, "@head1") {
 		t.Errorf("got %q", text)
 	}

@@ -223,7 +223,7 @@ func (r *Reader) entry(m match, prefix, whole, shown string) Entry {
 	d := details()
 	e := Entry{
 		File: r.file, Line: r.window[0].number, Time: timeIn(prefix), Code: m.code,
-		Text:    secret.MaskURLs(strings.TrimSpace(strings.ReplaceAll(shown, cutMark, " "))),
+		Text:    secret.Mask(strings.TrimSpace(strings.ReplaceAll(shown, cutMark, " "))),
 		Program: consumer.NameInLog(shown), Host: firstGroup(d.host, prefix),
 	}
 	if e.Host == "" && e.Program != "" && !strings.Contains(prefix, ":") { // the start of the line was wrapped off

@@ -78,7 +78,7 @@ func Mask(text string) string {
 			break
 		}
 	}
-	text = MaskURLs(text)
+	text = maskURLs(text)
 	if strings.Contains(text, "iscsi:") {
 		text = patterns().iscsi.ReplaceAllString(text, "${1}"+Masked+"@")
 	}
@@ -101,8 +101,8 @@ func MaskValue(name, value string) string {
 	return patterns().login.ReplaceAllString(value, "${1}"+Masked+"@")
 }
 
-// MaskURLs masks the user and password of each URL in a text. The user goes too, because a token often stands there.
-func MaskURLs(text string) string {
+// maskURLs masks the user and password of each URL in a text. The user goes too, because a token often stands there.
+func maskURLs(text string) string {
 	if !strings.Contains(text, "://") {
 		return text
 	}

@@ -7,9 +7,17 @@ import (
 // Masked stands where a memory key was.
 const Masked = "masked"
 
-// MaskSecrets masks the credentials in everything that a user or an administrator may have written: variables, the
-// kernel's command line and log, module parameters, mount options and NVMe attributes.
+// MaskSecrets masks the credentials in the settings, and in the kernel log, which repeats the kernel's command line.
 func (s *Snapshot) MaskSecrets() {
+	s.MaskSettings()
+	for i := range s.KernelLog {
+		s.KernelLog[i].Text = secret.Mask(s.KernelLog[i].Text)
+	}
+}
+
+// MaskSettings masks the credentials in everything that a user or an administrator may have set: variables, the
+// kernel's command line, module parameters, mount options and NVMe attributes.
+func (s *Snapshot) MaskSettings() {
 	maskValues(s.Host.Environment)
 	for _, p := range s.Processes {
 		maskValues(p.Environment)
@@ -23,9 +31,6 @@ func (s *Snapshot) MaskSecrets() {
 		maskValues(t.Attrs)
 	}
 	s.Host.Cmdline = secret.Mask(s.Host.Cmdline)
-	for i := range s.KernelLog { // which repeats the command line
-		s.KernelLog[i].Text = secret.Mask(s.KernelLog[i].Text)
-	}
 }
 
 func maskValues(settings map[string]string) {

@@ -224,6 +224,7 @@ func (d *Decoder) finish(damage error) (format.Result, error) {
 	if err := validate(d.snap); err != nil {
 		return result, err
 	}
+	d.snap.MaskSettings() // a dump of an older version may hold credentials
 	return result, d.attachObjects()
 }
 
