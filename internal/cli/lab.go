@@ -56,7 +56,7 @@ func addLabFlags(cmd *cobra.Command) *labFlags {
 		memory: byteSize{bytes: 2 << 30, bareUnit: 1 << 20},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&l.kernel, "kernel", "", "a version such as 6.12, debug, a bzImage, a build tree or a .deb (default: the host's if it has rxe, else the distribution's)")
+	flags.Var((*kernelSpec)(&l.kernel), "kernel", "a version such as 6.12, latest, debug, a bzImage, a build tree, a folder, or .deb or .rpm files with commas between them (default: the host's if it has rxe, else the distribution's)")
 	flags.StringVar(&l.config.Append, "append", "", "more `arguments` for the kernel, such as kmemleak=on")
 	flags.Var(oneOf(&l.config.Driver, lab.RXE, lab.SIW), "device", "the soft RDMA device")
 	flags.Var(&l.memory, "memory", "the guest's memory; a bare number is MiB")

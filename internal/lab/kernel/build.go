@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -26,7 +27,7 @@ var (
 
 // Recipe describes a debug kernel. The zero value is the standard one.
 type Recipe struct {
-	// Source is the user's tree. Empty means the distribution's source.
+	// Source is the user's tree, or a series of the distribution such as 7.3, or Latest. Empty means the standard source.
 	Source   string
 	Sanitize bool
 	// Detach asks for detachEdits in the user's tree. The distribution's source always gets them.
@@ -35,12 +36,20 @@ type Recipe struct {
 	Variant string
 	Edits   []Edit
 	Config  string
+
+	// series replaces a Source that is not a tree, once Build has resolved it.
+	series string
 }
+
+// CustomVariant is the Variant of a recipe with the user's own Config.
+const CustomVariant = "custom"
 
 func (r Recipe) name() string {
 	name := "standard"
 	if r.Source != "" {
 		name = "tree-" + digest(r.Source)
+	} else if r.series != "" {
+		name = "linux-" + r.series
 	}
 	if r.Variant != "" {
 		name += "-" + r.Variant
@@ -73,31 +82,51 @@ func (r Recipe) origin() string {
 	if r.Source != "" {
 		origin += ", built from " + r.Source
 	}
+	if r.Variant == CustomVariant {
+		origin += ", with your options"
+	}
 	return origin
 }
 
 // stamp changes whenever the recipe would build another kernel from the same source.
 func (r Recipe) stamp() string { return digest(r.fragment(), fmt.Sprint(r.edits())) }
 
-func (s Store) compile(ctx context.Context, recipe Recipe, workspace string) (err error) {
+// sourceOf returns the tree to build from, which it fetches if need be.
+func (s Store) sourceOf(ctx context.Context, recipe Recipe, packages *archive) (string, error) {
+	switch {
+	case recipe.Source != "":
+		return recipe.Source, nil
+	case recipe.series != "":
+		return s.seriesSource(ctx, packages, recipe.series)
+	}
+	return s.DistributionSource(ctx)
+}
+
+func (s Store) compile(ctx context.Context, recipe Recipe, packages *archive, workspace string) error {
 	if err := checkBuildTools(); err != nil {
 		return err
 	}
-	source := recipe.Source
-	if source == "" {
-		if source, err = s.DistributionSource(ctx); err != nil {
-			return err
-		}
-	}
-	if err := s.seed(ctx, recipe, workspace); err != nil {
+	source, err := s.sourceOf(ctx, recipe, packages)
+	if err != nil {
 		return err
 	}
+	packages.close()
+	if err := s.seed(ctx, recipe, source, workspace); err != nil {
+		return err
+	}
+	edits := recipe.edits()
+	if detachesByItself(source) {
+		edits = recipe.Edits
+		if recipe.Detach {
+			s.sayf("this source's rxe always detaches contexts, so it gets no parameter for that")
+		}
+	}
 	s.sayf("copying what changed in %s", source)
-	if err := mirror(ctx, source, workspace, recipe.edits()); err != nil {
+	if err := mirror(ctx, source, workspace, edits); err != nil {
 		return err
 	}
 	s.sayf("configuring")
-	if err := s.configure(ctx, workspace, recipe.fragment()); err != nil {
+	if err := s.configure(ctx, workspace, recipe); err != nil {
 		return fmt.Errorf("configuring failed: %w\nif the source is not at fault, delete %s and build again", err, workspace)
 	}
 	// make goes by dates, and would keep a damaged image.
@@ -115,10 +144,23 @@ func (s Store) compile(ctx context.Context, recipe Recipe, workspace string) (er
 	return nil
 }
 
-// seed starts a new workspace as a copy of the standard one, so that a tree which differs little builds in a minute.
-func (s Store) seed(ctx context.Context, recipe Recipe, workspace string) error {
+// seriesOfTree reads a series such as 6.12 from the top of a tree's Makefile.
+func seriesOfTree(tree string) string {
+	makefile, _ := os.ReadFile(filepath.Join(tree, "Makefile")) // make reports that it is missing
+	if match := regexp.MustCompile(`VERSION *= *(\d+)\s+PATCHLEVEL *= *(\d+)`).FindSubmatch(makefile); match != nil {
+		return fmt.Sprintf("%s.%s", match[1], match[2])
+	}
+	return ""
+}
+
+// seed starts a new workspace as a copy of the plain build of the same series, so that a tree which differs little builds
+// in a minute.
+func (s Store) seed(ctx context.Context, recipe Recipe, source, workspace string) error {
 	standard := s.workspace(Recipe{Sanitize: recipe.Sanitize}.name())
-	if exists(workspace) || !exists(filepath.Join(standard, imageInTree)) {
+	if series := seriesOfTree(source); series != seriesOfTree(standard) {
+		standard = s.workspace(Recipe{Sanitize: recipe.Sanitize, series: series}.name())
+	}
+	if exists(workspace) || !exists(filepath.Join(standard, imageInTree)) || seriesOfTree(standard) != seriesOfTree(source) {
 		return nil
 	}
 	s.sayf("starting from the build in %s", standard)
@@ -142,7 +184,7 @@ func makeArgs(args ...string) []string {
 	return append([]string{"ARCH=x86", "KBUILD_OUTPUT=", "KCONFIG_CONFIG=.config"}, args...)
 }
 
-func (s Store) configure(ctx context.Context, workspace, fragment string) error {
+func (s Store) configure(ctx context.Context, workspace string, recipe Recipe) error {
 	if _, err := gnuMake.Output(ctx, workspace, makeArgs("tinyconfig")...); err != nil {
 		return err
 	}
@@ -151,7 +193,7 @@ func (s Store) configure(ctx context.Context, workspace, fragment string) error 
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, append(tiny, fragment...), 0o644); err != nil {
+	if err := os.WriteFile(path, append(tiny, recipe.fragment()...), 0o644); err != nil {
 		return err
 	}
 	if _, err := gnuMake.Output(ctx, workspace, makeArgs("olddefconfig")...); err != nil {
@@ -161,16 +203,12 @@ func (s Store) configure(ctx context.Context, workspace, fragment string) error 
 	if err != nil {
 		return err
 	}
-	got := ParseConfig(string(result))
-	var refused []string
-	for option, value := range ParseConfig(fragment) {
-		if got[option] != value {
-			refused = append(refused, "CONFIG_"+option)
-		}
-	}
-	slices.Sort(refused)
+	refused, unknown := ignoredOptions(workspace, recipe, ParseConfig(string(result)))
 	if len(refused) > 0 {
-		s.sayf("warning: this source tree ignored the options %s", strings.Join(refused, ", "))
+		s.sayf("warning: this source tree ignored %s: other options rule that out, or must be set too", strings.Join(refused, ", "))
+	}
+	if len(unknown) > 0 {
+		s.sayf("warning: this source tree has no option %s", strings.Join(unknown, ", "))
 	}
 	return nil
 }

@@ -52,8 +52,8 @@ func (s Store) debug(ctx context.Context) (Kernel, error) {
 	if damage = findDamage(dir, checkBuilt); damage == nil || s.restoreImage(ctx, name, damage) {
 		return builtKernel(dir)
 	}
-	return Kernel{}, fmt.Errorf("the kernel that was built from your tree is damaged, or its last build failed: %w: "+
-		`run "rdmascope lab kernel build --source DIR" again, or without --source for the standard debug kernel`, damage)
+	return Kernel{}, fmt.Errorf("the kernel that you built last is damaged, or its last build failed: %w: "+
+		`run "rdmascope lab kernel build --source ..." again, or without flags for the standard debug kernel`, damage)
 }
 
 func builtKernel(dir string) (Kernel, error) {
@@ -106,14 +106,11 @@ func (s Store) copyImage(ctx context.Context, name string) error {
 
 // Build builds a debug kernel in the store, unless it is there, whole and up to date.
 func (s Store) Build(ctx context.Context, recipe Recipe) (Kernel, error) {
-	if recipe.Source != "" {
-		var err error
-		if recipe.Source, err = filepath.Abs(recipe.Source); err != nil {
-			return Kernel{}, err
-		}
-		if !exists(filepath.Join(recipe.Source, "Kbuild")) || !exists(filepath.Join(recipe.Source, "drivers/infiniband")) {
-			return Kernel{}, fmt.Errorf("%s is not a Linux source tree: it has no Kbuild or no drivers/infiniband", recipe.Source)
-		}
+	packages := &archive{store: s}
+	defer packages.close()
+	recipe, err := s.resolveSource(ctx, recipe, packages)
+	if err != nil {
+		return Kernel{}, err
 	}
 	name, dir := recipe.name(), s.builtDir(recipe.name())
 	unlock, err := s.lock(ctx, s.workspace(name))
@@ -134,19 +131,37 @@ func (s Store) Build(ctx context.Context, recipe Recipe) (Kernel, error) {
 	if damage != nil {
 		s.sayf("the cache is damaged: %v; building the kernel again", damage)
 	}
-	if err := s.buildInto(ctx, recipe, dir); err != nil {
+	if err := s.buildInto(ctx, recipe, packages, dir); err != nil {
 		return Kernel{}, notMended(damage, dir, err)
 	}
 	return builtKernel(dir)
 }
 
-func (s Store) buildInto(ctx context.Context, recipe Recipe, dir string) error {
+// resolveSource leaves the recipe with a series, the absolute path of a tree, or neither. A tree wins over a series of the
+// same name.
+func (s Store) resolveSource(ctx context.Context, recipe Recipe, packages *archive) (resolved Recipe, err error) {
+	switch source := recipe.Source; {
+	case source == "":
+	case exists(filepath.Join(source, "Kbuild")) && exists(filepath.Join(source, "drivers/infiniband")):
+		recipe.Source, err = filepath.Abs(source)
+	case source == Latest:
+		recipe.Source = ""
+		recipe.series, err = s.latestSeries(ctx, "source", packages, sourcesIn)
+	case isVersion(source):
+		recipe.Source, recipe.series = "", source
+	default:
+		err = fmt.Errorf(`%s is not a Linux source tree: it has no Kbuild or no drivers/infiniband; --source also takes "latest" or a version such as 6.12`, source)
+	}
+	return recipe, err
+}
+
+func (s Store) buildInto(ctx context.Context, recipe Recipe, packages *archive, dir string) error {
 	// A build that fails must not leave the last one to be tested in its place.
 	if err := emptyFolder(dir); err != nil {
 		return err
 	}
 	workspace := s.workspace(recipe.name())
-	if err := s.compile(ctx, recipe, workspace); err != nil {
+	if err := s.compile(ctx, recipe, packages, workspace); err != nil {
 		return err
 	}
 	if err := checkImage(filepath.Join(workspace, imageInTree)); err != nil {

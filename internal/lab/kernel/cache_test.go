@@ -46,10 +46,11 @@ func fakeDistribution(t *testing.T) (online string) {
 	})
 	online = writeTree(t, t.TempDir(), map[string]string{"online": ""}) + "/online"
 	fakeTools(t, map[string]string{
-		"apt-get":   "test -e " + online + "; touch lists/Packages kernel.deb",
-		"apt-cache": "echo linux-image-6.9.0-amd64",
-		"dpkg-deb":  "cp -r " + content + `/. "$3"`,
-		"depmod":    "",
+		"apt-get": "test -e " + online + "; echo Suite: stable; touch linux-image-6.9.0-amd64_1.deb",
+		"apt-cache": `case "$*" in *pkgnames) echo linux-image-amd64 linux-image-6.9.0-amd64;;
+			*) printf 'Package: linux-image-6.9.0-amd64\nVersion: 6.9.0-1\n'; esac`,
+		"dpkg-deb": "tar -C " + content + " -c .",
+		"depmod":   "",
 	})
 	return online
 }

@@ -1,5 +1,11 @@
 package kernel
 
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+)
+
 const rxeVerbs, rxeMmap = "drivers/infiniband/sw/rxe/rxe_verbs.c", "drivers/infiniband/sw/rxe/rxe_mmap.c"
 
 // detachEdits give rxe the parameter "detach". A device that is added while it is set lets go of open contexts when it is
@@ -17,4 +23,10 @@ static void rxe_detach_context(struct ib_ucontext *context) {}`},
 		kfree(ip);
 		return;
 	}`},
+}
+
+// detachesByItself reports whether the rxe of a tree has the operation already, so that detachEdits do not apply.
+func detachesByItself(tree string) bool {
+	source, _ := os.ReadFile(filepath.Join(tree, rxeVerbs)) // the edit reports that it is missing
+	return bytes.Contains(source, []byte(".disassociate_ucontext"))
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -60,7 +59,7 @@ func (s Store) resolve(ctx context.Context, spec string, needs []Need) (Kernel, 
 	if spec == "debug" {
 		return s.debug(ctx)
 	}
-	if isVersion(spec) {
+	if isVersion(spec) || spec == Latest {
 		return s.distribution(ctx, spec)
 	}
 	path, err := filepath.Abs(spec)
@@ -69,12 +68,18 @@ func (s Store) resolve(ctx context.Context, spec string, needs []Need) (Kernel, 
 	}
 	info, err := os.Stat(path)
 	switch {
+	case err == nil && info.IsDir():
+		return s.userFolder(ctx, path)
+	case IsPackage(spec):
+		paths, err := packagePaths(spec)
+		if err != nil {
+			return Kernel{}, err
+		}
+		return s.packageFiles(ctx, paths)
 	case err != nil:
-		return Kernel{}, fmt.Errorf("--kernel takes a version such as 6.12, \"debug\", a bzImage, a build tree or a .deb: %w", err)
-	case info.IsDir():
-		return s.buildTree(ctx, path)
-	case strings.HasSuffix(path, ".deb"):
-		return s.debFile(ctx, path, info)
+		return Kernel{}, fmt.Errorf(`--kernel takes a version such as 6.12, "latest", "debug", a bzImage, a build tree, a folder, or .deb or .rpm files: %w`, err)
+	case filepath.Base(path) == "vmlinuz" && exists(filepath.Join(filepath.Dir(path), "modules.order")): // in lib/modules/RELEASE
+		return s.userFolder(ctx, filepath.Dir(path))
 	}
 	return installedImage(path)
 }

@@ -26,40 +26,47 @@ func (s Store) buildTree(ctx context.Context, tree string) (Kernel, error) {
 	if text, err := os.ReadFile(filepath.Join(tree, ".config")); err == nil && kernel.Config == nil {
 		kernel.Config = ParseConfig(string(text))
 	}
-	modules, stamp := builtModules(tree)
-	if len(modules) == 0 {
-		return kernel, nil
+	if modules := builtModules(tree); len(modules) > 0 {
+		kernel.ModuleRoot, err = s.indexModules(ctx, kernel.Release, tree, modules)
 	}
-	check := func(root string) error {
-		return checkModules(Kernel{ModuleRoot: root, Release: kernel.Release}.ModuleDir())
+	return kernel, err
+}
+
+func builtModules(tree string) (files []string) {
+	order, _ := os.ReadFile(filepath.Join(tree, "modules.order")) // absent without CONFIG_MODULES
+	for file := range strings.FieldsSeq(string(order)) {
+		file = strings.TrimSuffix(file, filepath.Ext(file)) + ".ko" // newer kernels list the .o
+		if filepath.IsLocal(file) && exists(filepath.Join(tree, file)) {
+			files = append(files, file)
+		}
 	}
-	// Links to the modules and an index of them, made again whenever a module has changed.
-	kernel.ModuleRoot, err = s.cached(ctx, folder{name: "modules/" + digest(tree, kernel.Release, stamp), check: check, fill: func(root string) error {
-		dir := Kernel{ModuleRoot: root, Release: kernel.Release}.ModuleDir()
+	return files
+}
+
+// indexModules returns a Kernel.ModuleRoot with links to modules in the user's folder, and depmod's index of them. It is
+// made again whenever a module has changed.
+func (s Store) indexModules(ctx context.Context, release, from string, modules []string) (string, error) {
+	var stamp strings.Builder
+	for _, file := range modules {
+		info, err := os.Stat(filepath.Join(from, file))
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintln(&stamp, file, info.Size(), info.ModTime().UnixNano())
+	}
+	check := func(root string) error { return checkModules(Kernel{ModuleRoot: root, Release: release}.ModuleDir()) }
+	return s.cached(ctx, folder{name: "modules/" + digest(from, release, stamp.String()), check: check, fill: func(root string) error {
+		dir := Kernel{ModuleRoot: root, Release: release}.ModuleDir()
 		for _, file := range append(modules, "modules.order", "modules.builtin", "modules.builtin.modinfo") {
 			link := filepath.Join(dir, file)
 			if err := os.MkdirAll(filepath.Dir(link), 0o755); err != nil {
 				return err
 			}
-			if err := os.Symlink(filepath.Join(tree, file), link); err != nil && !errors.Is(err, fs.ErrExist) {
+			if err := os.Symlink(filepath.Join(from, file), link); err != nil && !errors.Is(err, fs.ErrExist) {
 				return err
 			}
 		}
-		_, err := depmod.Output(ctx, "", "-b", root, kernel.Release)
+		_, err := depmod.Output(ctx, "", "-b", root, release)
 		return err
 	}})
-	return kernel, err
-}
-
-func builtModules(tree string) (files []string, stamp string) {
-	order, _ := os.ReadFile(filepath.Join(tree, "modules.order")) // absent without CONFIG_MODULES
-	var state strings.Builder
-	for file := range strings.FieldsSeq(string(order)) {
-		file = strings.TrimSuffix(file, filepath.Ext(file)) + ".ko" // newer kernels list the .o
-		if info, err := os.Stat(filepath.Join(tree, file)); err == nil && filepath.IsLocal(file) {
-			files = append(files, file)
-			fmt.Fprintln(&state, file, info.Size(), info.ModTime().UnixNano())
-		}
-	}
-	return files, state.String()
 }
