@@ -102,7 +102,7 @@ func (d *Decoder) readMember(name string, size int64, from io.Reader) error {
 			return d.budget.Take(recordCost + int64(len(line)))
 		})
 	case (folder == "firmware" || folder == "queues") && d.selection.Blobs && fs.ValidPath(name):
-		blob, err := readAll(from, d.budget)
+		blob, err := io.ReadAll(chargedReader{from, d.budget})
 		if err == nil {
 			d.snap.Blobs[name] = blob
 		}
@@ -144,8 +144,11 @@ func (d *Decoder) selects(l listing) bool {
 }
 
 func (d *Decoder) readObjects(from io.Reader, size int64, l listing) error {
-	// A line is an Object in a slice that grows, and its kind's struct. Only a driver's data has lists.
+	// A line becomes an Object, which is copied once, and its kind's struct. Only a driver's data has lists.
 	const usualCost, listedCost = 256, 64
+	// One growing slice would leave several times its size as garbage.
+	const chunkSize = 4096
+	var chunks [][]snapshot.Object
 	objects := []snapshot.Object{}
 	err := readLines(from, size, func(line []byte) error {
 		cost := usualCost + int64(len(line))
@@ -154,6 +157,9 @@ func (d *Decoder) readObjects(from io.Reader, size int64, l listing) error {
 		}
 		if err := d.budget.Take(cost); err != nil {
 			return err
+		}
+		if len(objects) == chunkSize {
+			chunks, objects = append(chunks, objects), make([]snapshot.Object, 0, chunkSize)
 		}
 		objects = append(objects, snapshot.Object{})
 		o := &objects[len(objects)-1]
@@ -165,10 +171,14 @@ func (d *Decoder) readObjects(from io.Reader, size int64, l listing) error {
 		}
 		return nil
 	})
-	if err == nil {
-		d.objects[l] = objects
+	if err != nil {
+		return err
 	}
-	return err
+	if chunks != nil {
+		objects = slices.Concat(append(chunks, objects)...)
+	}
+	d.objects[l] = objects
+	return nil
 }
 
 // readLines gives io.ErrUnexpectedEOF if the last line lacks its line break.

@@ -149,3 +149,19 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestALongListingKeepsItsOrder(t *testing.T) {
+	s := snapshottest.Host()
+	var want []snapshot.Object
+	for id := range uint32(10_000) {
+		want = append(want, snapshot.Object{Kind: snapshot.KindPD, ID: id})
+	}
+	s.Latest().Devices["mlx5_4"].Objects[snapshot.KindPD] = want
+	var dump bytes.Buffer
+	if err := Write(t.Context(), &dump, s); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Read(&dump, Everything); err != nil || !reflect.DeepEqual(got, s) {
+		t.Errorf("the listing differs: %v", err)
+	}
+}

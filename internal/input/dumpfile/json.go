@@ -33,8 +33,10 @@ func readDocument(from io.Reader, size int64, budget *format.Budget) ([]byte, er
 	if size > maxDocument {
 		return nil, fmt.Errorf("%w: a document of %s is over the limit of %s", format.ErrLimit, text.Size(uint64(size)), text.Size(maxDocument))
 	}
-	data, err := readAll(from, budget)
-	if err != nil {
+	data := make([]byte, size) // it takes memory only as it is filled
+	if _, err := io.ReadFull(chargedReader{from, budget}, data); errors.Is(err, io.EOF) {
+		return nil, io.ErrUnexpectedEOF
+	} else if err != nil {
 		return nil, err
 	}
 	budget.Release(int64(len(data)))
@@ -46,11 +48,7 @@ func readDocument(from io.Reader, size int64, budget *format.Budget) ([]byte, er
 	return data, budget.Take(cost)
 }
 
-// readAll is io.ReadAll within a budget.
-func readAll(from io.Reader, budget *format.Budget) ([]byte, error) {
-	return io.ReadAll(chargedReader{from, budget})
-}
-
+// chargedReader claims memory for what is read.
 type chargedReader struct {
 	io.Reader
 	budget *format.Budget
