@@ -48,7 +48,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for words, want := range map[string]string{
 		"qp link mlx5_4/0": "has no port 0: there are mlx5_4/1, mlx5_4/2", "qp link mlx5_4/3": "has no port 3", "show mlx5_9": `no device "mlx5_9"`,
 		"qp lqpn 9-4": "neither a number nor a range", "qp pid": "pid needs a value", "qp state READY": "none of RESET, INIT",
-		"cq lqpn 1": "no such filter for cq", "qp display pid,x": `display: "x" is none of`, "pid 5": "need a kind", "qp peer gpu8": "no IP address",
+		"cq lqpn 1": "no such filter for cq", "qp display pid,x": `display: "x" is none of`, "pid 5": "need a kind", "qp peer gpu8": "is not an IP address",
 	} {
 		if _, err := ask(words, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", words, err, want)
