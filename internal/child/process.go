@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"rdmascope/internal/linux/proc"
+	"rdmascope/internal/rdmastack"
 	"rdmascope/internal/snapshot"
 )
 
@@ -216,7 +217,7 @@ func (p *Process) Stacks() string {
 	process, _ := proc.New("/proc").Process(uint32(p.PID())) // what cannot be read is left out
 	var stacks strings.Builder
 	for _, thread := range process.Threads {
-		if thread.State == snapshot.Uninterruptible || thread.InRDMA() {
+		if thread.State == snapshot.Uninterruptible || rdmastack.HasThread(thread) {
 			fmt.Fprintf(&stacks, "thread %d, state %s: %s\n", thread.TID, thread.State, strings.Join(thread.Stack, " < "))
 		}
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rdmascope/internal/driver"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/report"
@@ -106,7 +105,7 @@ func (t *timeoutsCommand) run(cmd *cobra.Command, args []string) error {
 
 func (t *timeoutsCommand) calculate(cmd *cobra.Command) error {
 	switch s := t.settings; {
-	case (s.AckTimeout.OK || s.RetryCount.OK) && !driver.Named("").Detection(s).OK:
+	case (s.AckTimeout.OK || s.RetryCount.OK) && !s.Detection().OK:
 		return errors.New("give both --ack-timeout and --retry-count, or one of them with --target")
 	case (s.RNRRetry.OK || s.RNRTimer.OK) && !timers.RNRLimit(s).OK:
 		return errors.New("give both --rnr-retry and --rnr-timer")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
@@ -155,7 +156,7 @@ func (p *port) addresses() []netip.Addr {
 // model is equal for adapters that ought to be alike, and empty where that cannot be told.
 func (p *port) model() string {
 	d := p.device
-	if d.Soft() {
+	if driver.Named(d.Driver).Soft {
 		return d.Driver
 	}
 	if f, ok := p.host.function(d.PCI); ok && d.BoardID+d.Model == "" && f.Device.OK {

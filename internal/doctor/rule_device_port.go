@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/snapshot"
@@ -50,7 +51,7 @@ func examinePort(p *port) {
 // downSeverity says how much it matters that a port is down. The unused second port of an adapter does not.
 func (p *port) downSeverity() finding.Severity {
 	h := p.host
-	configured := p.device.Soft() || len(filter(p.addresses(), netip.Addr.IsGlobalUnicast)) > 0
+	configured := driver.Named(p.device.Driver).Soft || len(filter(p.addresses(), netip.Addr.IsGlobalUnicast)) > 0
 	switch {
 	case configured || p.inUse() || !slices.ContainsFunc(h.ports, (*port).active):
 		return finding.Error

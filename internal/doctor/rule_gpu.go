@@ -28,7 +28,7 @@ func (h *host) bridgesAbove(address string) []snapshot.PCIFunction {
 
 func examineGPUs(h *host) {
 	gpus := filter(h.PCI, func(f snapshot.PCIFunction) bool { return f.GPU })
-	adapters := filter(h.present(), func(d *snapshot.Device) bool { return !d.Soft() })
+	adapters := filter(h.present(), func(d *snapshot.Device) bool { return !driver.Named(d.Driver).Soft })
 	if len(adapters) > 0 && len(h.PCI) == 0 {
 		h.skipMinor(minorGap{what: "GPUDirect", why: "the PCI topology was not read"})
 	}

@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/finding"
 )
 
@@ -17,7 +18,7 @@ func examineGUIDs(h *host) {
 			h.skipMinor(minorGap{what: "the node GUID", why: "sysfs does not give it"}, d.Name)
 		}
 		// Inside a virtual machine nothing marks a virtual function, but no other adapter lacks a GUID.
-		if !d.NodeGUID.OK || d.NodeGUID.V != 0 || d.Soft() || !p.roce() && !p.infiniBand() {
+		if !d.NodeGUID.OK || d.NodeGUID.V != 0 || driver.Named(d.Driver).Soft || !p.roce() && !p.infiniBand() {
 			continue
 		}
 		o := observation{

@@ -19,7 +19,7 @@ func describePCILink(l snapshot.PCILink) string {
 func bitsPerSecond(l snapshot.PCILink) float64 { return l.GigaTransfers * float64(l.Lanes) * 1e9 }
 
 func examineSpeed(p *port) {
-	if !p.device.Soft() && p.active() {
+	if !driver.Named(p.device.Driver).Soft && p.active() {
 		examinePortSpeed(p)
 		examinePCIeSpeed(p)
 	}
@@ -86,7 +86,7 @@ func examinePCIeSpeed(p *port) {
 func compareAdapters(e *exam) {
 	var models groups[string, *port]
 	for _, ports := range e.siblings().all {
-		if ports[0].device.Soft() {
+		if driver.Named(ports[0].device.Driver).Soft {
 			compareQoS(e, ports)
 			continue
 		}
@@ -173,7 +173,7 @@ func compareQoS(e *exam, ports []*port) {
 	var readings groups[string, reading]
 	for _, p := range ports {
 		settings := p.qos()
-		if _, ok := settings["PFC"]; !ok && !p.device.Soft() {
+		if _, ok := settings["PFC"]; !ok && !driver.Named(p.device.Driver).Soft {
 			bearsOn := []finding.ID{finding.LinkLossy, finding.PauseStorm}
 			p.host.skipMinor(minorGap{"PFC and DSCP settings", "the adapter's DCB settings were not read", bearsOn}, p.device.Name)
 		}

@@ -10,6 +10,7 @@ import (
 	"rdmascope/internal/driver"
 	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
+	"rdmascope/internal/rdmastack"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
 )
@@ -53,7 +54,7 @@ func examineTasks(h *host) {
 			return function
 		})
 		where := cmp.Or(t.WaitChannel, "the RDMA stack")
-		if i := slices.IndexFunc(t.Stack, func(frame string) bool { return snapshot.Thread{Stack: []string{frame}}.InRDMA() }); i >= 0 {
+		if i := slices.IndexFunc(t.Stack, rdmastack.HasFrame); i >= 0 {
 			where = frames[i]
 		}
 		name := processName(t.Comm, t.TID)

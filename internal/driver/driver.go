@@ -139,12 +139,8 @@ func (d *Driver) RetriesForever(retryCount uint8) bool {
 
 // Detection is the nominal time in which a QP of this driver notices a dead peer. It can be ib.Forever.
 func (d *Driver) Detection(s ib.QPSettings) opt.Value[time.Duration] {
-	if s.AckTimeout == opt.Of(ib.AckTimeout(0)) || s.RetryCount.OK && d.RetriesForever(s.RetryCount.V) {
+	if s.RetryCount.OK && d.RetriesForever(s.RetryCount.V) {
 		return opt.Of(ib.Forever)
 	}
-	if !s.AckTimeout.OK || !s.RetryCount.OK {
-		return opt.Value[time.Duration]{}
-	}
-	detection, _ := s.AckTimeout.V.Detection(s.RetryCount.V)
-	return opt.Of(detection)
+	return s.Detection()
 }

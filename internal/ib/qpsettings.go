@@ -63,15 +63,9 @@ func (s QPSettings) Or(older QPSettings) QPSettings {
 // Forever is a time that never ends. It compares as longer than any other.
 const Forever = time.Duration(1<<63 - 1)
 
-// RetriesForever reports whether a driver never runs out of this retry count. Adapters give up after 7 retries;
-// Soft-RoCE takes 7 for no limit.
-func RetriesForever(driver string, retryCount uint8) bool {
-	return driver == "rxe" && retryCount == MaxRetryCount
-}
-
-// Detection is the nominal time to notice a dead peer, which can be Forever. The driver may be unknown.
-func (s QPSettings) Detection(driver string) opt.Value[time.Duration] {
-	if s.AckTimeout == opt.Of(AckTimeout(0)) || s.RetryCount.OK && RetriesForever(driver, s.RetryCount.V) {
+// Detection is the nominal time to notice a dead peer, which can be Forever. Package driver adds drivers' quirks.
+func (s QPSettings) Detection() opt.Value[time.Duration] {
+	if s.AckTimeout == opt.Of(AckTimeout(0)) {
 		return opt.Of(Forever)
 	}
 	if !s.AckTimeout.OK || !s.RetryCount.OK {

@@ -64,9 +64,3 @@ type DeviceAttrs struct {
 	Model        string             `json:"hca_type,omitempty"`
 	Revision     string             `json:"hw_rev,omitempty"`
 }
-
-// Soft is IsSoft for the device's driver.
-func (d DeviceAttrs) Soft() bool { return IsSoft(d.Driver) }
-
-// IsSoft reports whether a driver's devices are implemented in software, on top of a netdev.
-func IsSoft(driver string) bool { return driver == "rxe" || driver == "siw" }

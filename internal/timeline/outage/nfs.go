@@ -107,7 +107,7 @@ func (t *nfsTracker) begin(e *event.Event) {
 	case cause.sinceSucceeded.OK:
 		o.Phases[Noticing], o.NoticingBasis = cause.sinceSucceeded, BasisLastAnswer
 	case cause.retriesRanOut && o.lost != nil && o.lost.QP != nil:
-		if nominal := o.lost.QP.Settings.Detection(""); nominal.OK && nominal.V != ib.Forever {
+		if nominal := o.lost.QP.Settings.Detection(); nominal.OK && nominal.V != ib.Forever {
 			o.Phases[Noticing], o.NoticingBasis = nominal, BasisNominal
 		}
 	}
