@@ -59,6 +59,7 @@ func addLabFlags(cmd *cobra.Command) *labFlags {
 	flags.Var((*kernelSpec)(&l.kernel), "kernel", "a version such as 6.12, latest, debug, a bzImage, a build tree, a folder, or .deb or .rpm files with commas between them (default: the host's if it has rxe, else the distribution's)")
 	flags.StringVar(&l.config.Append, "append", "", "more `arguments` for the kernel, such as kmemleak=on")
 	flags.Var(oneOf(&l.config.Driver, lab.RXE, lab.SIW), "device", "the soft RDMA device")
+	flags.Var(oneOf(&l.config.Imitate, lab.Imitations()...), "imitate", "make the debug kernel's rxe look and behave like this hardware driver")
 	flags.Var(&l.memory, "memory", "the guest's memory; a bare number is MiB")
 	flags.IntVar(&l.config.CPUs, "cpus", 0, "the guest's processors (default: 2, or 1 for an emulated kernel that patches its own code)")
 	flags.DurationVar(&l.timeout, "timeout", 0, "fail as hung after this long, boot included (default: no limit)")
@@ -143,7 +144,12 @@ func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (status int, err
 	if err = errors.Join(err, lab.CheckHost()); err != nil {
 		return 0, err
 	}
-	if config.Kernel, err = store.Find(ctx, l.kernel, config.Needs()); err != nil {
+	if config.Imitate != "" {
+		config.Kernel, err = config.ImitatingKernel(ctx, store, l.kernel)
+	} else {
+		config.Kernel, err = store.Find(ctx, l.kernel, config.Needs())
+	}
+	if err != nil {
 		return 0, err
 	}
 	if l.timeout > 0 {
@@ -169,8 +175,8 @@ func (l *labFlags) bootAndRun(cmd *cobra.Command, run guestRun) (status int, err
 	if config.Nodes > 1 {
 		how = "two nodes, " + how
 	}
-	cmd.PrintErrln(text.Printable(fmt.Sprintf("lab: Linux %s (%s) with %s0, %s, up in %s",
-		config.Kernel.Release, config.Kernel.Origin, config.Driver, how, text.Duration(time.Since(began)))))
+	cmd.PrintErrln(text.Printable(fmt.Sprintf("lab: Linux %s (%s) with %s, %s, up in %s",
+		config.Kernel.Release, config.Kernel.Origin, config.Device(), how, text.Duration(time.Since(began)))))
 
 	command := wire.Command{Args: run.args}
 	stdio, restore := lab.AttachStdio(&command, run.interactive)

@@ -42,6 +42,8 @@ type Config struct {
 	Driver      Driver
 	MemoryMiB   int
 	Accelerator Accelerator
+	// Imitate, if set, needs the kernel that ImitatingKernel returns.
+	Imitate Imitation
 	// CPUs is 0 to leave the choice to the lab.
 	CPUs int
 	// SpareAdapter, if set, is added to the guest.

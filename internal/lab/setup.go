@@ -15,7 +15,8 @@ func (c Config) setup(node int) (wire.Setup, error) {
 	setup := wire.Setup{
 		Hostname:   fmt.Sprint("lab", node),
 		ModuleRoot: c.Kernel.ModuleRoot,
-		Driver:     string(c.Driver),
+		Driver:     c.linkType(),
+		Device:     c.Device(),
 		Addresses:  []netip.Prefix{netip.MustParsePrefix(fmt.Sprintf("192.0.2.%d/24", node)), netip.MustParsePrefix(fmt.Sprintf("2001:db8::%d/64", node))},
 		// These name places that are read-only or absent in the guest.
 		Env: slices.DeleteFunc(slices.Clone(c.Env), func(variable string) bool {

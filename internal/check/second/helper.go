@@ -17,7 +17,16 @@ import (
 	"rdmascope/internal/linux/sysfs"
 )
 
-const firstDevice = "rxe0"
+// firstDevice is the device that the node booted with. In an imitation it has the imitated driver's name.
+func firstDevice() string {
+	names, _ := sysfs.New("/sys").DeviceNames() // without any, the caller reports that rxe0 is missing
+	for _, name := range names {
+		if name != standby.Device {
+			return name
+		}
+	}
+	return "rxe0"
+}
 
 var standby = hotplug.Plan{Device: "rxe1", SoftType: "rxe", Netdev: wire.StandbyNetdev}
 
@@ -42,7 +51,7 @@ func Main(further ...child.Handler) error {
 	if err != nil {
 		return err
 	}
-	if h.unowned, err = watch.ListUnowned(context.Background(), []string{firstDevice}); err != nil {
+	if h.unowned, err = watch.ListUnowned(context.Background(), []string{firstDevice()}); err != nil {
 		return err
 	}
 	h.began, _ = watch.Now() // the first node reports a clock that cannot be read
@@ -72,7 +81,7 @@ func (h *helper) handle(order Order, obey func(context.Context, *Reply) error) c
 }
 
 func readCounters(_ context.Context, reply *Reply) (err error) {
-	reply.Counters, _, err = sysfs.New("/sys").CMCounters(firstDevice, 1)
+	reply.Counters, _, err = sysfs.New("/sys").CMCounters(firstDevice(), 1)
 	return err
 }
 
@@ -82,7 +91,7 @@ func (h *helper) finish(ctx context.Context, reply *Reply) error {
 	}
 	err := h.reset()
 	if err == nil {
-		reply.LeftBehind, _, err = watch.LeftBehind(ctx, []string{firstDevice}, h.unowned)
+		reply.LeftBehind, _, err = watch.LeftBehind(ctx, []string{firstDevice()}, h.unowned)
 	}
 	h.log.Poll()
 	reply.Log = h.log.Records

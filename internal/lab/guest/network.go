@@ -35,7 +35,7 @@ func bringUpNetwork(setup wire.Setup) error {
 		return fmt.Errorf("%w: the kernel needs CONFIG_INFINIBAND=y", err)
 	}
 	defer conn.Close()
-	if err := conn.AddLink(setup.Driver+"0", setup.Driver, wire.Netdev); err != nil {
+	if err := conn.AddLink(setup.Device, setup.Driver, wire.Netdev); err != nil {
 		return fmt.Errorf("%w: the kernel needs CONFIG_RDMA_%s=y", err, strings.ToUpper(setup.Driver))
 	}
 	return nil

@@ -40,8 +40,9 @@ type Setup struct {
 	Writable   []Share
 	Dir        string
 	Env        []string
-	// Driver is the soft RDMA driver: rxe or siw.
+	// Driver is the link type of the RDMA device: rxe, siw or an imitated driver. Device is its name.
 	Driver    string
+	Device    string
 	Addresses []netip.Prefix
 	// Adapters are on the link. Without any, Netdev is a dummy.
 	Adapters []Adapter
