@@ -40,6 +40,13 @@ func imitateEdits() []Edit {
 			File: rxe + "rxe_comp.c", Function: "rxe_completer", Before: "if (qp->comp.retry_cnt != 7)",
 			Code: "\t\t\t\tif (rxe->imitate.model)\n\t\t\t\t\tqp->comp.retry_cnt--;\n\t\t\t\telse",
 		},
+		// Waiting for a receiver uses none of them up. In rxe it does, through sequence NAKs and the ACK timer.
+		{File: rxe + "rxe_resp.c", Before: "RXE_CNT_SND_RNR", Code: "\t\t\t\tif (rxe->imitate.model)\n\t\t\t\t\tqp->resp.sent_psn_nak = 1;"},
+		{File: rxe + "rxe_comp.c", Before: "RXE_CNT_RCV_RNR", Code: "\t\t\tif (rxe->imitate.model)\n\t\t\t\tqp->comp.retry_cnt = qp->attr.retry_cnt;"},
+		{
+			File: rxe + "rxe_comp.c", Function: "rxe_completer", Before: "if (qp->comp.retry_cnt > 0)",
+			Code: "\t\t\tif (rxe->imitate.model && qp->req.wait_for_rnr_timer)\n\t\t\t\tgoto done;",
+		},
 
 		// The positions in mlx5's raw contexts.
 		{File: queueHeader, Function: "queue_advance_consumer", Code: "\tif (type == QUEUE_TYPE_FROM_CLIENT)\n\t\tq->imitate_moves++;"},
