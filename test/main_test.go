@@ -17,7 +17,7 @@ func TestKernelsAreTheOnesMeant(t *testing.T) {
 			t.Errorf("%s is Linux %s", spec, release)
 		}
 	}
-	for _, spec := range []labtest.Spec{labtest.Debug, plantedSpec(t)} {
+	for _, spec := range []labtest.Spec{labtest.Debug, plantedSpec(t), imitatingSpec(t)} {
 		for _, option := range []string{"FAILSLAB", "FAULT_INJECTION_STACKTRACE_FILTER", "DEBUG_KMEMLEAK", "RDMA_RXE", "RDMA_SIW"} {
 			if labtest.Kernel(t, spec).Config[option] != "y" {
 				t.Errorf("%s lacks CONFIG_%s", spec.Kernel, option)

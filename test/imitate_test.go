@@ -1,0 +1,139 @@
+package test
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"rdmascope/internal/lab"
+	"rdmascope/internal/lab/labtest"
+)
+
+// imitatingSpec builds the kernel that has the imitations. Its guests boot with a plain rxe0.
+func imitatingSpec(t testing.TB) labtest.Spec {
+	t.Helper()
+	labtest.Kernel(t, labtest.Debug)
+	built, err := labtest.Store(t).Imitating(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return labtest.Spec{Kernel: built.Image, Driver: lab.RXE}
+}
+
+// imitating lends a guest whose only device is a new one of an imitation, named imitation.Device().
+func imitating(t testing.TB, imitation lab.Imitation) *labtest.Machine {
+	t.Helper()
+	g := labtest.Guest(t, imitatingSpec(t))
+	g.MustRun(t, fmt.Sprintf("rdma link delete rxe0; rdma link add %s type %s netdev lab0", imitation.Device(), imitation))
+	t.Cleanup(func() {
+		if !t.Failed() { // the guest of a failed test is not used again
+			g.MustRun(t, fmt.Sprintf(`
+				for switch in /sys/module/rdma_rxe/parameters/imitate_*; do echo N > $switch; done
+				echo 1 > /sys/class/infiniband/%s/device/remove
+				rdma link add rxe0 type rxe netdev lab0`, imitation.Device()))
+		}
+	})
+	return g
+}
+
+// bitsAt reads a field of a big-endian firmware structure, by its offset and width in bits.
+func bitsAt(context []byte, offset, width int) uint32 {
+	return binary.BigEndian.Uint32(context[offset/32*4:]) >> (32 - offset%32 - width) & (1<<width - 1)
+}
+
+// rawContext takes iproute2's JSON for one object, and returns the payload of its resource segment.
+func rawContext(t *testing.T, listing string) []byte {
+	t.Helper()
+	var raw []byte
+	for _, n := range decodeAs[[]struct{ Data []int }](t, listing)[0].Data {
+		raw = append(raw, byte(n))
+	}
+	var types []uint16
+	var segments [][]byte
+	for len(raw) > 0 {
+		size := 4 * int(binary.BigEndian.Uint16(raw))
+		if size == 0 || size > len(raw) {
+			t.Fatalf("a segment of %d bytes in %x", size, raw)
+		}
+		types, segments, raw = append(types, binary.BigEndian.Uint16(raw[2:])), append(segments, raw[:size]), raw[size:]
+	}
+	if len(types) != 4 || types[0] != 0xfffe || types[1] != 0xfffa || types[3] != 0xfffb {
+		t.Fatalf("segments of the types %x", types)
+	}
+	return segments[2][16:]
+}
+
+// iproute2 is the witness here, so that the imitation is not judged by the code that it is there to test.
+func TestImitatedMLX5GivesLiveRawContexts(t *testing.T) {
+	t.Parallel()
+	g := imitating(t, lab.MLX5)
+	startHolder(t, g, "", "mlx5_0 queues")
+	type listedQP struct {
+		LQPN, RQPN uint32
+		RQPSN      uint32 `json:"rq-psn"`
+	}
+	qps := decodeAs[[]listedQP](t, g.MustRun(t, "rdma -j res show qp type RC"))
+	client, server := qps[0], qps[1]
+	cq := decodeAs[[]struct {
+		CQN  int
+		Comm string
+	}](t, g.MustRun(t, "rdma -j res show cq"))[1]
+	out := runEach(t, g,
+		fmt.Sprintf("rdma -j res show qp link mlx5_0/1 lqpn %d -r", client.LQPN),
+		fmt.Sprintf("rdma -j res show cq dev mlx5_0 cqn %d -r", cq.CQN),
+		"cat /sys/class/infiniband/mlx5_0/ports/1/hw_counters/out_of_buffer")
+	qpc, cqc := rawContext(t, out[0])[24:], rawContext(t, out[1])[16:]
+	// The holder's client has posted 5 receives and 4 sends, of which the server had a receive for one.
+	for _, field := range []struct {
+		name      string
+		got, want uint32
+	}{
+		{"state", bitsAt(qpc, 0, 4), 3},
+		{"mtu", bitsAt(qpc, 0x40, 3), 3},
+		{"remote_qpn", bitsAt(qpc, 0xa8, 24), client.RQPN},
+		{"ack_timeout", bitsAt(qpc, 0x100, 5), 17},
+		{"retry_count", bitsAt(qpc, 0x38d, 3), 7},
+		{"cur_rnr_retry", bitsAt(qpc, 0x395, 3), 7},
+		{"last_acked_psn", bitsAt(qpc, 0x448, 24), (server.RQPSN - 1) & 0xffffff},
+		{"hw_sq_wqebb_counter", bitsAt(qpc, 0x5a0, 16), 1},
+		{"sw_sq_wqebb_counter", bitsAt(qpc, 0x5b0, 16), 4},
+		{"hw_rq_counter", bitsAt(qpc, 0x5c0, 32), 0},
+		{"sw_rq_counter", bitsAt(qpc, 0x5e0, 32), 5},
+		{"consumer_counter", bitsAt(cqc, 0x148, 24), 0},
+		{"producer_counter", bitsAt(cqc, 0x168, 24), 2},
+	} {
+		if field.got != field.want {
+			t.Errorf("%s is %d, want %d", field.name, field.got, field.want)
+		}
+	}
+	if peer := netip.AddrFrom16([16]byte(qpc[0x140/8:])); peer.Unmap().String() != "192.0.2.1" {
+		t.Errorf("rgid_rip is %s", peer)
+	}
+	if drops, _ := strconv.Atoi(strings.TrimSpace(out[2])); drops == 0 {
+		t.Errorf("out_of_buffer is %q", out[2])
+	}
+}
+
+func TestLabImitateFlag(t *testing.T) {
+	t.Parallel()
+	imitatingSpec(t)
+	for args, want := range map[string]string{
+		"--imitate bnxt_re":           "bnxt_en",
+		"--imitate mlx5 --kernel 6.1": "leave out --kernel",
+		"--imitate efa --device siw":  "cannot go with --device siw",
+		"--imitate mlx4":              "mlx5",
+	} {
+		words := append(append([]string{"lab", "run"}, strings.Fields(args)...), "--", "readlink", "/sys/class/infiniband/bnxt_re0/device/driver")
+		cmd := exec.CommandContext(t.Context(), labtest.Binary(t), words...)
+		cmd.Dir = t.TempDir()
+		out, err := cmd.CombinedOutput()
+		wantText(t, string(out), want)
+		if (err == nil) != (want == "bnxt_en") {
+			t.Errorf("%s: %v", args, err)
+		}
+	}
+}
