@@ -60,12 +60,12 @@ func (f *lookFlags) warnRemoving(cmd *cobra.Command, s *snapshot.Snapshot, link 
 	return nil
 }
 
-// newQueryDevice is the child in which a device is opened for its maxima.
+// newQueryDevice shows what other commands learn from a device through the role child.DeviceQuery.
 func newQueryDevice() *cobra.Command {
 	return &cobra.Command{
 		Use:     collect.QueryCommand + " DEV",
 		Short:   "Print what only an open device tells",
-		Long:    "Open a device, print its maxima as JSON, and close it. Other commands run this in a child process.",
+		Long:    "Open a device, print its maxima as JSON, and close it.",
 		Example: "  rdmascope " + collect.QueryCommand + " mlx5_0",
 		Hidden:  true,
 		Args:    cobra.ExactArgs(1),

@@ -27,7 +27,7 @@ const (
 	// Play runs a scenario.
 	Play child.Call[PlayRequest, scenario.Verdict] = "agent.play"
 
-	obey child.Call[scenario.Order, netip.AddrPort] = "agent.obey"
+	peerStep child.Call[scenario.PeerRequest, netip.AddrPort] = "agent.peer-step"
 )
 
 // PlayRequest is the request of Play.
@@ -62,8 +62,8 @@ func Handlers() []child.Handler {
 		Play.Handle(func(ctx context.Context, request PlayRequest) (scenario.Verdict, error) {
 			return scenario.Play(ctx, request.Name, request.Setting, startScenarioPeer), nil
 		}),
-		obey.Handle(func(_ context.Context, order scenario.Order) (netip.AddrPort, error) {
-			address, err := peer.Obey(order)
+		peerStep.Handle(func(_ context.Context, request scenario.PeerRequest) (netip.AddrPort, error) {
+			address, err := peer.Do(request)
 			return address, Explain(err)
 		}),
 	}
@@ -94,9 +94,7 @@ func startScenarioPeer() (scenario.RemotePeer, error) {
 	return scenarioPeer{server}, err
 }
 
-// Obey needs no deadline, because the scenario's own process has one.
-func (p scenarioPeer) Obey(order scenario.Order) (netip.AddrPort, error) {
-	return obey.Do(context.Background(), p, order)
+// Do needs no deadline, because the scenario's own process has one.
+func (p scenarioPeer) Do(request scenario.PeerRequest) (netip.AddrPort, error) {
+	return peerStep.Do(context.Background(), p, request)
 }
-
-func (p scenarioPeer) Signal() { p.SendKill() }

@@ -12,53 +12,53 @@ import (
 	"rdmascope/internal/workload"
 )
 
-// Move is what a peer in another process does, before it waits to be killed.
-type Move string
+// PeerStep is what a peer in another process does, before it waits to be killed.
+type PeerStep string
 
-// The moves.
+// The steps.
 const (
-	Listen         Move = "listen"
-	TakeRequest    Move = "take-request"
-	SendRequest    Move = "send-request"
-	AwaitEstablish Move = "await-established"
+	Listen         PeerStep = "listen"
+	TakeRequest    PeerStep = "take-request"
+	SendRequest    PeerStep = "send-request"
+	AwaitEstablish PeerStep = "await-established"
 )
 
-// Order tells a peer to make a move.
-type Order struct {
-	Move    Move
+// PeerRequest tells a peer to take a step.
+type PeerRequest struct {
+	Step    PeerStep
 	Setting Setting
 	Server  netip.AddrPort
 }
 
 // RemotePeer is a Peer in another process.
 type RemotePeer interface {
-	Obey(Order) (netip.AddrPort, error)
-	// Signal sends SIGKILL.
-	Signal()
+	Do(PeerRequest) (netip.AddrPort, error)
+	// SendKill sends SIGKILL, and does not wait.
+	SendKill()
 	// Kill returns once the kernel has cleaned up after the process.
 	Kill() error
 }
 
-// Peer makes moves, and never tidies up: that is left to the kernel.
+// Peer takes steps, and never destroys what it made: that is left to the kernel.
 type Peer struct{ end *workload.Endpoint }
 
-// Obey makes a move, and returns the peer's own address.
-func (p *Peer) Obey(order Order) (address netip.AddrPort, err error) {
+// Do takes a step, and returns the peer's own address.
+func (p *Peer) Do(request PeerRequest) (address netip.AddrPort, err error) {
 	if p.end == nil {
-		if p.end, err = workload.NewEndpoint(context.Background(), verbs.Connected, order.Setting.Patience, nil); err != nil {
+		if p.end, err = workload.NewEndpoint(context.Background(), verbs.Connected, request.Setting.Patience, nil); err != nil {
 			return address, err
 		}
 		if err := p.end.Open(); err != nil {
 			return address, err
 		}
 	}
-	switch order.Move {
+	switch request.Step {
 	case Listen:
-		err = workload.BindAndListen(p.end.ID, netip.AddrPortFrom(order.Setting.Address, 0), workload.ShortBacklog)
+		err = workload.BindAndListen(p.end.ID, netip.AddrPortFrom(request.Setting.Address, 0), workload.ShortBacklog)
 	case TakeRequest:
 		_, err = p.end.Await(ib.EventConnectRequest)
 	case SendRequest:
-		err = p.sendRequest(order)
+		err = p.sendRequest(request)
 	case AwaitEstablish:
 		_, err = p.end.Await(ib.EventEstablished)
 	default:
@@ -67,8 +67,8 @@ func (p *Peer) Obey(order Order) (address netip.AddrPort, err error) {
 	return p.end.ID.Source(), err
 }
 
-func (p *Peer) sendRequest(order Order) error {
-	if err := p.end.ResolveAddress(order.Setting.Address, order.Server); err != nil {
+func (p *Peer) sendRequest(request PeerRequest) error {
+	if err := p.end.ResolveAddress(request.Setting.Address, request.Server); err != nil {
 		return err
 	}
 	if err := p.end.ResolveRoute(); err != nil {
@@ -87,9 +87,9 @@ func (s *runner) peer() RemotePeer {
 	return peer
 }
 
-func (s *runner) order(peer RemotePeer, move Move, server netip.AddrPort) netip.AddrPort {
-	address, err := peer.Obey(Order{Move: move, Setting: s.Setting, Server: server})
-	s.must(fmt.Sprintf("the peer process's step %q", move), err)
+func (s *runner) peerDoes(peer RemotePeer, step PeerStep, server netip.AddrPort) netip.AddrPort {
+	address, err := peer.Do(PeerRequest{Step: step, Setting: s.Setting, Server: server})
+	s.must(fmt.Sprintf("the peer process's step %q", step), err)
 	return address
 }
 
@@ -97,7 +97,7 @@ func (s *runner) kill(peer RemotePeer) { s.must("killing the peer process", peer
 
 func (s *runner) requestFromPeer() (RemotePeer, *workload.Endpoint) {
 	listener, peer := s.listener(verbs.Connected), s.peer()
-	s.order(peer, SendRequest, listener.ID.Source())
+	s.peerDoes(peer, SendRequest, listener.ID.Source())
 	server, _ := s.incoming(listener, verbs.Connected)
 	return peer, server
 }
@@ -106,7 +106,7 @@ func clientKilledBeforeAccept(s *runner) {
 	peer, server := s.requestFromPeer()
 	if s.IWARP {
 		// siw holds a dying client in the kernel until its request is answered.
-		peer.Signal()
+		peer.SendKill()
 		time.Sleep(100 * time.Millisecond)
 	} else {
 		s.kill(peer)
@@ -149,9 +149,9 @@ func (s *runner) expectLoss(server *workload.Endpoint) {
 
 func serverKilledBeforeAccept(s *runner) {
 	peer := s.peer()
-	client := s.client(verbs.Connected, s.order(peer, Listen, netip.AddrPort{}))
+	client := s.client(verbs.Connected, s.peerDoes(peer, Listen, netip.AddrPort{}))
 	s.must("rdma_connect", client.Connect(usualParams))
-	s.order(peer, TakeRequest, netip.AddrPort{})
+	s.peerDoes(peer, TakeRequest, netip.AddrPort{})
 	s.kill(peer)
 	s.expectRejection(client, "client", ib.RejectConsumer)
 }
@@ -159,7 +159,7 @@ func serverKilledBeforeAccept(s *runner) {
 func peerKilledWhenConnected(s *runner) {
 	peer, server := s.requestFromPeer()
 	s.must("rdma_accept", server.ID.Accept(usualParams))
-	s.order(peer, AwaitEstablish, netip.AddrPort{})
+	s.peerDoes(peer, AwaitEstablish, netip.AddrPort{})
 	s.expect(server, "server", ib.EventEstablished)
 	s.kill(peer)
 	s.expectLoss(server)
