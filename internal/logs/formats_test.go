@@ -19,6 +19,9 @@ func TestEveryMessageReadsItsExample(t *testing.T) {
 		r.flush()
 		var got []string
 		for _, g := range r.tally.groups {
+			if g.First.Code.Meaning() == "" {
+				t.Errorf("%q is read as %s, which has no meaning", f.Example, g.First.Code)
+			}
 			got = append(got, slices.Repeat([]string{g.First.Code.String()}, g.Count)...)
 		}
 		if !slices.Equal(got, []string{f.Want}) {
