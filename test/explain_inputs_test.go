@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -82,19 +81,15 @@ func TestExplainReadsTheTextOfACheck(t *testing.T) {
 	t.Parallel()
 	g := labtest.Guest(t, labtest.Linux612)
 	g.MustRun(t, "rdmascope check trace --out traced")
-	texts, _ := filepath.Glob(g.Dir + "/traced/*/trace.txt")
-	if len(texts) != 1 {
-		t.Fatalf("the check wrote %v", texts)
-	}
 	// The text has times to the microsecond.
 	times := regexp.MustCompile(` *[\d.]+ [µm]?s\b| +`)
 	explain := func(path string) string {
 		result := inSamples(t, "", "explain", "--all", path)
 		return times.ReplaceAllString(result.Stdout+result.Stderr, " ")
 	}
-	want := explain(strings.TrimSuffix(texts[0], "txt") + "dat")
+	want := explain(g.Dir + "/traced/trace.dat")
 	wantText(t, want, "established")
-	if got := explain(texts[0]); got != want {
+	if got := explain(g.Dir + "/traced/trace.txt"); got != want {
 		t.Errorf("trace.txt gives:\n%s\ntrace.dat gives:\n%s", got, want)
 	}
 }

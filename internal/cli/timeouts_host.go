@@ -20,11 +20,9 @@ func (t *timeoutsCommand) observe(cmd *cobra.Command) (host live.ObservedHost, e
 		return t.look.load(cmd, collect.Options{Parts: collect.Attributes | collect.Processes, Kinds: kinds, PID: t.pid})
 	}
 	if t.recording != "" {
-		var builder conn.Builder
-		if _, err := readInputs(cmd, []string{t.recording}, builder.Begin, builder.Add); err != nil {
+		if host.QPs, err = recordedQPs(cmd, t.recording); err != nil {
 			return host, err
 		}
-		host.QPs = builder.Finish().QPs
 	} else if !t.noProbes && !cmd.Flags().Changed("from") {
 		return newSession(cmd).ObserveQPs(load)
 	}

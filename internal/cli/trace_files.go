@@ -34,21 +34,6 @@ func recordedQPs(cmd *cobra.Command, names ...string) ([]*conn.QP, error) {
 	return qps, err
 }
 
-// readInputs passes on the events of traces and captures.
-func readInputs(cmd *cobra.Command, names []string, begin func(name string), sink event.Sink) (*input.Evidence, error) {
-	evidence, err := input.Open(cmd.Context(), names, input.Options{Stdin: cmd.InOrStdin(), Events: eventFuncs{begin, sink}})
-	warnAll(cmd, evidence.Warnings)
-	return evidence, err
-}
-
-type eventFuncs struct {
-	begin func(string)
-	add   event.Sink
-}
-
-func (f eventFuncs) Begin(name string)  { f.begin(name) }
-func (f eventFuncs) Add(e *event.Event) { f.add(e) }
-
 // printEvents prints the decoded events of files.
 func printEvents(cmd *cobra.Command, names []string, asJSON bool, filter conn.Filter, wanted func(event.Kind) bool) error {
 	stream := connreport.NewStream(cmd.OutOrStdout(), asJSON)
