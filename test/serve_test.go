@@ -56,11 +56,15 @@ func promQuery(query string) string {
 	return "curl -sS http://127.0.0.1:9090/api/v1/query --data-urlencode 'query=" + query + "'"
 }
 
+// patientDeadline is above the seconds that a busy emulated guest needs to start the child that asks for a device's
+// limits. With less, every survey takes that child for hung.
+const patientDeadline = "--deadline 10s"
+
 func TestPrometheusAlertsOnACutLinkAndABlockedRemoval(t *testing.T) {
 	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612.Pair())
 	startPrometheus(t, g)
-	background(t, g, "exec rdmascope serve --trace --interval 2s")
+	background(t, g, "exec rdmascope serve --trace --interval 2s "+patientDeadline)
 	background(t, g, "exec rdmascope lab on 2 -- rdmascope ping --listen -q")
 	g.MustRun(t, "ip link add spare type veth peer name spare-peer; ip link set spare up; rdma link add held type rxe netdev spare")
 	startHolder(t, g, "", "held qps 3")
@@ -96,7 +100,7 @@ func TestAHangingDeviceCostsOnlyItsOwnSeries(t *testing.T) {
 	// The user and the capabilities are those of the shipped unit.
 	const capabilities = "+dac_read_search,+sys_ptrace"
 	background(t, g, "exec setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps "+capabilities+" --ambient-caps "+capabilities+
-		" rdmascope serve --interval 1s --deadline 1s")
+		" rdmascope serve --interval 1s "+patientDeadline)
 	awaitInGuest(t, g, scrapeInGuest, `rdmascope_device_up{device="rxe0"} 1`, `rdmascope_objects_limit{device="rxe0"`, `rdmascope_root_causes{severity="error"} 0`)
 	stall := startHolder(t, g, "", "rxe0 rtnl")
 	awaitInGuest(t, g, scrapeInGuest, `rdmascope_device_up{device="rxe0"} 0`, `device="rxe0",how="hung"} 1`, `rdmascope_objects{device="rxe0",kind="qp"}`)
