@@ -119,7 +119,7 @@ func TestDoctorFindsNothingOnHealthyGuests(t *testing.T) {
 					t.Errorf("%+v", d.Findings)
 				}
 			}
-			if out := g.MustRun(t, "rdmascope doctor --details"); strings.Contains(out, "it was not collected") {
+			if out := g.Run(t, "rdmascope doctor --details").Stdout; !strings.Contains(out, "Not examined") || strings.Contains(out, "it was not collected") {
 				t.Errorf("doctor did not collect what it needs:\n%s", out)
 			}
 		})

@@ -74,12 +74,17 @@ func examineLoss(p *port) {
 }
 
 // isHarmful reports whether losses are frequent enough to cost throughput. A single loss gives no rate, however few
-// packets came with it, and may raise several counters by one each.
+// packets came with it, and may raise several counters by one each. A busy host's late acknowledgements cause ACK
+// timeouts too, so without a drop or a sequence error it takes one timeout a second.
 func isHarmful(loss rises, received uint64) bool {
 	// Go-back-N halves the throughput at about one loss in a thousand packets.
 	const packetsPerLoss = 1000
+	timeouts := driver.Counters(driver.AckTimeout)
 	repeated := slices.ContainsFunc(loss, func(r rise) bool { return r.by > 1 })
-	return repeated && loss.total()*packetsPerLoss >= received
+	shown := slices.ContainsFunc(loss, func(r rise) bool {
+		return !slices.Contains(timeouts, r.name) || float64(r.by) >= r.in.length().Seconds()
+	})
+	return repeated && shown && loss.total()*packetsPerLoss >= received
 }
 
 func examineFlaps(p *port) {

@@ -156,6 +156,16 @@ var scenarios = []scenario{
 		s.a.count("port_rcv_packets", 40)
 		s.a.send()
 	}},
+	{"a few late acknowledgements", "", func(s *site) {
+		s.a.Samples[0].Time = s.a.Samples[0].Time.Add(-27 * time.Second)
+		s.a.count("completer_retry_err", 4)
+		s.a.count("rcvd_pkts", 2896)
+	}},
+	{"a few sequence errors", "link-lossy", func(s *site) {
+		s.a.Samples[0].Time = s.a.Samples[0].Time.Add(-27 * time.Second)
+		s.a.count("rcvd_seq_err", 4)
+		s.a.count("rcvd_pkts", 2896)
+	}},
 	{"one end left", "connection-half-open", func(s *site) { s.b.forget() }},
 	{"one end in a narrow dump", "", func(s *site) { s.b.forget(); s.b.Scope.PID = 700 }},
 	{"hung read", "read-hangs", func(s *site) {
