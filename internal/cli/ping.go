@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -141,7 +142,14 @@ func (p *pingFlags) connect(cmd *cobra.Command, server netip.AddrPort, summary *
 			return fmt.Errorf("--source takes an IP address: %w", err)
 		}
 	}
-	if err := workload.ConnectMany(cmd.Context(), options, p.parallel, p.repeat, summary.Add); err != nil || p.json {
+	var warned sync.Once
+	add := func(c workload.Connection) {
+		if options.AckTimeout.OK && c.OwnTimers != "" {
+			warned.Do(func() { warnf(cmd, "--ack-timeout has no effect: %s", c.OwnTimers) })
+		}
+		summary.Add(c)
+	}
+	if err := workload.ConnectMany(cmd.Context(), options, p.parallel, p.repeat, add); err != nil || p.json {
 		return err
 	}
 	return summary.WriteText(cmd.OutOrStdout(), options.Size)

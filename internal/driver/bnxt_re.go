@@ -19,5 +19,7 @@ func bnxtRE() *Driver {
 			Loss:            {"seq_err_naks_rcvd", "oos_drop_count"},
 		},
 		Statistics: map[Meaning][]string{Damage: {"rx_fcs_err_frames"}},
+		// Its query leaves out the path's port, so that path cannot be used to create an address handle.
+		QueryGivesAckTimeout: true,
 	}
 }

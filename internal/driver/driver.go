@@ -82,6 +82,16 @@ type Driver struct {
 	KernelAckTimer bool
 	// QueryGivesAckTimeout is set if a QP query is known to fill in the ACK timeout. Other drivers may leave it at 0.
 	QueryGivesAckTimeout bool
+	// OwnTimers, if set, says that its QPs do not run on the ACK timeout and RNR timer that a program sets, and why.
+	OwnTimers string
+	// QueryOmitsPath is set if a QP query gives nothing of the path, such as the peer's GID or the traffic class.
+	QueryOmitsPath bool
+	// QueryGivesFirstPSNs is set if a QP query gives the PSNs that were set, whatever has been sent since.
+	QueryGivesFirstPSNs bool
+	// OwnQPs is how many QPs of type DRIVER it keeps for itself on a device that is in use. Any others are processes'.
+	OwnQPs uint64
+	// UnlistedQPs, if set, says which of a process's QPs the kernel does not list, and how to get ones that it does.
+	UnlistedQPs string
 	// RingsShowUnacknowledged is set if a send stays in the process's ring until the peer has acknowledged it.
 	RingsShowUnacknowledged bool
 
@@ -137,8 +147,22 @@ func (d *Driver) RetriesForever(retryCount uint8) bool {
 	return d.SevenRetriesAreEndless && retryCount == ib.MaxRetryCount
 }
 
+// QueriedAckTimeout takes the ACK timeout in the answer to a QP query. It is absent where 0 may only mean that the
+// driver left it out, and would otherwise read as infinite.
+func (d *Driver) QueriedAckTimeout(answer ib.AckTimeout) opt.Value[ib.AckTimeout] {
+	return opt.Value[ib.AckTimeout]{V: answer, OK: answer != 0 || d.QueryGivesAckTimeout}
+}
+
+// KeepsOwnObjects reports whether a kernel module is a driver that creates objects for itself at a device's first use.
+func KeepsOwnObjects(module string) bool {
+	return find(func(d *Driver) bool { return d.Module == module }).OwnQPs > 0
+}
+
 // Detection is the nominal time in which a QP of this driver notices a dead peer. It can be ib.Forever.
 func (d *Driver) Detection(s ib.QPSettings) opt.Value[time.Duration] {
+	if d.OwnTimers != "" {
+		return opt.Value[time.Duration]{}
+	}
 	if s.RetryCount.OK && d.RetriesForever(s.RetryCount.V) {
 		return opt.Of(ib.Forever)
 	}

@@ -14,5 +14,6 @@ func efa() *Driver {
 			PacketsReceived: {"rx_pkts"},
 			PacketsSent:     {"tx_pkts"},
 		},
+		OwnTimers: "EFA's SRD QPs have no ACK timeout or retry count: the adapter decides when to resend",
 	}
 }

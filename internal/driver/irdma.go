@@ -17,5 +17,9 @@ func irdma() *Driver {
 			RNRNAKReceived:  {"RNR received"},
 			AckTimeout:      {"RetransSegs", "tcpRetransSegs"},
 		},
+		// irdma_modify_qp_roce reads neither timer, and irdma_query_qp answers from the driver's own memory.
+		OwnTimers:           "irdma ignores the ACK timeout that a program sets",
+		QueryOmitsPath:      true,
+		QueryGivesFirstPSNs: true,
 	}
 }

@@ -28,6 +28,10 @@ func mlx5() *Driver {
 			LinkFlap: {"link_down_events_phy"},
 		},
 		QueryGivesAckTimeout: true,
+		// The REG_UMR QP, which the first memory registration creates: umr.c.
+		OwnQPs: 1,
+		UnlistedQPs: "the kernel lists neither DC targets nor QPs made through DEVX, which is UCX's default; " +
+			"with UCX_IB_MLX5_DEVX=no, UCX makes QPs that it lists",
 		Settings: []Settings{
 			{Dir: "/sys/class/infiniband/{device}/tc/{port}", Files: []string{"traffic_class"}},
 			{Dir: "/sys/kernel/debug/mlx5/{pci}", Files: []string{"cc_params/*"}},

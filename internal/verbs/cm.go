@@ -109,6 +109,15 @@ func (id *ID) Source() netip.AddrPort { return id.source.addrPort() }
 // Destination is its peer's address.
 func (id *ID) Destination() netip.AddrPort { return id.destination.addrPort() }
 
+// Path is the path to a connected identifier's peer, as the connection manager has it. A QP query cannot be relied on
+// for that, since some drivers leave out part or all of it.
+func (id *ID) Path() (Path, error) {
+	attr := QPAttr{State: uint32(ib.QPStateRTR)}
+	var mask int32
+	err := librdmacm.call("rdma_init_qp_attr", at(id), uintptr(unsafe.Pointer(&attr)), uintptr(unsafe.Pointer(&mask)))
+	return attr.Path, err
+}
+
 // Set sets an option.
 func (id *ID) Set(option Option, value uint8) error {
 	if option == OnlyThisFamily {

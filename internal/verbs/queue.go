@@ -4,6 +4,8 @@ import (
 	"syscall"
 	"unsafe"
 
+	"rdmascope/internal/ib"
+
 	"github.com/ebitengine/purego"
 )
 
@@ -91,6 +93,15 @@ func (qp *QP) PostDatagram(id uint64, buffer Buffer, ah *AH, service Service) er
 func (qp *QP) post(request sendRequest) error {
 	var refused uintptr
 	return callAt(qp.context.postSend, "ibv_post_send", at(qp), uintptr(unsafe.Pointer(&request)), uintptr(unsafe.Pointer(&refused)))
+}
+
+// State asks for a QP's state, which is all that some drivers will tell.
+func (qp *QP) State() (ib.QPState, error) {
+	const stateOnly = 1 // IBV_QP_STATE
+	var attr QPAttr
+	var created qpInitAttr
+	err := libibverbs.call("ibv_query_qp", at(qp), uintptr(unsafe.Pointer(&attr)), stateOnly, uintptr(unsafe.Pointer(&created)))
+	return ib.QPState(attr.State), err
 }
 
 // Query asks what a connected QP is set to.

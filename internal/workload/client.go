@@ -7,7 +7,9 @@ import (
 	"net/netip"
 	"time"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/ib"
+	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/verbs"
 )
@@ -63,11 +65,13 @@ type Connection struct {
 	Server netip.AddrPort `json:"server,omitzero"`
 	Device string         `json:"device,omitempty"`
 	Port   uint32         `json:"port,omitempty"`
-	// AckTimeout is what the client's QP was really set to. iWARP has none.
+	// AckTimeout is what the client's QP was really set to. iWARP has none, and not every driver tells.
 	AckTimeout opt.Value[ib.AckTimeout] `json:"ack_timeout,omitzero"`
-	Exchanges  int                      `json:"exchanges"`
-	Timings    Timings                  `json:"steps"`
-	Failure    *Failure                 `json:"failure,omitempty"`
+	// OwnTimers says why the driver does not use the ACK timeout that it is given, if it does not.
+	OwnTimers string   `json:"own_timers,omitempty"`
+	Exchanges int      `json:"exchanges"`
+	Timings   Timings  `json:"steps"`
+	Failure   *Failure `json:"failure,omitempty"`
 	// FailedAfter is how long the failing step had taken.
 	FailedAfter time.Duration `json:"failed_after_ns,omitempty"`
 }
@@ -205,14 +209,29 @@ func (c *client) connect() error {
 	if c.ID.Context().IsIWARP() {
 		return c.awaitReadyServer()
 	}
-	attr, err := c.QP.Query()
-	if timeout := ib.AckTimeout(attr.AckTimeout); err == nil {
-		c.result.AckTimeout = opt.Of(timeout)
-		detection, _ := timeout.Detection(attr.RetryCount)
-		c.Timeout += detection
-	}
-	return err
+	return c.learnAckTimeout()
 }
+
+// learnAckTimeout records the QP's ACK timeout, and waits that much longer for a completion, so that a dead peer shows
+// as the adapter's own error.
+func (c *client) learnAckTimeout() error {
+	d := DriverOf(c.ID.Context().Name())
+	if d.OwnTimers != "" {
+		c.result.OwnTimers = d.OwnTimers
+		return nil
+	}
+	attr, err := c.QP.Query()
+	if err != nil {
+		return err
+	}
+	c.result.AckTimeout = d.QueriedAckTimeout(ib.AckTimeout(attr.AckTimeout))
+	detection, _ := c.result.AckTimeout.V.Detection(attr.RetryCount)
+	c.Timeout += detection
+	return nil
+}
+
+// DriverOf returns what is known of a local device's driver.
+func DriverOf(device string) *driver.Driver { return driver.Named(sysfs.New("/sys").Driver(device)) }
 
 // awaitReadyServer works around siw, which does not process data that arrives during its accept until more data comes.
 func (c *client) awaitReadyServer() error {

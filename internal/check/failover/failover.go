@@ -70,8 +70,11 @@ func (s *session) run() error {
 	if err != nil {
 		return err
 	}
+	if first.OwnTimers != "" {
+		return check.Skip("there is no promised time to measure against: " + first.OwnTimers)
+	}
 	if !first.AckTimeout.OK {
-		return check.Skip(noTimersOnIWARP)
+		return check.Skip("the QP has no ACK timeout, as on iWARP, or its driver does not tell it")
 	}
 	s.standard.driver = s.env.DriverOf(first.Device)
 	if err := s.measureDetection(); err != nil {

@@ -160,7 +160,7 @@ func (h *holder) makeObjects(client *workload.Endpoint) error {
 	}
 	h.keep("ibv_destroy_qp", qp.Destroy)
 	h.holdFlow(pd, cq, client.ID.Port())
-	return errors.Join(h.holdSRQ(pd), h.holdAH(pd, client.QP))
+	return errors.Join(h.holdSRQ(pd), h.holdAH(pd, client.ID))
 }
 
 func (h *holder) holdSRQ(pd *verbs.PD) error {
@@ -175,16 +175,16 @@ func (h *holder) holdSRQ(pd *verbs.PD) error {
 	return err
 }
 
-func (h *holder) holdAH(pd *verbs.PD, connected *verbs.QP) error {
+func (h *holder) holdAH(pd *verbs.PD, connected *verbs.ID) error {
 	if h.device.IsIWARP() {
 		h.lacks = append(h.lacks, "AH")
 		return nil
 	}
-	attr, err := connected.Query()
+	path, err := connected.Path()
 	if err != nil {
 		return err
 	}
-	ah, err := pd.CreateAH(attr.Path)
+	ah, err := pd.CreateAH(path)
 	if err == nil {
 		h.keep("ibv_destroy_ah", ah.Destroy)
 	}

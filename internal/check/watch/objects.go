@@ -32,7 +32,9 @@ func ListUnowned(ctx context.Context, devices []string) (Unowned, error) {
 	unowned := Unowned{}
 	err := eachDevice(ctx, devices, func(device string, objects []snapshot.Object) {
 		for _, object := range withoutOwner(objects, isAlive) {
-			if pooled := object.Kernel == "ib_core" && object.Kind == snapshot.KindCQ; !pooled { // kept for the next consumer
+			// The core keeps its pool of CQs for the next consumer, and a driver its own objects for the next process.
+			pooled := object.Kernel == "ib_core" && object.Kind == snapshot.KindCQ
+			if !pooled && !driver.KeepsOwnObjects(object.Kernel) {
 				unowned[ObjectKey{device, object.Kind, object.Key()}] = object
 			}
 		}

@@ -53,7 +53,7 @@ func (s *runner) disconnect(initiator *workload.Endpoint, initiatorName string, 
 				who, completion.ID, completion.Status, receiveID)
 		}
 		if !s.IWARP {
-			s.expectState("the "+who+"'s QP after the disconnect", s.query(e), verbs.InError)
+			s.expectState("the "+who+"'s QP after the disconnect", s.state(e), verbs.InError)
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package scenario
 
 import (
+	"errors"
+
 	"rdmascope/internal/ib"
 	"rdmascope/internal/verbs"
 	"rdmascope/internal/workload"
@@ -29,9 +31,9 @@ func connectionOptions(s *runner) {
 
 	equal(s, "the server's own address", p.server.ID.Source(), listener.ID.Source())
 	equal(s, "the client's address, as the server sees it,", p.server.ID.Destination(), client.ID.Source())
+	s.expectState("the client's QP", s.state(p.client), verbs.ReadyToSend)
+	s.expectState("the server's QP", s.state(p.server), verbs.ReadyToSend)
 	clientQP, serverQP := s.query(p.client), s.query(p.server)
-	s.expectState("the client's QP", clientQP, verbs.ReadyToSend)
-	s.expectState("the server's QP", serverQP, verbs.ReadyToSend)
 	if s.IWARP {
 		// iWARP has no timers, and its drivers differ on which depth is which.
 		for who, qp := range map[string]verbs.QPAttr{"client": clientQP, "server": serverQP} {
@@ -53,12 +55,21 @@ func connectionOptions(s *runner) {
 
 func (s *runner) query(e *workload.Endpoint) verbs.QPAttr {
 	attr, err := e.QP.Query()
+	if errors.Is(err, errors.ErrUnsupported) && workload.DriverOf(s.Device).OwnTimers != "" {
+		s.notApplicable("the driver does not tell a QP's settings")
+	}
 	s.must("querying a QP", err)
 	return attr
 }
 
-func (s *runner) expectState(qp string, attr verbs.QPAttr, want ib.QPState) {
-	equal(s, "the state of "+qp, ib.QPState(attr.State), want)
+func (s *runner) state(e *workload.Endpoint) ib.QPState {
+	state, err := e.QP.State()
+	s.must("querying a QP's state", err)
+	return state
+}
+
+func (s *runner) expectState(qp string, state, want ib.QPState) {
+	equal(s, "the state of "+qp, state, want)
 }
 
 // expectEventParams checks an event's parameters. An event gives the read depths from its receiver's side, so swapped.
@@ -72,12 +83,15 @@ func (s *runner) expectEventParams(message string, got, offered verbs.Params, se
 // expectQPParams checks a QP. The client chooses both retry counts, and each side the other's RNR retry count.
 func (s *runner) expectQPParams(who string, qp verbs.QPAttr, own, peer verbs.Params, ackTimeout uint8) {
 	of := " of the " + who + "'s QP"
-	equal(s, "the ACK timeout"+of, qp.AckTimeout, ackTimeout)
+	d := workload.DriverOf(s.Device)
+	if d.OwnTimers == "" {
+		equal(s, "the ACK timeout"+of, qp.AckTimeout, ackTimeout)
+	}
 	equal(s, "the retry count"+of, qp.RetryCount, clientParams.RetryCount)
 	equal(s, "the RNR retry count"+of, qp.RNRRetry, peer.RNRRetry)
 	equal(s, "the initiator depth"+of, qp.ReadsInitiated, own.InitiatorDepth)
 	equal(s, "the responder resources"+of, qp.ReadsServed, own.ResponderResources)
-	if s.RoCE {
+	if s.RoCE && !d.QueryOmitsPath {
 		const ecnBits = 3 // an adapter may set them
 		equal(s, "the traffic class"+of, qp.Path.TrafficClass&^ecnBits, typeOfService)
 	}

@@ -127,9 +127,13 @@ func (s *runner) expectErrno(errno unix.Errno, operation string, err error) {
 
 func (s *runner) notOnIWARP(why string) {
 	if s.IWARP {
-		s.verdict.NotApplicable = why
-		runtime.Goexit()
+		s.notApplicable(why)
 	}
+}
+
+func (s *runner) notApplicable(why string) {
+	s.verdict.NotApplicable = why
+	runtime.Goexit()
 }
 
 func equal[T comparable](s *runner, what string, got, want T) {

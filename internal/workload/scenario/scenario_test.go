@@ -13,7 +13,7 @@ func TestAFailureSaysWhatHappened(t *testing.T) {
 	withData := func(data ...byte) verbs.Event { return verbs.Event{Params: verbs.Params{Data: data}} }
 	for want, run := range map[string]func(*runner){
 		"the ACK timeout of the client's QP is 17 instead of 13": func(s *runner) { equal(s, "the ACK timeout of the client's QP", 17, 13) },
-		"the state of the QP is RTS instead of ERR":              func(s *runner) { s.expectState("the QP", verbs.QPAttr{State: verbs.ReadyToSend}, verbs.InError) },
+		"the state of the QP is RTS instead of ERR":              func(s *runner) { s.expectState("the QP", verbs.ReadyToSend, verbs.InError) },
 		"creating a QP failed: out of memory":                    func(s *runner) { s.must("creating a QP", errors.New("out of memory")) },
 		"binding succeeded, but should fail with EADDRINUSE":     func(s *runner) { s.expectErrno(unix.EADDRINUSE, "binding", nil) },
 		"binding should fail with EADDRINUSE, but gave: permission denied": func(s *runner) {
