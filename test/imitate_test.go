@@ -137,3 +137,118 @@ func TestLabImitateFlag(t *testing.T) {
 		}
 	}
 }
+
+// wantNoRings fails if a dump with --queues has read a ring, which on an adapter would be its registers.
+func wantNoRings(t *testing.T, g *labtest.Machine, dump string) {
+	t.Helper()
+	sample := g.MustRun(t, "tar -xzOf "+dump+" --wildcards '*samples/1/sample.json'; tar -tzf "+dump)
+	if strings.Contains(sample, `"queues"`) || strings.Contains(sample, "queues/") {
+		t.Errorf("the dump holds rings:\n%.2000s", sample)
+	}
+}
+
+func TestLookingCommandsOnImitations(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		imitation            lab.Imitation
+		driver, qps, counter string
+		qpType, timers, ping string
+	}{
+		{lab.MLX5, "mlx5_core", "qp 3/", "out_of_buffer", "RC", "192.0.2.1:7471 17 7 1 1 4.29 s observed", `"ack_timeout": 14`},
+		{lab.EFA, "efa", "qp 2/", "rx_drops", "DRIVER", "warning: EFA's SRD QPs have no ACK timeout", "--ack-timeout has no effect"},
+		{lab.IRDMA, "ice", "qp 3/", "ip4InPkts", "RC", "warning: irdma ignores the ACK timeout", "--ack-timeout has no effect"},
+		{lab.BnxtRE, "bnxt_en", "qp 3/", "rx_out_of_buffer", "RC", "192.0.2.1:7471 17 7 0 0 4.29 s observed", `"ack_timeout": 14`},
+	} {
+		t.Run(string(c.imitation), func(t *testing.T) {
+			g, device := imitating(t, c.imitation), c.imitation.Device()
+			h := startHolder(t, g, "", device+" queues")
+			dump := string(c.imitation) + ".tar.gz"
+			out := runEach(t, g,
+				"rdmascope dev; rdmascope link",
+				"rdmascope res 2>&1",
+				"rdmascope res qp 2>&1",
+				"rdmascope stat",
+				"rdmascope timeouts 2>&1",
+				"rdmascope dump --queues -o "+dump+" >&2; rdmascope res qp --from "+dump,
+				"rdmascope doctor --from "+dump+" || [ $? = 1 ]",
+				"rdmascope top --once",
+				scriptTools+`start server rdmascope ping --listen -p 7461 --exit-after 1; ready server
+				rdmascope ping -p 7461 --ack-timeout 14 --json 192.0.2.1 2>&1; wait`)
+			wantLines(t, out[0], device+" ca roce 1 "+c.driver, device+"/1 ACTIVE")
+			wantLines(t, out[1], device+" "+c.qps)
+			for _, listing := range []string{out[2], out[5]} {
+				if got := strings.Count(strings.Join(strings.Fields(listing), " "), c.qpType+" RTS "+h.pid+" holder"); got != 2 {
+					t.Errorf("%d of the holder's 2 QPs in:\n%s", got, listing)
+				}
+			}
+			wantLines(t, out[3], c.counter)
+			wantLines(t, out[4], c.timers)
+			wantLines(t, out[6], "1 device, 1 port")
+			wantLines(t, out[7], h.pid+" holder")
+			wantLines(t, out[8], c.ping, `"succeeded": 1`)
+			wantNoRings(t, g, dump)
+			for _, misleading := range []string{"nothing was observed", "may have more QPs", "REG_UMR", "[mlx5_ib]", `"ack_timeout": 0`} {
+				if all := strings.Join(out, ""); strings.Contains(all, misleading) {
+					t.Errorf("%q in:\n%s", misleading, all)
+				}
+			}
+		})
+	}
+}
+
+func TestAnEFAJobIsServed(t *testing.T) {
+	t.Parallel()
+	g := imitating(t, lab.EFA)
+	startHolder(t, g, "", "efa_0 qps 5")
+	g.MustRun(t, scriptTools+"start serve rdmascope serve; ready serve")
+	t.Cleanup(func() { g.MustRun(t, scriptTools+"stop serve") })
+	awaitInGuest(t, g, scrapeInGuest, `rdmascope_objects{device="efa_0",kind="qp"} 5`)
+}
+
+func TestMLX5sOtherQPs(t *testing.T) {
+	t.Parallel()
+	const switches = "/sys/module/rdma_rxe/parameters/imitate_"
+	g := imitating(t, lab.MLX5)
+
+	g.MustRun(t, "echo Y > "+switches+"devx")
+	devx := startHolder(t, g, "", "mlx5_0 queues")
+	says := fmt.Sprintf("holder (pid %s) may have more QPs on mlx5_0: the kernel lists neither DC targets nor QPs made through DEVX", devx.pid)
+	out := runEach(t, g,
+		"rdmascope res qp 2>&1", "rdmascope timeouts 2>&1",
+		"rdmascope dump -o devx.tar.gz >&2; rdmascope res qp --from devx.tar.gz 2>&1",
+		"rdmascope res 2>&1", "rdmascope doctor --from devx.tar.gz || [ $? = 1 ]")
+	for _, listing := range out[:3] {
+		wantLines(t, listing, says)
+	}
+	wantLines(t, out[3], "may have more QPs than are counted")
+	wantLines(t, out[4], fmt.Sprintf("QPs that are not listed (holder (pid %s))", devx.pid))
+	devx.stop()
+
+	g.MustRun(t, "echo N > "+switches+"devx; echo Y > "+switches+"dci")
+	dci := startHolder(t, g, "", "mlx5_0 qps 2")
+	out = runEach(t, g, "rdmascope res; rdmascope res -dd", "rdmascope res qp 2>&1", "rdmascope res qp -dd")
+	wantLines(t, out[0], "mlx5_0 qp 3/", "mlx5_0 qp 4/")
+	wantLines(t, out[1], "DRIVER INIT "+dci.pid+" holder")
+	wantLines(t, out[2], "subtype DCI", "subtype REG_UMR")
+	if strings.Contains(out[1], "mlx5_ib") || strings.Contains(out[1], "warning") {
+		t.Errorf("the driver's own QP or a warning in:\n%s", out[1])
+	}
+}
+
+func TestDefaultChecksOnImitations(t *testing.T) {
+	t.Parallel()
+	for _, imitation := range lab.Imitations() {
+		t.Run(string(imitation), func(t *testing.T) {
+			t.Parallel()
+			run := runCheck(t, imitating(t, imitation), "").wantStatus(t, 0)
+			for _, name := range []string{"trace", "counters", "protocol", "limits", "unplug"} {
+				if c := run.want(t, name, "pass"); len(c.Warnings) > 0 {
+					t.Errorf("%s warns: %q", name, c.Warnings)
+				}
+			}
+			if unplugs := run.want(t, "unplug", "pass").Unplugs; len(unplugs) != 1 || !unplugs[0].Detaches {
+				t.Errorf("want one removal that detaches, got %+v", unplugs)
+			}
+		})
+	}
+}

@@ -118,6 +118,9 @@ func (f *resFlags) answer(cmd *cobra.Command, q *query.Query) error {
 		if err := state.Summary(out, f.Format, s, q.Link.Devices(s)); err != nil {
 			return err
 		}
+		for _, caveat := range query.CountCaveats(s, q.Link.Devices(s)) {
+			warnf(cmd, "%s", caveat)
+		}
 		return warnMissing(cmd, s, q.Link, sources...)
 	}
 	rows := q.Rows(s)

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"rdmascope/internal/collect"
@@ -42,7 +44,10 @@ func (t *timeoutsCommand) list(cmd *cobra.Command, _ []string) error {
 	if t.pid != 0 && len(host.Libraries) == 0 {
 		warnf(cmd, "process %d has neither the libraries nor the variables of NCCL or UCX", t.pid)
 	}
-	if observed.ProbeError != nil && len(host.Connections) > 0 {
+	for _, unlisted := range query.UnlistedQPs(observed.Snapshot, observed.Snapshot.Devices, t.pid) {
+		warnf(cmd, "%s", unlisted)
+	}
+	if observed.ProbeError != nil && slices.ContainsFunc(host.Connections, (*timers.Connection).HasSettings) {
 		warnf(cmd, "nothing was observed, so only defaults are known: %v", observed.ProbeError)
 	}
 	status := warnMissing(cmd, observed.Snapshot, query.Link{}, snapshot.ObjectSource(snapshot.KindQP), snapshot.ObjectSource(snapshot.KindCMID))

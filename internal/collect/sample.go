@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/linux/ethtool"
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
@@ -49,7 +50,11 @@ func (m sampling) readDevice(t target) {
 	}
 	kinds := slices.Clone(m.options.Kinds)
 	if i := slices.Index(kinds, snapshot.KindQP); i >= 0 {
-		kinds = append(slices.Delete(kinds, i, i+1), snapshot.KindQP)
+		kinds = slices.Delete(kinds, i, i+1)
+		if m.needsPDs(t) {
+			kinds = append(kinds, snapshot.KindPD)
+		}
+		kinds = append(kinds, snapshot.KindQP)
 	}
 	for _, kind := range kinds {
 		listing = append(listing, step{snapshot.ObjectSource(kind), func(s *reading) error { return m.readObjects(s, t, kind, into) }})
@@ -65,16 +70,31 @@ func (m sampling) readDevice(t target) {
 	forEach([][]step{listing, counting}, func(steps []step) { m.inTurn(t.name, m.number, m.options.Deadline, steps) })
 }
 
+// needsPDs reports whether a listing of all of a device's QPs needs its PDs added. They show which processes may have
+// QPs that are not listed.
+func (m sampling) needsPDs(t target) bool {
+	whole := m.options.IDs[snapshot.KindQP] == nil && (m.options.Port == 0 || t.handle.LastPort <= 1)
+	return whole && !slices.Contains(m.options.Kinds, snapshot.KindPD) && driver.Named(m.sys.Driver(t.name)).UnlistedQPs != ""
+}
+
 func (m sampling) readCounts(s *reading, t target, into *snapshot.DeviceSample) error {
 	return m.withDevice(t, func(conn *nldev.Conn) error {
-		counts, err := conn.Counts(t.handle)
-		s.keep(func() { into.Counts = counts })
-		if err != nil || !m.wants(DriverOwn) {
+		counts, err := conn.CountsWithDriverType(t.handle)
+		if err != nil {
 			return err
 		}
-		all, err := conn.CountsWithDriverOwn(t.handle)
-		s.keep(func() { into.DriverOwn = all[snapshot.KindQP] - min(all[snapshot.KindQP], counts[snapshot.KindQP]) })
-		return err
+		// A count does not say whose the QPs of type DRIVER are, but the driver's own come first and are few.
+		own := driver.Named(m.sys.Driver(t.name)).OwnQPs
+		if own > 0 {
+			plain, err := conn.Counts(t.handle)
+			if err != nil {
+				return err
+			}
+			own = min(own, counts[snapshot.KindQP]-min(counts[snapshot.KindQP], plain[snapshot.KindQP]))
+			counts[snapshot.KindQP] -= own
+		}
+		s.keep(func() { into.Counts, into.DriverOwn = counts, own })
+		return nil
 	})
 }
 

@@ -8,7 +8,7 @@ import (
 	"rdmascope/internal/snapshot"
 )
 
-// end is one end of a connection: a cm_id with its QP, or an RC QP that has no cm_id.
+// end is one end of a connection: a cm_id with its QP, or a reliable QP that has no cm_id.
 // oldID and oldQP are the same objects in the sample before. Any of the four may be nil.
 type end struct {
 	host                 *host
@@ -50,12 +50,17 @@ func (h *host) findEnds() []*end {
 			ends = append(ends, e)
 		}
 		for i := range now.Objects[snapshot.KindQP] {
-			if qp := &now.Objects[snapshot.KindQP][i]; qp.QP != nil && qp.QP.Type == ib.QPTypeRC && !qp.QP.DriverOwn && claims[qp.ID] == nil {
+			if qp := &now.Objects[snapshot.KindQP][i]; isReliable(qp) && claims[qp.ID] == nil {
 				ends = append(ends, &end{host: h, device: device.Name, qp: qp, oldQP: earlier[qp.ID]})
 			}
 		}
 	}
 	return ends
+}
+
+// isReliable accepts RC QPs, and processes' QPs of type DRIVER: EFA's SRD and mlx5's DCI.
+func isReliable(o *snapshot.Object) bool {
+	return o.QP != nil && (o.QP.Type == ib.QPTypeRC || o.QP.Type == ib.QPTypeDriver && o.Kernel == "")
 }
 
 func (e *end) object() *snapshot.Object {

@@ -12,6 +12,7 @@ import (
 	"rdmascope/internal/ib"
 	"rdmascope/internal/rdmastack"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/snapshot/query"
 	"rdmascope/internal/text"
 )
 
@@ -31,6 +32,9 @@ func examineStuck(h *host) {
 				summary: fmt.Sprintf("Reading %s hangs in the kernel.", strings.TrimSpace(string(source.Name)+" "+source.Subject)),
 			})
 		}
+	}
+	for _, unlisted := range query.UnlistedQPs(h.Snapshot, h.present(), h.exam.PID) {
+		h.skip("QPs that are not listed", unlisted.Why, unlisted.Names()...)
 	}
 	if h.recent.before == nil {
 		return

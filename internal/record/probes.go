@@ -31,8 +31,8 @@ var ErrNoTimers = errors.New("there is no InfiniBand or RoCE device, and iWARP l
 const (
 	// callsAtOnce is how many threads can be inside a probed function. A job starts all its ranks together.
 	callsAtOnce = "512"
-	// connectedOnly leaves out the SMI, GSI and UD types.
-	connectedOnly = "qp_type > 1 && qp_type != 4"
+	// connectedOnly leaves out the SMI, GSI and UD types, and those above DRIVER, which drivers keep for themselves.
+	connectedOnly = "qp_type > 1 && qp_type != 4 && qp_type <= 255"
 )
 
 // prober defines one recording's kprobe events, in a group of their own.

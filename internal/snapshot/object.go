@@ -62,7 +62,7 @@ func (o *Object) State() string {
 type QP struct {
 	Type  ib.QPType  `json:"type"`
 	State ib.QPState `json:"state"`
-	// DriverOwn marks a QP that the kernel lists only when asked for driver details.
+	// DriverOwn marks a QP that the driver keeps for itself.
 	DriverOwn bool                        `json:"driver_own,omitempty"`
 	PathMig   opt.Value[ib.PathMigration] `json:"path_mig,omitzero"`
 	SQPSN     uint32                      `json:"sq_psn"`

@@ -24,6 +24,9 @@ type Connection struct {
 	// Peer is valid for a connection of rdma_cm.
 	Peer  netip.AddrPort
 	IWARP bool
+	// Type is the QP's. OwnTimers says why its driver does not use the timers that a program sets, if it does not.
+	Type      ib.QPType
+	OwnTimers string
 
 	Observed, Environment, Default ib.QPSettings
 	// DefaultOf names whose defaults those are.
@@ -34,6 +37,11 @@ type Connection struct {
 
 // RoCEDefaults are rdma_cm's ACK timeouts on RoCE, in newer and in older kernels. Nothing says which a kernel has.
 var RoCEDefaults = [2]ib.AckTimeout{17, 19}
+
+// HasSettings is false for a QP that has none of InfiniBand's settings: one of iWARP, or of a driver's own transport.
+func (c *Connection) HasSettings() bool {
+	return !c.IWARP && (c.OwnTimers == "" || c.Type != ib.QPTypeDriver)
+}
 
 // Settings is the best that is known.
 func (c *Connection) Settings() ib.QPSettings { return c.Observed.Or(c.Environment).Or(c.Default) }
@@ -102,12 +110,13 @@ func Connections(s *snapshot.Snapshot, observations []*conn.QP) (connections []*
 				continue
 			}
 			c := &Connection{Device: device.Name, Driver: device.Driver, Number: qp.ID, Owner: owners.Of(qp), IWARP: device.Protocol == ib.ProtocolIWARP}
+			c.Type, c.OwnTimers = qp.QP.Type, driver.Named(device.Driver).OwnTimers
 			id := ids[qp.ID]
 			if id != nil {
 				c.Peer, c.Owner = id.CMID.Dst, owners.Of(id) // netlink names rdma_cm as the owner of a kernel consumer's QP
 			}
 			connections = append(connections, c)
-			if c.IWARP {
+			if !c.HasSettings() {
 				continue
 			}
 			c.observe(qp.QP, seen[qpKey{device.Name, qp.ID}])
@@ -117,9 +126,20 @@ func Connections(s *snapshot.Snapshot, observations []*conn.QP) (connections []*
 			} else {
 				c.assumeCMClient(id.Kernel, listeners[listener{id.Kernel, id.CMID.Src.Port()}], device.Protocol == ib.ProtocolRoCE)
 			}
+			if c.OwnTimers != "" {
+				c.forgetTimers()
+			}
 		}
 	}
 	return connections
+}
+
+// forgetTimers removes the timers that were asked for, which the driver does not use.
+func (c *Connection) forgetTimers() {
+	for _, s := range []*ib.QPSettings{&c.Observed, &c.Environment, &c.Default} {
+		s.AckTimeout, s.RNRTimer = opt.Value[ib.AckTimeout]{}, opt.Value[ib.RNRTimer]{}
+	}
+	c.RoCEDefault = false
 }
 
 func isConnected(qp *snapshot.QP) bool {
@@ -166,9 +186,8 @@ func (c *Connection) decode(qp *snapshot.Object, d *driver.Driver) {
 // driver left it out, and would otherwise read as infinite.
 func ForgetUnreported(s *snapshot.Snapshot, answers []*conn.QP) {
 	for _, q := range answers {
-		device := s.Device(q.Device)
-		if device != nil && q.Settings.AckTimeout.V == 0 && !driver.Named(device.Driver).QueryGivesAckTimeout {
-			q.Settings.AckTimeout = opt.Value[ib.AckTimeout]{}
+		if device := s.Device(q.Device); device != nil && q.Settings.AckTimeout.OK {
+			q.Settings.AckTimeout = driver.Named(device.Driver).QueriedAckTimeout(q.Settings.AckTimeout.V)
 		}
 	}
 }

@@ -54,6 +54,8 @@ const longDetection = 5 * time.Minute
 // Warnings says which settings never give up. With no driver named, it also warns of what only Soft-RoCE does.
 func Warnings(s ib.QPSettings, driverName string) (warnings []string) {
 	switch d := driver.Named(driverName).Detection(s); {
+	case driver.Named(driverName).OwnTimers != "":
+		warnings = append(warnings, driver.Named(driverName).OwnTimers)
 	case s.AckTimeout == opt.Of(ib.AckTimeout(0)):
 		warnings = append(warnings, "an ACK timeout of 0 is infinite: a dead peer is never noticed")
 	case d.V == ib.Forever:

@@ -10,6 +10,7 @@ import (
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/snapshot/query"
 	"rdmascope/internal/text"
 )
 
@@ -102,6 +103,9 @@ func qpsView(owner snapshot.Owner) *view {
 		}}
 		s := m.survey.Snapshot
 		owners := s.Owners()
+		if unlisted := query.UnlistedQPs(s, s.Devices, owner.PID); owner.PID != 0 && len(unlisted) > 0 {
+			t.empty = "none is listed: " + unlisted[0].Why
+		}
 		for _, device := range s.Devices {
 			sample := s.Latest().Device(device.Name)
 			cmIDs := sample.CMIDsByQP()

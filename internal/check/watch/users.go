@@ -24,7 +24,7 @@ func eachDevice(ctx context.Context, names []string, visit func(device string, o
 	defer conn.Close()
 	devices, err := conn.DevicesWhere(func(name string) bool { return slices.Contains(names, name) })
 	for _, device := range devices {
-		counts, failure := conn.Counts(device)
+		counts, failure := conn.CountsWithDriverType(device)
 		err = errors.Join(err, failure)
 		var all []snapshot.Object
 		for _, kind := range snapshot.Kinds {

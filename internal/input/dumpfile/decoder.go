@@ -140,7 +140,9 @@ func parseListing(name string) (l listing, ok bool) {
 }
 
 func (d *Decoder) selects(l listing) bool {
-	return slices.Contains(d.selection.Kinds, l.kind) && (d.selection.AllSamples || l.sample >= d.manifest.Samples)
+	// The PDs show which processes may have QPs that are not listed.
+	wanted := slices.Contains(d.selection.Kinds, l.kind) || l.kind == snapshot.KindPD && slices.Contains(d.selection.Kinds, snapshot.KindQP)
+	return wanted && (d.selection.AllSamples || l.sample >= d.manifest.Samples)
 }
 
 func (d *Decoder) readObjects(from io.Reader, size int64, l listing) error {
@@ -235,7 +237,11 @@ func (d *Decoder) finish(damage error) (format.Result, error) {
 		return result, err
 	}
 	d.snap.MaskSettings() // a dump of an older version may hold credentials
-	return result, d.attachObjects()
+	if err := d.attachObjects(); err != nil {
+		return result, err
+	}
+	returnProcessQPs(d.snap)
+	return result, nil
 }
 
 // dropIncomplete leaves out the samples that did not arrive, and marks the listings and the log that did not as failed.

@@ -160,17 +160,17 @@ func decodePort(payload []byte) (Port, error) {
 }
 
 // Counts counts a device's objects, everyone's, without a call into the driver.
-// It leaves out the driver's own QPs where the kernel tells them apart.
+// Where the kernel tells QPs of type DRIVER apart, it leaves them out, whether they are the driver's or a process's.
 func (c *Conn) Counts(device Device) (snapshot.Counts, error) { return c.counts(device, false) }
 
-// CountsWithDriverOwn is Counts with those QPs.
-func (c *Conn) CountsWithDriverOwn(device Device) (snapshot.Counts, error) {
+// CountsWithDriverType is Counts with those QPs.
+func (c *Conn) CountsWithDriverType(device Device) (snapshot.Counts, error) {
 	return c.counts(device, true)
 }
 
-func (c *Conn) counts(device Device, driverOwn bool) (snapshot.Counts, error) {
+func (c *Conn) counts(device Device, driverType bool) (snapshot.Counts, error) {
 	request := onDevice(device.Index)
-	if driverOwn {
+	if driverType {
 		request = request.add(attrDriverDetails, []byte{1})
 	}
 	payload, err := c.call(cmdResGet, 0, request)

@@ -25,8 +25,9 @@ type fakeKernel struct {
 }
 
 type fakeQP struct {
-	port          uint32
-	fails, driver bool
+	port uint32
+	// driver gives it the type DRIVER, and own makes the kernel its owner.
+	fails, driver, own bool
 }
 
 var twoPorts = Device{Index: 3, Name: "mlx5_0", LastPort: 2}
@@ -110,6 +111,9 @@ func (k *fakeKernel) fill(key, port uint32) (attrs, unix.Errno) {
 		qpType = ib.QPTypeDriver
 	}
 	a := attrs(nil).u32(attrResLQPN, key&(1<<snapshot.QPNBits-1)).add(attrResType, []byte{byte(qpType)})
+	if qp.own {
+		a = a.text(attrResKernName, "mlx5_ib")
+	}
 	if qp.port != 0 {
 		a = a.u32(attrPortIndex, qp.port)
 	}

@@ -60,9 +60,9 @@ type lister struct {
 	kind   snapshot.Kind
 	query  Query
 
-	expected  int  // objects on the device at the start, the driver's own included
-	driverOwn int  // how many of those only a dump with driver details shows
-	byNumber  bool // false once the kernel has refused a request by number
+	expected int  // objects on the device at the start, the driver's own included
+	detailed int  // how many of those the kernel shows only when asked for driver details
+	byNumber bool // false once the kernel has refused a request by number
 
 	objects []snapshot.Object
 	// elsewhere holds the keys of objects that exist, but on no port that was asked.
@@ -140,7 +140,7 @@ func (l *lister) runForIDs() error {
 	if _, err := l.fetch(keys); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(l.objects, isDriverType) {
+	if slices.ContainsFunc(l.objects, isDriverOwn) {
 		if err := l.count(); err != nil {
 			return err
 		}
@@ -153,7 +153,10 @@ func (l *lister) runForIDs() error {
 	return l.dumpPortless()
 }
 
-func isDriverType(o snapshot.Object) bool { return o.QP != nil && o.QP.Type == ib.QPTypeDriver }
+// isDriverOwn goes by the owner as well as the type, since processes have QPs of type DRIVER too: EFA's SRD, and mlx5's DCI.
+func isDriverOwn(o snapshot.Object) bool {
+	return o.QP != nil && o.QP.Type == ib.QPTypeDriver && o.Kernel != ""
+}
 
 func (l *lister) count() error {
 	all, err := l.conn.counts(l.device, true)
@@ -166,7 +169,7 @@ func (l *lister) count() error {
 		return err
 	}
 	plain, err := l.conn.counts(l.device, false)
-	l.driverOwn = max(0, l.expected-int(plain[l.kind]))
+	l.detailed = max(0, l.expected-int(plain[l.kind]))
 	return err
 }
 
@@ -228,7 +231,7 @@ func (l *lister) startDump() (err error) {
 	if l.query.Port != 0 {
 		request = request.u32(attrPortIndex, l.query.Port)
 	}
-	if l.query.DriverOwn {
+	if l.kind == snapshot.KindQP {
 		request = request.add(attrDriverDetails, []byte{1})
 	}
 	size := partSize
@@ -291,14 +294,14 @@ func (l *lister) addPortless() error {
 // settle drops what was not asked for, and says whether the dump broke off.
 func (l *lister) settle() error {
 	missing := max(0, l.expected-l.seen())
-	if l.driverOwn > 0 {
+	if l.detailed > 0 {
 		for i := range l.objects {
-			if isDriverType(l.objects[i]) {
+			if isDriverOwn(l.objects[i]) {
 				l.objects[i].QP.DriverOwn = true
 			}
 		}
 		if !l.query.DriverOwn {
-			l.objects = slices.DeleteFunc(l.objects, isDriverType)
+			l.objects = slices.DeleteFunc(l.objects, isDriverOwn)
 		}
 	}
 	if l.query.IDs != nil {

@@ -26,7 +26,7 @@ func dense(count int) *fakeKernel {
 func (k *fakeKernel) keys(query Query) []uint32 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(k.qps)), func(key uint32) bool {
 		qp := k.qps[key]
-		return qp.driver && !query.DriverOwn || query.Port != 0 && qp.port != query.Port
+		return qp.own && !query.DriverOwn || query.Port != 0 && qp.port != query.Port
 	})
 }
 
@@ -43,8 +43,8 @@ func drawKernel(t *rapid.T, failures bool) (*fakeKernel, Query) {
 	k.perPart = rapid.IntRange(1, 9).Draw(t, "per part")
 	for _, key := range rapid.SliceOfN(rapid.Uint32Range(2, 3000), 0, 60).Draw(t, "numbers") {
 		oddity := rapid.IntRange(0, 9).Draw(t, "oddity")
-		k.qps[key] = fakeQP{port: rapid.Uint32Range(0, 2).Draw(t, "port"), driver: oddity == 8, fails: failures && oddity == 9}
-		if qp := k.qps[key]; qp.driver && qp.port == 0 {
+		k.qps[key] = fakeQP{port: rapid.Uint32Range(0, 2).Draw(t, "port"), driver: oddity == 7 || oddity == 8, own: oddity == 8, fails: failures && oddity == 9}
+		if qp := k.qps[key]; qp.own && qp.port == 0 {
 			delete(k.qps, key)
 		}
 	}

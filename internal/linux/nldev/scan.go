@@ -64,8 +64,8 @@ func keyRange(keys []uint32, from, to uint32) []uint32 {
 
 // scan asks for one number after another until every object is accounted for, or it has missed too often.
 func (l *lister) scan(from uint32, misses int) (complete bool, err error) {
-	// The dump silently skipped the driver's QPs and other ports' objects, but the count includes them.
-	if l.query.Port != 0 || l.driverOwn > 0 && !l.query.DriverOwn || l.broke != 0 {
+	// The dump silently skipped other ports' objects, but the count includes them.
+	if l.query.Port != 0 || l.broke != 0 {
 		if err := l.fetchUnseenBelow(from, &misses); err != nil {
 			return false, err
 		}

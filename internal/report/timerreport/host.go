@@ -21,6 +21,8 @@ type Connection struct {
 	Owner  string         `json:"owner,omitempty"`
 	Peer   netip.AddrPort `json:"peer,omitzero"`
 	IWARP  bool           `json:"iwarp,omitempty"`
+	// OwnTimers says why the driver does not use the timers that a program sets, if it does not.
+	OwnTimers string `json:"own_timers,omitempty"`
 	ib.QPSettings
 	Detection Limit `json:"detection,omitzero"`
 	// These two are set where the ACK timeout is one of two defaults. Detection is then that of the first.
@@ -44,7 +46,7 @@ var columns = [...]struct {
 func connectionOf(c *timers.Connection) Connection {
 	bounds := c.Detection()
 	row := Connection{
-		Device: c.Device, QP: c.Number, PID: c.Owner.PID, Owner: c.Owner.Comm, Peer: c.Peer, IWARP: c.IWARP,
+		Device: c.Device, QP: c.Number, PID: c.Owner.PID, Owner: c.Owner.Comm, Peer: c.Peer, IWARP: c.IWARP, OwnTimers: c.OwnTimers,
 		QPSettings: c.Settings(), Detection: limitOf(bounds[0]), Origins: map[string]string{},
 	}
 	for i, column := range columns {
@@ -115,7 +117,7 @@ func writeConnections(w io.Writer, connections []*timers.Connection) error {
 		}
 		table.Add(row.Device, fmt.Sprint(row.QP), owner, peer, timeout, numberText(row.RetryCount), numberText(row.ResponderResources),
 			numberText(row.InitiatorDepth), noticed, row.originText())
-		if bounds[0].V == ib.Forever {
+		if bounds[0].V == ib.Forever || c.OwnTimers != "" && !c.IWARP {
 			warnings = append(warnings, timers.Warnings(row.QPSettings, c.Driver)[0])
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/query"
@@ -122,13 +123,18 @@ func isSame(was, now *snapshot.Object) bool {
 		was.Kernel == now.Kernel && (was.PID == now.PID || now.PID == 0) && was.PDN == now.PDN && was.CTXN == now.CTXN
 }
 
+// psnsMove reports whether the PSNs that the device gives follow its traffic.
+func (t *tally) psnsMove() bool {
+	return t.device.Protocol != ib.ProtocolIWARP && !driver.Named(t.device.Driver).QueryGivesFirstPSNs
+}
+
 func (t *tally) compareOne(group Group, was, now *snapshot.Object) {
 	switch from, to := was.State(), now.State(); {
 	case from == "" || to == "":
 	case from != to:
 		change := entry(&t.States, t.transitions, transition{group, from, to}, StateChange{Group: group, From: from, To: to})
 		change.IDs = append(change.IDs, now.ID)
-	case was.QP != nil && now.QP != nil && now.QP.State == ib.QPStateRTS && now.QP.RQPSN.OK && t.device.Protocol != ib.ProtocolIWARP:
+	case was.QP != nil && now.QP != nil && now.QP.State == ib.QPStateRTS && now.QP.RQPSN.OK && t.psnsMove():
 		progress := entry(&t.Progress, t.progress, group, Progress{group, []uint32{}, []uint32{}})
 		if was.QP.SQPSN != now.QP.SQPSN || was.QP.RQPSN != now.QP.RQPSN {
 			progress.Moving = append(progress.Moving, now.ID)

@@ -3,6 +3,7 @@ package query
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
@@ -49,6 +50,11 @@ func (q *Query) Caveats(s *snapshot.Snapshot) (caveats []string) {
 					ownerless++
 				}
 			}
+		}
+	}
+	if slices.Contains(q.Kinds(), snapshot.KindQP) {
+		for _, unlisted := range UnlistedQPs(s, q.Link.Devices(s), 0) {
+			add("%s", unlisted)
 		}
 	}
 	if s.Scope.PID != 0 {

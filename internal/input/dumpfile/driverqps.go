@@ -1,0 +1,26 @@
+package dumpfile
+
+import (
+	"rdmascope/internal/driver"
+	"rdmascope/internal/snapshot"
+)
+
+// returnProcessQPs corrects a dump of an older version, which took every QP of type DRIVER for the driver's own, and so
+// hid those of processes, such as EFA's. It changes nothing in a newer dump.
+func returnProcessQPs(s *snapshot.Snapshot) {
+	for _, device := range s.Devices {
+		for _, sample := range s.Samples {
+			part := sample.Device(device.Name)
+			if own := driver.Named(device.Driver).OwnQPs; part.Counts != nil && part.DriverOwn > own {
+				part.Counts[snapshot.KindQP] += part.DriverOwn - own
+				part.DriverOwn = own
+			}
+			qps := part.Objects[snapshot.KindQP]
+			for i := range qps {
+				if qps[i].QP != nil && qps[i].Kernel == "" {
+					qps[i].QP.DriverOwn = false
+				}
+			}
+		}
+	}
+}
