@@ -187,7 +187,7 @@ func TestLookingCommandsOnImitations(t *testing.T) {
 			wantLines(t, out[7], h.pid+" holder")
 			wantLines(t, out[8], c.ping, `"succeeded": 1`)
 			wantNoRings(t, g, dump)
-			for _, misleading := range []string{"nothing was observed", "may have more QPs", "REG_UMR", "[mlx5_ib]", `"ack_timeout": 0`} {
+			for _, misleading := range []string{"nothing was observed", "may have more QPs", "REG_UMR", `"ack_timeout": 0`} {
 				if all := strings.Join(out, ""); strings.Contains(all, misleading) {
 					t.Errorf("%q in:\n%s", misleading, all)
 				}
@@ -199,10 +199,10 @@ func TestLookingCommandsOnImitations(t *testing.T) {
 func TestAnEFAJobIsServed(t *testing.T) {
 	t.Parallel()
 	g := imitating(t, lab.EFA)
-	startHolder(t, g, "", "efa_0 qps 5")
+	startHolder(t, g, "", "efa_0 queues")
 	g.MustRun(t, scriptTools+"start serve rdmascope serve; ready serve")
 	t.Cleanup(func() { g.MustRun(t, scriptTools+"stop serve") })
-	awaitInGuest(t, g, scrapeInGuest, `rdmascope_objects{device="efa_0",kind="qp"} 5`)
+	awaitInGuest(t, g, scrapeInGuest, `rdmascope_objects{device="efa_0",kind="qp"} 2`)
 }
 
 func TestMLX5sOtherQPs(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/opt"
@@ -24,6 +25,8 @@ type target struct {
 	handle   nldev.Device
 	device   *snapshot.Device
 	ports    []uint32
+	// adapter is what is known of an adapter's driver. For a soft device it has nothing set.
+	adapter *driver.Driver
 }
 
 func withNetlink(use func(*nldev.Conn) error) error {
@@ -78,7 +81,9 @@ func (r *run) findDevices() {
 		t := target{name: device.Name, presence: device.Presence, device: device}
 		if i := slices.IndexFunc(listed, func(d nldev.Device) bool { return d.Name == device.Name }); i >= 0 {
 			t.handle = listed[i]
+			device.Driver = r.sys.AdapterDriver(device.Name) // counts and listings need it, even without Attributes
 		}
+		t.adapter = driver.Named(device.Driver)
 		for _, port := range device.Ports {
 			if r.options.Port == 0 || r.options.Port == port.Number {
 				t.ports = append(t.ports, port.Number)

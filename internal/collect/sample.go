@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"rdmascope/internal/driver"
 	"rdmascope/internal/linux/ethtool"
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
@@ -74,7 +73,7 @@ func (m sampling) readDevice(t target) {
 // QPs that are not listed.
 func (m sampling) needsPDs(t target) bool {
 	whole := m.options.IDs[snapshot.KindQP] == nil && (m.options.Port == 0 || t.handle.LastPort <= 1)
-	return whole && !slices.Contains(m.options.Kinds, snapshot.KindPD) && driver.Named(m.sys.Driver(t.name)).UnlistedQPs != ""
+	return whole && !slices.Contains(m.options.Kinds, snapshot.KindPD) && t.adapter.UnlistedQPs != ""
 }
 
 func (m sampling) readCounts(s *reading, t target, into *snapshot.DeviceSample) error {
@@ -84,7 +83,7 @@ func (m sampling) readCounts(s *reading, t target, into *snapshot.DeviceSample) 
 			return err
 		}
 		// A count does not say whose the QPs of type DRIVER are, but the driver's own come first and are few.
-		own := driver.Named(m.sys.Driver(t.name)).OwnQPs
+		own := t.adapter.OwnQPs
 		if own > 0 {
 			plain, err := conn.Counts(t.handle)
 			if err != nil {

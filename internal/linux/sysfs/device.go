@@ -67,6 +67,14 @@ func (f FS) Driver(device string) string {
 	return dir.LinkBase("device/driver")
 }
 
+// AdapterDriver is Driver for an adapter, and "" for a virtual device. It reads nothing from the device, and so cannot hang.
+func (f FS) AdapterDriver(device string) string {
+	if f.IsVirtual(device) {
+		return ""
+	}
+	return f.deviceDir(device).LinkBase("device/driver")
+}
+
 func readGUID(dir pseudofs.Dir, name string) opt.Value[ib.GUID] {
 	var guid ib.GUID
 	err := guid.UnmarshalText([]byte(dir.TextOrEmpty(name)))
