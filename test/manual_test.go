@@ -119,8 +119,8 @@ func (e *expectation) hold(t *testing.T, g *labtest.Machine, command string) {
 	}
 	if e.endless {
 		// The listener of the stage makes way for that of an example.
-		script = fmt.Sprintf("%s\nstop listener; start example %s; await %q; kill -INT $!; wait $!; status=$?\n"+
-			"cat %s; start listener rdmascope ping --listen; ready listener; exit $status",
+		script = fmt.Sprintf("%s\nstop listener; start example %s; await %q; cat %s\n"+
+			"kill -INT $!; wait $!; status=$?; start listener rdmascope ping --listen; ready listener; exit $status",
 			scriptTools, command, "grep -qE '"+e.output.String()+"' "+output, output)
 	}
 	if result := g.Run(t, script); result.Status != e.status || !e.output.MatchString(result.Stdout) {
