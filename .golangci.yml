@@ -30,11 +30,13 @@ linters:
             - "!$test"
             - "**/internal/ib/**"
             - "**/internal/opt/**"
+            - "**/internal/secret/**"
             - "**/internal/text/**"
             - "**/internal/version/**"
           allow:
             - rdmascope/internal/ib
             - rdmascope/internal/opt
+            - rdmascope/internal/secret
             - rdmascope/internal/text
             - rdmascope/internal/version
           deny:
@@ -48,15 +50,18 @@ linters:
             - "**/internal/snapshot/*.go"
             - "**/internal/event/*.go"
             - "**/internal/finding/**"
+            - "**/internal/message/**"
             - "**/internal/check/result/**"
           allow:
             - rdmascope/internal/ib
             - rdmascope/internal/opt
+            - rdmascope/internal/secret
             - rdmascope/internal/text
             - rdmascope/internal/version
             - rdmascope/internal/check/result
             - rdmascope/internal/event$
             - rdmascope/internal/finding
+            - rdmascope/internal/message
             - rdmascope/internal/snapshot$
           deny:
             - pkg: rdmascope/internal/
@@ -67,18 +72,22 @@ linters:
           files:
             - "!$test"
             - "**/internal/driver/**"
+            - "**/internal/rdmastack/**"
             - "**/internal/consumer/**"
           allow:
             - rdmascope/internal/ib
             - rdmascope/internal/opt
+            - rdmascope/internal/secret
             - rdmascope/internal/text
             - rdmascope/internal/version
             - rdmascope/internal/check/result
             - rdmascope/internal/event$
             - rdmascope/internal/finding
+            - rdmascope/internal/message
             - rdmascope/internal/snapshot$
             - rdmascope/internal/consumer
             - rdmascope/internal/driver
+            - rdmascope/internal/rdmastack
           deny:
             - pkg: rdmascope/internal/
               desc: see the layers in docs/architecture.md
@@ -95,14 +104,17 @@ linters:
           allow:
             - rdmascope/internal/ib
             - rdmascope/internal/opt
+            - rdmascope/internal/secret
             - rdmascope/internal/text
             - rdmascope/internal/version
             - rdmascope/internal/check/result
             - rdmascope/internal/event$
             - rdmascope/internal/finding
+            - rdmascope/internal/message
             - rdmascope/internal/snapshot$
             - rdmascope/internal/consumer
             - rdmascope/internal/driver
+            - rdmascope/internal/rdmastack
             - rdmascope/internal/child
             - rdmascope/internal/linux
             - rdmascope/internal/undo
@@ -123,14 +135,17 @@ linters:
           allow:
             - rdmascope/internal/ib
             - rdmascope/internal/opt
+            - rdmascope/internal/secret
             - rdmascope/internal/text
             - rdmascope/internal/version
             - rdmascope/internal/check/result
             - rdmascope/internal/event$
             - rdmascope/internal/finding
+            - rdmascope/internal/message
             - rdmascope/internal/snapshot$
             - rdmascope/internal/consumer
             - rdmascope/internal/driver
+            - rdmascope/internal/rdmastack
             - rdmascope/internal/child
             - rdmascope/internal/linux
             - rdmascope/internal/undo
@@ -159,14 +174,17 @@ linters:
           allow:
             - rdmascope/internal/ib
             - rdmascope/internal/opt
+            - rdmascope/internal/secret
             - rdmascope/internal/text
             - rdmascope/internal/version
             - rdmascope/internal/check/result
             - rdmascope/internal/event$
             - rdmascope/internal/finding
+            - rdmascope/internal/message
             - rdmascope/internal/snapshot$
             - rdmascope/internal/consumer
             - rdmascope/internal/driver
+            - rdmascope/internal/rdmastack
             - rdmascope/internal/doctor
             - rdmascope/internal/logs
             - rdmascope/internal/snapshot/diff
@@ -208,14 +226,17 @@ linters:
           allow:
             - rdmascope/internal/ib
             - rdmascope/internal/opt
+            - rdmascope/internal/secret
             - rdmascope/internal/text
             - rdmascope/internal/version
             - rdmascope/internal/check/result
             - rdmascope/internal/event$
             - rdmascope/internal/finding
+            - rdmascope/internal/message
             - rdmascope/internal/snapshot$
             - rdmascope/internal/consumer
             - rdmascope/internal/driver
+            - rdmascope/internal/rdmastack
             - rdmascope/internal/doctor
             - rdmascope/internal/logs
             - rdmascope/internal/snapshot/diff
@@ -224,6 +245,7 @@ linters:
             - rdmascope/internal/timeline
             - rdmascope/internal/timers
             - rdmascope/internal/report
+            - rdmascope/internal/workload$ # for the results of ping
             - rdmascope/internal/wholefile
           deny:
             - pkg: rdmascope/internal/
@@ -243,6 +265,10 @@ linters:
               desc: front ends draw what a job gives them
             - pkg: rdmascope/internal/lab
               desc: front ends draw what a job gives them
+            - pkg: rdmascope/internal/live
+              desc: front ends draw what a job gives them
+            - pkg: rdmascope/internal/monitor$
+              desc: front ends draw what a job gives them
             - pkg: rdmascope/internal/record
               desc: front ends draw what a job gives them
             - pkg: rdmascope/internal/verbs
@@ -261,6 +287,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # QPs is the plural of QP, not queries per second.
+      - linters: [revive]
+        text: var-naming.*QPS
 
 issues:
   max-issues-per-linter: 0

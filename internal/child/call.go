@@ -94,7 +94,7 @@ func Serve(requests io.Reader, answers io.Writer, handlers []Handler) error {
 	encoder := json.NewEncoder(answers)
 	for request := range queue {
 		if encoder.Encode(answerTo(ctx, request, byName)) != nil {
-			return nil //nolint:nilerr // the caller has gone, which is how serving ends
+			return nil // the caller has gone, which is how serving ends
 		}
 	}
 	return readErr

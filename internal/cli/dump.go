@@ -124,16 +124,17 @@ func (f *dumpFlags) run(cmd *cobra.Command) error {
 	}
 	file, summary := cmp.Or(f.output, f.defaultName()), cmd.OutOrStdout()
 	save := func(s *snapshot.Snapshot) error { return dumpfile.Write(cmd.Context(), cmd.OutOrStdout(), s) }
-	if file != "-" {
+	switch {
+	case file != "-":
 		output, err := dumpfile.Create(file, f.from)
 		if err != nil {
 			return err
 		}
 		defer output.Close()
 		save = func(s *snapshot.Snapshot) error { return output.Save(cmd.Context(), s) }
-	} else if text.IsTerminal(cmd.OutOrStdout()) {
+	case text.IsTerminal(cmd.OutOrStdout()):
 		return errors.New("a dump is binary: write it to a file with -o, or to a pipe")
-	} else {
+	default:
 		summary = cmd.ErrOrStderr()
 	}
 	if f.firmware && !policy.KeepsFirmware() {

@@ -110,7 +110,7 @@ func (r *run) readMemory(s *reading, pid uint32, process *snapshot.Process) erro
 // readView reads what a process in a container sees.
 func (r *run) readView(s *reading, pid uint32, process *snapshot.Process, files, network bool) error {
 	if files {
-		userspace := readUserspace(r.proc.Root(pid))
+		userspace := readUserspace(r.proc.Root(pid), s.alive)
 		s.keep(func() { process.Userspace = userspace })
 	}
 	if !network || !r.wants(Network) {
@@ -128,7 +128,8 @@ func (r *run) readView(s *reading, pid uint32, process *snapshot.Process, files,
 
 var libraryFolders = []string{"usr/lib/*-linux-gnu", "usr/lib64", "usr/lib", "usr/local/lib", "usr/local/lib64"}
 
-func readUserspace(root pseudofs.Dir) *snapshot.Userspace {
+// readUserspace calls alive after each step, because the libraries may be on a slow network filesystem.
+func readUserspace(root pseudofs.Dir, alive func()) *snapshot.Userspace {
 	u := new(snapshot.Userspace)
 	nodes := root.Sub("dev/infiniband")
 	for _, name := range nodes.Glob("*") {
@@ -141,6 +142,7 @@ func readUserspace(root pseudofs.Dir) *snapshot.Userspace {
 		for _, folder := range root.Glob(pattern) {
 			dir := root.Sub(folder)
 			for _, name := range []string{"libibverbs.so.1", "librdmacm.so.1"} {
+				alive()
 				if dir.Has(name) {
 					u.Libraries = append(u.Libraries, "/"+folder+"/"+cmp.Or(dir.LinkBase(name), name))
 				}
@@ -148,6 +150,7 @@ func readUserspace(root pseudofs.Dir) *snapshot.Userspace {
 			for _, provider := range dir.Glob("libibverbs/*.so") {
 				u.Libraries = append(u.Libraries, "/"+folder+"/"+provider)
 			}
+			alive()
 		}
 	}
 	for _, name := range root.Sub("etc/libibverbs.d").Glob("*.driver") {

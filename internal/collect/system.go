@@ -93,7 +93,7 @@ func (r *run) readOwnUserspace(s *reading) error {
 	if !r.live {
 		return errNotInFolder
 	}
-	userspace := readUserspace(r.root)
+	userspace := readUserspace(r.root, s.alive)
 	s.keep(func() { r.snap.Userspace = userspace })
 	return nil
 }

@@ -100,7 +100,7 @@ func TestPortSelection(t *testing.T) {
 
 func TestGIDIndexAndPKey(t *testing.T) {
 	for _, p := range PortChoosers() {
-		for value, want := range map[string]bool{"3": true, " 0x3": true, "-1": false, "auto": false, "": false} {
+		for value, want := range map[string]bool{"3": true, " 0x3": true, "-1": false, "auto": false, "": false} { //nolint:gocritic // strtol skips the space
 			if index, ok := p.GIDIndex(map[string]string{p.GIDIndexVariable: value}); ok != want || ok && index != 3 {
 				t.Errorf("%s=%s gives %d, %t", p.GIDIndexVariable, value, index, ok)
 			}

@@ -100,7 +100,7 @@ func parseLoss(text []byte) (loss Loss, ok bool) {
 // cutTask splits a line at the event's name. A thread's name may hold spaces, and is at most 15 bytes before escaping.
 func cutTask(text string) (task Task, label, fields string, ok bool) {
 	const longestTask = 4*15 + len("-4194304")
-	for end := 0; end < min(len(text), longestTask+1); end++ {
+	for end := range min(len(text), longestTask+1) {
 		if text[end] != ' ' || end == 0 || text[end-1] == ' ' {
 			continue
 		}

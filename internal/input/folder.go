@@ -71,7 +71,7 @@ func (o *opener) readFolder(at place, dir fs.SubFS, diskPath string) {
 		if o.budget.Err() != nil {
 			return
 		}
-		if !isHidden(entry.Name()) && !(matched && f.owns(folder, entry.Name())) && !repeatsRecording(folder, entry.Name()) {
+		if !isHidden(entry.Name()) && (!matched || !f.owns(folder, entry.Name())) && !repeatsRecording(folder, entry.Name()) {
 			inner := place{name: strings.TrimSuffix(at.name, "/") + "/" + entry.Name(), archives: at.archives, folders: at.folders + 1}
 			o.readEntry(inner, folder, dir, entry)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
+	"rdmascope/internal/message"
 )
 
 // causeTable holds the causes of the codes with numbers, the most often reported first.
@@ -79,7 +80,7 @@ func causesOf(c Code) []finding.ID {
 	switch {
 	case c.Family == FailedCall:
 		return callCauses(c.Subject, syscall.Errno(c.Number))
-	case c.Subject == noDevice:
+	case c.Subject == string(message.NoDevice):
 		return []finding.ID{finding.RDMAUnavailable, finding.PortDown, finding.PortNoManager}
 	}
 	causes := causeTable(c.Family)[c.Number]

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/ib"
+	"rdmascope/internal/message"
 )
 
 // Family is a set of codes. The same number means something else in each.
@@ -33,21 +34,6 @@ type Code struct {
 	Number int
 	// Subject is a FailedCall's function, or a Notice's id.
 	Subject string
-}
-
-// The notices.
-const (
-	noDevice         = "no-device"
-	connectionClosed = "connection-closed"
-	notResponding    = "server-not-responding"
-	errorRecovery    = "error-recovery"
-	queueFailed      = "queue-failed"
-)
-
-var noticeMeanings = map[string]string{
-	noDevice: "the program found no RDMA device", connectionClosed: "NFS/RDMA's connection was closed",
-	queueFailed:   "SPDK gave up a queue whose connection had failed",
-	notResponding: "NFS requests are going unanswered", errorRecovery: "NVMe/RDMA is tearing its queues down to reconnect",
 }
 
 var cmEventMeanings = []string{
@@ -132,7 +118,7 @@ func (c Code) String() string {
 func (c Code) Meaning() string {
 	switch {
 	case c.Family == Notice:
-		return noticeMeanings[c.Subject]
+		return message.Notice(c.Subject).Meaning()
 	case c.Family == FailedCall && c.Number == 0:
 		return "the log does not say why"
 	case c.Family == FailedCall:
@@ -151,7 +137,7 @@ func (c Code) Meaning() string {
 
 // isAftermath reports whether a code only follows some other failure.
 func (c Code) isAftermath() bool {
-	return c == Code{Family: Completion, Number: int(ib.WCFlushed)} || c.Family == Notice && c.Subject != noDevice ||
+	return c == Code{Family: Completion, Number: int(ib.WCFlushed)} || c.Family == Notice && c.Subject != string(message.NoDevice) ||
 		c == Code{Family: CMEvent, Number: int(ib.EventDisconnected)}
 }
 

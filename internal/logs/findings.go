@@ -8,6 +8,7 @@ import (
 
 	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
+	"rdmascope/internal/message"
 	"rdmascope/internal/text"
 )
 
@@ -108,9 +109,9 @@ func (e Entry) isProbe() bool {
 // aftermathFinding is a warning only for storage that stalled: flushes and disconnects also end every healthy connection.
 func (g *Group) aftermathFinding() *finding.Finding {
 	switch g.First.Code.Subject {
-	case notResponding:
+	case string(message.NotResponding):
 		return g.finding(finding.PeerUnresponsive, finding.Warning)
-	case errorRecovery, queueFailed:
+	case string(message.ErrorRecovery), string(message.QueueFailed):
 		return g.finding(finding.ConnectionClosed, finding.Warning)
 	}
 	return g.finding(finding.ConnectionClosed, finding.Info)

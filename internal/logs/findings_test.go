@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"rdmascope/internal/finding"
+	"rdmascope/internal/message"
 )
 
 const retriesExceeded = "NCCL WARN NET/IB : Got completion from peer 192.0.2.7<4000> with error 12, opcode 0, len 0, vendor err 129"
@@ -38,7 +39,7 @@ func TestFindings(t *testing.T) {
 }
 
 func TestEveryCauseHasACommandThatConfirmsIt(t *testing.T) {
-	codes := []Code{{Family: Notice, Subject: noDevice}}
+	codes := []Code{{Family: Notice, Subject: string(message.NoDevice)}}
 	for n := range 128 {
 		for _, family := range []Family{Completion, Reject, CMEvent, AsyncEvent} {
 			codes = append(codes, Code{Family: family, Number: n})

@@ -8,6 +8,7 @@ import (
 
 	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
+	"rdmascope/internal/message"
 )
 
 // Summary is what some logs say, with like errors gathered.
@@ -126,7 +127,7 @@ func (t *tally) add(e Entry) {
 		g.evidence[finding.GIDWrong] = []string{evidence}
 	}
 	// NFS, NVMe and SPDK say these over TCP too.
-	t.aboutRDMA = t.aboutRDMA || !slices.Contains([]string{notResponding, errorRecovery, queueFailed}, e.Code.Subject)
+	t.aboutRDMA = t.aboutRDMA || !slices.Contains([]string{string(message.NotResponding), string(message.ErrorRecovery), string(message.QueueFailed)}, e.Code.Subject)
 }
 
 // gidEvidence is about GIDs that cannot reach each other. A link-local pair is normal on InfiniBand, where NCCL prints none.

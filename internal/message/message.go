@@ -50,3 +50,14 @@ const (
 	ErrorRecovery    Notice = "error-recovery"
 	QueueFailed      Notice = "queue-failed"
 )
+
+// Meaning says the notice in plain words.
+func (n Notice) Meaning() string {
+	return map[Notice]string{
+		NoDevice:         "the program found no RDMA device",
+		ConnectionClosed: "NFS/RDMA's connection was closed",
+		NotResponding:    "NFS requests are going unanswered",
+		ErrorRecovery:    "NVMe/RDMA is tearing its queues down to reconnect",
+		QueueFailed:      "SPDK gave up a queue whose connection had failed",
+	}[n]
+}

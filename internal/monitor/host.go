@@ -66,7 +66,7 @@ func Saved(ctx context.Context, path string, stdin io.Reader, base collect.Optio
 	if err != nil {
 		return Host{}, warnings, err
 	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() || !s.Scope.Folder {
+	if info, _ := os.Stat(path); info == nil || !info.IsDir() || !s.Scope.Folder {
 		return Fixed(s), warnings, nil
 	}
 	reader := func(options collect.Options) Reader {

@@ -79,7 +79,7 @@ func Start(journal *undo.Journal, options Options) (*Recorder, error) {
 	}
 	// The pid alone could be another namespace's too.
 	name := fmt.Sprintf("rdmascope-%d-%x", os.Getpid(), time.Now().UnixNano()&0xffffffff)
-	r := &Recorder{options: options, tasks: newTaskTable(fs, options.Processes), stop: make(chan struct{}), done: make(chan struct{})}
+	r := &Recorder{options: options, tasks: newTaskTable(fs, options), stop: make(chan struct{}), done: make(chan struct{})}
 	r.probeGroup, r.removeProbes = strings.ReplaceAll(name, "-", "_"), func() error { return nil }
 	if options.Probes != NoProbes {
 		if r.removeProbes, err = journal.Record(undo.RemoveProbes(fs.ProbeFile(), r.probeGroup)); err != nil {

@@ -13,13 +13,25 @@ import (
 type taskTable struct {
 	fs        tracefs.FS
 	processes bool
+	// limit, unless it is 0, is the size at which the table starts again from the kernel's.
+	limit     int
 	tasks     map[int32]event.Task
 	refreshed bool // in this batch
 }
 
-func newTaskTable(fs tracefs.FS, processes bool) taskTable {
-	return taskTable{fs: fs, processes: processes, tasks: map[int32]event.Task{0: {Name: "<idle>"}}}
+// maxTasks is twice the largest table that the kernel keeps.
+const maxTasks = 1 << 16
+
+// newTaskTable keeps every name only if every event is kept, so that an endless recording does not grow.
+func newTaskTable(fs tracefs.FS, options Options) taskTable {
+	t := taskTable{fs: fs, processes: options.Processes, limit: maxTasks, tasks: idleTask()}
+	if options.Keep && options.KeepLatest == 0 {
+		t.limit = 0
+	}
+	return t
 }
+
+func idleTask() map[int32]event.Task { return map[int32]event.Task{0: {Name: "<idle>"}} }
 
 func (t *taskTable) allowRefresh() { t.refreshed = false }
 
@@ -37,6 +49,9 @@ func (t *taskTable) lookUp(pid int32) event.Task {
 // refresh ignores errors, because a task without a name is shown by its number.
 func (t *taskTable) refresh() {
 	t.refreshed = true
+	if t.limit > 0 && len(t.tasks) > t.limit {
+		t.tasks = idleTask()
+	}
 	names, _ := t.fs.TaskNames()
 	changed := false
 	ring.ParseTaskTable(names, func(pid int32, name string) {

@@ -51,7 +51,7 @@ func awaitLock(ctx context.Context, file *os.File, waiting func()) (locked bool,
 		result <- err
 	}
 	closeLater := func() {
-		<-result
+		<-result //nolint:errcheck // the lock is no longer wanted
 		file.Close()
 	}
 	// A new holder needs a moment to write its name, so the old name must be seen twice.

@@ -39,7 +39,7 @@ func Check(path string, kind Kind, inputs ...string) error {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return nil //nolint:nilerr // Probe has shown that the file can be created
+		return nil // Probe has shown that the file can be created
 	case info.Mode().Type() == fs.ModeDevice:
 		return fmt.Errorf("%s is a block device: name a file to write", path)
 	case !info.Mode().IsRegular():

@@ -19,7 +19,7 @@ import (
 	"rdmascope/internal/snapshot"
 )
 
-// ResetCommand, run on the first node, puts the second back as it was. The helper does that whenever it starts.
+// ResetCommand puts the second node back as it was, when it is run on the first. The helper does that whenever it starts.
 const ResetCommand = wire.Binary + " lab on 2 -- " + wire.Binary + " " + string(child.SecondNode) + " </dev/null"
 
 // Service is the address that moves from the node's first adapter to its standby.

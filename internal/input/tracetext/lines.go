@@ -27,7 +27,7 @@ func newLineReader(r io.Reader) *lineReader {
 	l := &lineReader{}
 	l.scanner = bufio.NewScanner(readerFunc(func(p []byte) (int, error) {
 		n, err := io.ReadFull(r, p)
-		if err == io.ErrUnexpectedEOF { //nolint:errorlint // only the one that ReadFull makes
+		if err == io.ErrUnexpectedEOF { // only the one that ReadFull makes
 			err = nil // the next read says whether the input ended or broke off
 		}
 		l.broken = err != nil && !errors.Is(err, io.EOF)

@@ -112,7 +112,7 @@ func withParts(roots []debPackage, find func(dependency) (debPackage, bool)) (al
 		}
 		return false
 	}
-	for i := 0; i < len(all); i++ { // it grows meanwhile
+	for i := 0; i < len(all); i++ { //nolint:intrange // the list grows meanwhile
 		for _, alternatives := range all[i].parts {
 			if !have(alternatives) {
 				missing = append(missing, alternatives[0].name)

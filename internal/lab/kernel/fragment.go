@@ -98,7 +98,7 @@ func definedOptions(tree string) map[string]bool {
 				defined[string(match[1])] = true
 			}
 		}
-		return nil
+		return nil //nolint:nilerr // the walk goes on past an unreadable file
 	})
 	return defined
 }

@@ -29,6 +29,9 @@ func WriteText(w io.Writer, r *doctor.Report, details bool) error {
 	for _, line := range describeHosts(r.Hosts, details) {
 		p.line("", text.Bold, line)
 	}
+	if len(r.Hosts) == 0 {
+		p.line("", text.Bold, "No host's state was given, only logs or traces.")
+	}
 	if err := p.out.Flush(); err != nil {
 		return err
 	}

@@ -1,10 +1,10 @@
 package conn
 
 import (
-	"strings"
 	"syscall"
 	"time"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/event"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/opt"
@@ -40,13 +40,8 @@ type RefusedChange struct {
 // Connection is the one that uses the QP. It is nil for a QP that was connected without rdma_cm.
 func (q *QP) Connection() *Connection { return q.end.Connection() }
 
-// Driver is "rxe" for a device with a name of Soft-RoCE's, and otherwise empty: a trace says no more.
-func (q *QP) Driver() string {
-	if strings.HasPrefix(q.Device, "rxe") {
-		return "rxe"
-	}
-	return ""
-}
+// Driver is guessed from the device's name, because a trace says no more. It is empty if the name gives no hint.
+func (q *QP) Driver() string { return driver.FromDeviceName(q.Device).Name }
 
 func (q *QP) tellsSomething() bool { return q.Settings != ib.QPSettings{} || q.Refused != nil }
 

@@ -18,7 +18,7 @@ type Timeline struct {
 	// StrayErrors are the icm_*_err events that belong to no connection.
 	StrayErrors []Step
 	// QPs are those whose settings were recorded, with or without rdma_cm, in order of their first change.
-	QPs []*QP //nolint:revive // the plural of QP, not queries per second
+	QPs []*QP
 }
 
 // Lost counts the events that the sources dropped.
