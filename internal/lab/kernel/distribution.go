@@ -17,7 +17,7 @@ import (
 const Latest = "latest"
 
 // latestLasts is how long the meaning of Latest is kept before the mirror is asked again.
-const latestLasts = 7 * 24 * time.Hour
+const latestLasts = 24 * time.Hour
 
 const standardSeries = "6.12"
 
