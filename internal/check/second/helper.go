@@ -39,6 +39,8 @@ type helper struct {
 	serve  func(context.Context) error
 	ping   *child.Server
 	mountd *child.Process
+	// tracker is nfsdcld, on a kernel that needs it.
+	tracker *child.Process
 }
 
 // Main is the role child.SecondNode. It answers the orders, and any further calls, until standard input ends.
@@ -156,7 +158,7 @@ func (h *helper) stopServer() error {
 
 // reset reverses every change that this package can make, so the node needs no journal. It goes on after an error.
 func (h *helper) reset() error {
-	err := errors.Join(h.stopServer(), unexport(), netdev.SetDown(wire.StandbyNetdev), setIPv4("all/arp_ignore", "0"))
+	err := errors.Join(h.stopServer(), h.stopClientTracker(), unexport(), netdev.SetDown(wire.StandbyNetdev), setIPv4("all/arp_ignore", "0"))
 	if pseudofs.At("/sys/class/infiniband").Has(standby.Device) {
 		err = errors.Join(err, standby.Remove())
 	}

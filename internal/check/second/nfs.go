@@ -21,10 +21,13 @@ const (
 	exportDir = wire.StateDir + "/export"
 	stateDir  = "/var/lib/nfs"
 	nfsdDir   = "/proc/fs/nfsd"
+
+	trackerTries = 20
 )
 
 var (
 	exportfs = hosttool.Tool{Program: "exportfs", Package: "nfs-kernel-server"}
+	nfsdcld  = hosttool.Tool{Program: "nfsdcld", Package: "nfs-kernel-server"}
 	mountd   = hosttool.Tool{Program: "rpc.mountd", Package: "nfs-kernel-server"}
 )
 
@@ -42,8 +45,23 @@ func (h *helper) serveNFS(ctx context.Context) error {
 	if h.mountd, err = child.Start(exec.Command(daemon, "--foreground", "--no-nfs-version", "3", "--no-tcp", "--no-udp"), child.Options{}); err != nil {
 		return err
 	}
-	// Version 3 would wait for an rpcbind.
-	if err := tellNFSD("versions", "-3"); err != nil {
+	err = startNFSD()
+	// Newer kernels keep no record of clients without nfsdcld. They wait only a second for it, which a guest on a busy
+	// host can miss.
+	for tries := 0; errors.Is(err, errNoClientTracking) && tries < trackerTries && ctx.Err() == nil; tries++ {
+		if err := errors.Join(stopNFS(), h.startClientTracker()); err != nil {
+			return err
+		}
+		err = startNFSD()
+	}
+	return err
+}
+
+var errNoClientTracking = errors.New("the NFS server cannot end its grace period, as nfsdcld does not answer it")
+
+func startNFSD() error {
+	// Versions 2 and 3 need lockd, which fails without an rpcbind.
+	if err := tellNFSD("versions", "-2 -3"); err != nil {
 		return err
 	}
 	if err := tellNFSD("portlist", fmt.Sprint("rdma ", NFSPort)); errors.Is(err, unix.EPROTONOSUPPORT) {
@@ -54,8 +72,45 @@ func (h *helper) serveNFS(ctx context.Context) error {
 	if err := tellNFSD("threads", "4"); err != nil {
 		return err
 	}
-	// The grace period would add its 90 s to every outage, and says nothing about RDMA.
-	return tellNFSD("v4_end_grace", "Y")
+	// The grace period would add its 90 s to every outage, and says nothing about RDMA. EBUSY means that it is over
+	// already, or that the kernel keeps no record of clients.
+	err := tellNFSD("v4_end_grace", "Y")
+	switch {
+	case !errors.Is(err, unix.EBUSY):
+		return err
+	case pseudofs.At(nfsdDir).TextOrEmpty("v4_end_grace") == "Y":
+		return nil
+	}
+	return errNoClientTracking
+}
+
+// startClientTracker starts nfsdcld unless it is running. Like the export, it outlasts a server.
+func (h *helper) startClientTracker() error {
+	if h.tracker != nil {
+		return nil
+	}
+	daemon, err := nfsdcld.Path()
+	if err != nil {
+		return MissingError(err.Error())
+	}
+	const pipes = stateDir + "/rpc_pipefs"
+	if err := os.Mkdir(pipes, 0o755); err != nil {
+		return err
+	}
+	if err := unix.Mount("rpc_pipefs", pipes, "rpc_pipefs", 0, ""); err != nil {
+		return fmt.Errorf("mount %s: %w", pipes, err)
+	}
+	h.tracker, err = child.Start(exec.Command(daemon, "--foreground", "--pipefsdir", pipes, "--storagedir", stateDir+"/nfsdcld"), child.Options{})
+	return err
+}
+
+func (h *helper) stopClientTracker() error {
+	if h.tracker == nil {
+		return nil
+	}
+	tracker := h.tracker
+	h.tracker = nil
+	return tracker.Kill()
 }
 
 func export(ctx context.Context) error {
