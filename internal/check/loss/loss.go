@@ -10,6 +10,7 @@ import (
 	"rdmascope/internal/check"
 	"rdmascope/internal/check/shared/builtin"
 	"rdmascope/internal/check/shared/cmcount"
+	"rdmascope/internal/child"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/text"
 	"rdmascope/internal/workload"
@@ -61,9 +62,14 @@ func loseEach(t *check.T, env *check.Env, server check.Server, client *builtin.A
 	}
 	options := client.Options(server.Route())
 	options.Timeout += 2 * cmcount.ResendTime
+	// The connection that loses its DREP is made first and ended last. The server destroys that QP while the client still
+	// waits, and some drivers give the newest QP's number to the next one, which the client would then reject as stale.
+	if _, err := builtin.Call(client, agent.Begin, agent.BeginRequest{Options: options, UntilTraffic: true, Held: true}); err != nil {
+		return err
+	}
 	least := cmcount.Expected{}
 	for _, l := range losses() {
-		if err := connectAndLose(t, env, server, client, options, l.message); err != nil {
+		if err := provokeAndLose(t, env, server, client, options, l.message); err != nil {
 			return err
 		}
 		for _, c := range l.client {
@@ -79,7 +85,7 @@ func loseEach(t *check.T, env *check.Env, server check.Server, client *builtin.A
 	if err != nil {
 		return err
 	}
-	for i, c := range connections {
+	for i, c := range append(connections[1:], connections[0]) {
 		judgeConnection(t, losses()[i].message, c)
 	}
 	var deltas []cmcount.PortDeltas
@@ -97,12 +103,17 @@ func loseEach(t *check.T, env *check.Env, server check.Server, client *builtin.A
 	return nil
 }
 
-// connectAndLose starts a connection, and returns once the link has dropped its message.
-func connectAndLose(t *check.T, env *check.Env, server check.Server, client *builtin.Agent, options workload.Options, message ib.CMMessage) error {
+// provokeAndLose starts a connection, or for the DREP ends the held one, and returns once the link has dropped the message.
+func provokeAndLose(t *check.T, env *check.Env, server check.Server, client *builtin.Agent, options workload.Options, message ib.CMMessage) error {
 	if err := server.DropNext(message); err != nil {
 		return err
 	}
-	_, err := builtin.Call(client, agent.Begin, agent.BeginRequest{Options: options})
+	var err error
+	if message == ib.MsgDREP {
+		_, err = builtin.Call(client, agent.Release, child.None{})
+	} else {
+		_, err = builtin.Call(client, agent.Begin, agent.BeginRequest{Options: options})
+	}
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ const (
 	Connect child.Call[workload.Options, workload.Connection] = "agent.connect"
 	// Begin starts a connection, and does not wait for its end.
 	Begin child.Call[BeginRequest, child.None] = "agent.begin"
+	// Release makes the held connections disconnect.
+	Release child.Call[child.None, child.None] = "agent.release"
 	// Collect returns the connections that were begun, in that order. It stops those that outlast the time given.
 	Collect child.Call[time.Duration, []workload.Connection] = "agent.collect"
 	// Play runs a scenario.
@@ -58,6 +60,7 @@ func Handlers() []child.Handler {
 			return RunConnection(ctx, options, workload.Plain, workload.Plain), nil
 		}),
 		Begin.Handle(connections.begin),
+		Release.Handle(connections.release),
 		Collect.Handle(connections.collect),
 		Play.Handle(func(ctx context.Context, request PlayRequest) (scenario.Verdict, error) {
 			return scenario.Play(ctx, request.Name, request.Setting, startScenarioPeer), nil
