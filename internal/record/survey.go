@@ -67,10 +67,11 @@ func queryGSI(conn *nldev.Conn, devices []nldev.Device) (gsiQP, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), surveyDeadline)
 	defer cancel()
 	for _, device := range devices {
-		for _, port := range device.Ports() {
+		// Older kernels list only the first port's QP 1, and without its port, so it comes only when no port is named.
+		for _, port := range append(device.Ports(), 0) {
 			qps, _ := conn.Objects(ctx, device, snapshot.KindQP, nldev.Query{Port: port, IDs: []uint32{1}}) // another port may do
 			if len(qps) > 0 && qps[0].QP != nil && qps[0].QP.Type == ib.QPTypeGSI {
-				return gsiQP{device.Name, port, qps[0].QP.State}, nil
+				return gsiQP{device.Name, max(port, 1), qps[0].QP.State}, nil
 			}
 		}
 	}

@@ -311,6 +311,10 @@ func (l *lister) settle() error {
 			return !wanted
 		})
 	}
+	// Older kernels count contexts but have no command to list them. A device that is gone gives EINVAL too.
+	if l.broke == unix.EINVAL && l.kind == snapshot.KindContext && len(l.objects) == 0 && l.count() == nil {
+		return fmt.Errorf("this kernel only counts them: %w", errors.ErrUnsupported)
+	}
 	if l.broke != 0 {
 		return &IncompleteError{Cause: l.broke, Missing: missing}
 	}
