@@ -31,8 +31,10 @@ type Spec struct {
 
 // The guests that tests share.
 var (
+	Linux510 = Spec{Kernel: "5.10", Driver: lab.RXE}
 	Linux61  = Spec{Kernel: "6.1", Driver: lab.RXE}
 	Linux612 = Spec{Kernel: "6.12", Driver: lab.RXE}
+	Linux73  = Spec{Kernel: "7.3", Driver: lab.RXE}
 	Debug    = Spec{Kernel: "debug", Driver: lab.RXE}
 	DebugSiw = Spec{Kernel: "debug", Driver: lab.SIW}
 )
