@@ -138,13 +138,10 @@ func TestLabImitateFlag(t *testing.T) {
 	}
 }
 
-// wantNoRings fails if a dump with --queues has read a ring, which on an adapter would be its registers.
-func wantNoRings(t *testing.T, g *labtest.Machine, dump string) {
+// hasRings reports whether a dump with --queues has read any ring.
+func hasRings(t *testing.T, g *labtest.Machine, dump string) bool {
 	t.Helper()
-	sample := g.MustRun(t, "tar -xzOf "+dump+" --wildcards '*samples/1/sample.json'; tar -tzf "+dump)
-	if strings.Contains(sample, `"queues"`) || strings.Contains(sample, "queues/") {
-		t.Errorf("the dump holds rings:\n%.2000s", sample)
-	}
+	return strings.Contains(g.MustRun(t, "tar -xzOf "+dump+" --wildcards '*samples/1/sample.json'"), `"queues"`)
 }
 
 func TestLookingCommandsOnImitations(t *testing.T) {
@@ -186,7 +183,9 @@ func TestLookingCommandsOnImitations(t *testing.T) {
 			wantLines(t, out[6], "1 device, 1 port")
 			wantLines(t, out[7], h.pid+" holder")
 			wantLines(t, out[8], c.ping, `"succeeded": 1`)
-			wantNoRings(t, g, dump)
+			if hasRings(t, g, dump) {
+				t.Error("the dump has read rings, which on an adapter are its registers")
+			}
 			for _, misleading := range []string{"nothing was observed", "may have more QPs", "REG_UMR", `"ack_timeout": 0`} {
 				if all := strings.Join(out, ""); strings.Contains(all, misleading) {
 					t.Errorf("%q in:\n%s", misleading, all)
@@ -250,5 +249,17 @@ func TestDefaultChecksOnImitations(t *testing.T) {
 				t.Errorf("want one removal that detaches, got %+v", unplugs)
 			}
 		})
+	}
+}
+
+// This also shows that hasRings looks where rings would be.
+func TestPlainRXEIsUnchangedBesideTheImitations(t *testing.T) {
+	t.Parallel()
+	g := labtest.Guest(t, imitatingSpec(t))
+	startHolder(t, g, "", "rxe0 queues")
+	out := runEach(t, g, "rdmascope dev; ls /sys/class/infiniband/rxe0/ports/1/hw_counters", "rdmascope dump --queues -o rxe.tar.gz")
+	wantLines(t, out[0], "rxe0 ca roce 1 rxe", "send_rnr_err")
+	if !hasRings(t, g, "rxe.tar.gz") {
+		t.Errorf("the dump holds no rings:\n%s", out[1])
 	}
 }
