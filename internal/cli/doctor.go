@@ -164,6 +164,7 @@ func (f *doctorFlags) live(cmd *cobra.Command, options collect.Options) ([]*snap
 		}
 		options.PID, f.options.PID = task.PID, task.PID
 	}
+	options.Parts |= collect.QPContexts // not in diagnose.Needs, which serve and top read all day
 	if f.watch > 0 {
 		return collect.Watch(cmd.Context(), options, time.Duration(f.watch))
 	}

@@ -54,7 +54,7 @@ With --from, describe an existing dump; with -o as well, write it again, for ins
 	set.Var(&flags.gap, "gap", "time between the two samples")
 	set.StringSliceVar(&flags.netdevs, "netdev", nil, "also read the adapter `NAME`, which carries no RDMA device")
 	set.BoolVar(&flags.firmware, "firmware", false, "add register, EEPROM and firmware dumps, and stored devlink dumps")
-	set.BoolVar(&flags.queues, "queues", false, "add how full the rings of rxe and siw processes are")
+	set.BoolVar(&flags.queues, "queues", false, "add how full the rings of rxe and siw processes are; adapters' queues are always saved")
 	set.BoolVar(&flags.keys, "keys", false, "keep memory keys, and with --queues the rings' bytes")
 	set.BoolVar(&flags.redact, "redact", false, "replace host names, addresses and GUIDs, and leave out what could hide some")
 	set.StringVar(&flags.redactKey, "redact-key", "", "derive the replacements from `SECRET`, so that several hosts' dumps agree")

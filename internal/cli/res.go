@@ -61,7 +61,7 @@ firmware command: link and lqpn ask for fewer, and --max-rate spreads them out.`
 			return lookAt(run)(cmd, args)
 		},
 	}
-	flags.register(cmd, "show more columns; twice, also the driver's own attributes and QPs")
+	flags.register(cmd, "show more columns; twice, also the driver's own attributes and QPs, and the adapter's view of QPs and CQs")
 	cmd.Flags().BoolVarP(&flags.question.Wide, "wide", "w", false, "add the process and owner, and a QP's PD, cm_id and peer")
 	cmd.Flags().BoolVarP(&flags.question.Raw, "raw", "r", false, "add the driver's raw context")
 	cmd.Flags().StringVar(&flags.question.By, "by", "", "show totals by `FIELDS`, such as pid, comm, owner, peer or state")
@@ -86,6 +86,9 @@ func (f *resFlags) options(q *query.Query) collect.Options {
 	}
 	if q.Details > 1 {
 		options.Parts |= collect.DriverOwn
+	}
+	if q.ShowsContexts() {
+		options.Parts |= collect.QPContexts | collect.CQContexts
 	}
 	if q.Raw {
 		options.Parts |= collect.RawContexts

@@ -19,7 +19,7 @@ import (
 func (t *timeoutsCommand) observe(cmd *cobra.Command) (host live.ObservedHost, err error) {
 	load := func() (*snapshot.Snapshot, error) {
 		kinds := []snapshot.Kind{snapshot.KindQP, snapshot.KindCMID}
-		return t.look.load(cmd, collect.Options{Parts: collect.Attributes | collect.Processes, Kinds: kinds, PID: t.pid})
+		return t.look.load(cmd, collect.Options{Parts: collect.Attributes | collect.Processes | collect.QPContexts, Kinds: kinds, PID: t.pid})
 	}
 	if t.recording != "" {
 		if host.QPs, err = recordedQPs(cmd, t.recording); err != nil {
@@ -47,7 +47,7 @@ func (t *timeoutsCommand) list(cmd *cobra.Command, _ []string) error {
 	for _, unlisted := range query.UnlistedQPs(observed.Snapshot, observed.Snapshot.Devices, t.pid) {
 		warnf(cmd, "%s", unlisted)
 	}
-	if observed.ProbeError != nil && slices.ContainsFunc(host.Connections, (*timers.Connection).HasSettings) {
+	if observed.ProbeError != nil && slices.ContainsFunc(host.Connections, (*timers.Connection).NeedsProbes) {
 		warnf(cmd, "nothing was observed, so only defaults are known: %v", observed.ProbeError)
 	}
 	status := warnMissing(cmd, observed.Snapshot, query.Link{}, snapshot.ObjectSource(snapshot.KindQP), snapshot.ObjectSource(snapshot.KindCMID))

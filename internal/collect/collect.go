@@ -30,8 +30,10 @@ const (
 	Counts
 	Counters
 	DriverOwn
-	RawContexts
-	Processes // holders of devices, and blocked tasks
+	RawContexts // of every object listed
+	QPContexts  // only the raw contexts that can be decoded, which are those of connected QPs
+	CQContexts  // likewise, of CQs
+	Processes   // holders of devices, and blocked tasks
 	Network
 	Hardware // ethtool, DCB, devlink and PCI
 	System   // the host, modules, settings, libraries, NFS and NVMe

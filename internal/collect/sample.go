@@ -58,11 +58,7 @@ func (m sampling) readDevice(t target) {
 	for _, kind := range kinds {
 		listing = append(listing, step{snapshot.ObjectSource(kind), func(s *reading) error { return m.readObjects(s, t, kind, into) }})
 	}
-	for _, kind := range kinds {
-		if m.wants(RawContexts) && m.last && kind.HasRaw() {
-			listing = append(listing, step{snapshot.RawSource(kind), func(s *reading) error { return m.readRaw(s, t, kind, into) }})
-		}
-	}
+	listing = append(listing, m.contextSteps(t, kinds, into)...)
 	if m.wants(Counters) {
 		counting = append(counting, step{snapshot.SourceCounters, func(s *reading) error { return m.readCounters(s, t, into) }})
 	}
@@ -142,23 +138,6 @@ func (m sampling) identify(s *reading, objects []snapshot.Object) map[uint32]uin
 		}
 	}
 	return processOf
-}
-
-func (m sampling) readRaw(s *reading, t target, kind snapshot.Kind, into *snapshot.DeviceSample) error {
-	var objects []snapshot.Object
-	s.keep(func() { objects = into.Objects[kind] })
-	return m.withDevice(t, func(conn *nldev.Conn) error {
-		raw, err := conn.RawContexts(m.ctx, t.handle, objects, nldev.Query{Pacer: m.pacer, Progress: s.alive})
-		s.keep(func() {
-			for i, context := range raw {
-				objects[i].EnsureDriver().Raw = context
-			}
-		})
-		if errors.Is(err, nldev.ErrNoRaw) {
-			return absentError(err.Error())
-		}
-		return err
-	})
 }
 
 func (m sampling) readCounters(s *reading, t target, into *snapshot.DeviceSample) error {

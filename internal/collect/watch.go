@@ -12,11 +12,12 @@ import (
 const watchSteps = 5
 
 // Watch observes this host for a time. It returns how things stood at the start, and a snapshot taken at the end that
-// has the samples of the whole time. The samples in between are kept small: rings and kernel stacks are left out.
+// has the samples of the whole time. The samples in between are kept small: rings, raw contexts and
+// kernel stacks are left out.
 func Watch(ctx context.Context, options Options, length time.Duration) ([]*snapshot.Snapshot, error) {
 	started, step := time.Now(), max(length-options.Gap, 0)/watchSteps
 	light := options
-	light.Gap, light.Parts = 0, options.Parts&^(Maxima|Queues|Processes|KernelLog)
+	light.Gap, light.Parts = 0, options.Parts&^(Maxima|Queues|QPContexts|Processes|KernelLog)
 	collector := Live(light)
 	var first *snapshot.Snapshot
 	var earlier []*snapshot.Sample

@@ -25,7 +25,7 @@ const (
 type pathMTU struct {
 	bytes    uint32
 	source   string
-	recorded bool
+	observed bool
 }
 
 func (p *port) pathMTU() (m pathMTU) {
@@ -34,7 +34,10 @@ func (p *port) pathMTU() (m pathMTU) {
 			m = pathMTU{bytes, fmt.Sprintf("the recording shows QP %d with path MTU %d", q.Number, bytes), true}
 		}
 	}
-	if !m.recorded {
+	if bytes, qp := p.decodedPathMTU(); bytes > m.bytes {
+		m = pathMTU{bytes, fmt.Sprintf("the adapter has path MTU %d for QP %d", bytes, qp), true}
+	}
+	if !m.observed {
 		m = pathMTU{bytes: p.ActiveMTU.V, source: fmt.Sprintf("%s has active MTU %d, which programs take as their path MTU", p, p.ActiveMTU.V)}
 	}
 	return m
@@ -51,14 +54,14 @@ func examineMTUs(h *host) {
 			continue
 		}
 		used := p.pathMTU()
-		if len(h.exam.Recorded) == 0 {
+		if len(h.exam.Recorded) == 0 && !h.knowsSettings() {
 			h.skipMinor(minorGap{"the path MTU of each QP", "netlink does not give it: see --recording", []finding.ID{finding.MTUTooSmall, finding.MTUDiffers}})
 		}
 		need := used.bytes + roceHeaders
 		if !slices.ContainsFunc(p.gids(), func(g snapshot.GID) bool { return g.Addr.Is4In6() }) || h.exam.Peer.Addr().Is6() {
 			need += ipv6Extra
 		}
-		o := observation{id: finding.MTUTooSmall, severity: severityIf(used.recorded, finding.Error, finding.Warning), subject: out.Name, device: p.device.Name}
+		o := observation{id: finding.MTUTooSmall, severity: severityIf(used.observed, finding.Error, finding.Warning), subject: out.Name, device: p.device.Name}
 		if used.bytes > 0 && out.MTU < need {
 			o.summary = fmt.Sprintf("The MTU of %s, %d, is too small for a path MTU of %d, so full packets are lost.", out.Name, out.MTU, used.bytes)
 			o.evidence = []string{used.source, fmt.Sprintf("with headers a packet has %d bytes; %s has MTU %d", need, out.Name, out.MTU)}

@@ -150,7 +150,7 @@ func examineHandshakes(h *host) {
 	}
 }
 
-// stalledSends lists the QPs whose send ring holds work and stands still, where the driver shows that.
+// stalledSends lists the QPs whose send queue holds work and stands still, where the driver shows that.
 func (h *host) stalledSends() []*end {
 	if h.recent.before == nil {
 		return nil
@@ -176,7 +176,7 @@ func (h *host) stalledSends() []*end {
 	// The indexes of a busy ring can come round to where they were; its sequence numbers cannot.
 	silent := filter(h.ports, (*port).receivesNothing)
 	return filter(h.ends, func(e *end) bool {
-		return e.qpStays(ib.QPStateRTS) && stalled[qp{e.device, e.qp.ID}] && (!e.moved() || slices.ContainsFunc(silent, e.on))
+		return e.stalledInAdapter() || e.qpStays(ib.QPStateRTS) && stalled[qp{e.device, e.qp.ID}] && (!e.moved() || slices.ContainsFunc(silent, e.on))
 	})
 }
 
@@ -194,9 +194,14 @@ func skipUnseenWork(h *host) {
 	ringsMatter := false
 	for _, d := range h.present() {
 		hasIdle := slices.ContainsFunc(idle, func(e *end) bool { return e.device == d.Name })
-		if driver.Named(d.Driver).RingsShowUnacknowledged {
+		switch known := driver.Named(d.Driver); {
+		case known.RingsShowUnacknowledged:
 			ringsMatter = ringsMatter || hasIdle
-		} else {
+		case known.Decoder.RawQP:
+			if why, matters := h.whyUndecoded(d, idle); why != "" {
+				skip(matters, why, d.Name)
+			}
+		default:
 			skip(hasIdle, "this driver's send rings do not show it", d.Name)
 		}
 	}
@@ -213,13 +218,18 @@ func examineWork(h *host) {
 	skipUnseenWork(h)
 	var stalled groups[string, *end]
 	for _, e := range filter(h.stalledSends(), (*end).wanted) {
-		stalled.add(e.remote().Addr().String(), e)
+		stalled.add(e.destinationName(), e)
 	}
-	for _, ends := range stalled.all {
+	for name, ends := range stalled.all {
+		const contextsShown = 4
+		evidence := filter(each(ends[:min(len(ends), contextsShown)], (*end).describeContext), func(line string) bool { return line != "" })
+		if len(evidence) == 0 {
+			evidence = []string{"each send ring holds work; its consumer index and the QP's sequence numbers stand still"}
+		}
 		h.found(observation{
-			id: finding.WorkStalled, severity: finding.Warning, subject: ends[0].remote().Addr().String(), peer: ends[0].remote().Addr(), device: ends[0].device,
+			id: finding.WorkStalled, severity: finding.Warning, subject: name, peer: ends[0].destination(), device: ends[0].device,
 			summary:  fmt.Sprintf("Sends of %s have not completed on %s in %s.", ownersOf(ends), text.Count(len(ends), "QP"), h.recent),
-			evidence: append(describe(ends), "each send ring holds work; its consumer index and the QP's sequence numbers stand still"),
+			evidence: append(describe(ends), evidence...),
 		})
 	}
 }

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,6 +37,7 @@ func examineTimers(h *host) {
 			examineLibraryTimers(v, t)
 		}
 	}
+	examineDecodedTimers(h)
 	for _, t := range h.Transports {
 		if consumer.NVMeLacksKeepAlive(t.Kind, t.Attrs) {
 			o, _ := timerObservation("the idle NVMe controller "+t.Name, ib.Forever)
@@ -108,7 +110,7 @@ func endlessRetries(d *driver.Driver) string {
 }
 
 func examineRecordedTimers(e *exam) {
-	if len(e.Recorded) == 0 {
+	if len(e.Recorded) == 0 && (len(e.hosts) == 0 || slices.ContainsFunc(e.hosts, func(h *host) bool { return !h.knowsSettings() })) {
 		bearsOn := []finding.ID{finding.WorkStalled, finding.PeerUnresponsive, finding.QPError}
 		e.skipMinor(nil, minorGap{"the ACK timeout and retry count of each QP", "netlink does not give them: see --recording", bearsOn})
 	}

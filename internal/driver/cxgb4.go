@@ -7,5 +7,6 @@ func cxgb4() *Driver {
 		ModulePrefixes:   []string{"cxgb4", "iw_cxgb4"},
 		FunctionPrefixes: []string{"c4iw_"},
 		KeyAttributes:    []string{"idx", "key"},
+		Decoder:          Decoder{QP: decodeCXGB4QP, CQ: decodeCXGB4CQ},
 	}
 }

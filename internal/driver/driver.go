@@ -6,6 +6,7 @@
 //	d.Module, d.Provider                 // "mlx5_ib", "mlx5"
 //	d.Soft                               // true for rxe and siw
 //	d.Detection(settings)                // the time to notice a dead peer, with the driver's quirks
+//	d.QPContext(object)                  // the adapter's view of a QP, from its raw context or attributes
 //	d.SettingsDirs(device.Name, pci, 1)  // where it keeps a port's QoS settings
 //
 // Ask for counters by what they mean. The answer covers the standard counters and every driver's:
@@ -99,9 +100,8 @@ type Driver struct {
 	Settings []Settings
 	// KeyAttributes are those of its attributes of an MR that give away the memory key.
 	KeyAttributes []string
-	// DecodeQP reads the raw context that the driver gives for a QP over netlink. It returns false for a context that
-	// it does not recognise.
-	DecodeQP func(raw []byte) (ib.QPSettings, bool)
+	// Decoder reads the adapter's view of a QP or CQ. Call it through QPContext and CQContext.
+	Decoder Decoder
 	// Messages are the errors that it or its provider prints.
 	Messages func() []message.Message
 }

@@ -7,5 +7,6 @@ func hns() *Driver {
 		ModulePrefixes:   []string{"hns"},
 		FunctionPrefixes: []string{"hns_roce_"},
 		VariablePrefixes: []string{"HNS_"},
+		Decoder:          Decoder{QP: decodeHNSQP, CQ: decodeHNSCQ, RawQP: true},
 	}
 }

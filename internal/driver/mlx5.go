@@ -37,6 +37,7 @@ func mlx5() *Driver {
 			{Dir: "/sys/kernel/debug/mlx5/{pci}", Files: []string{"cc_params/*"}},
 			{Dir: "/sys/class/net/{netdev}", Files: []string{"ecn/roce_?p/enable/*", "ecn/roce_np/cnp_*", "qos/trust"}},
 		},
+		Decoder:  Decoder{QP: decodeMLX5QP, CQ: decodeMLX5CQ, RawQP: true, RawCQ: true},
 		Messages: mlx5Messages,
 	}
 }

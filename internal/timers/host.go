@@ -29,6 +29,8 @@ type Connection struct {
 	OwnTimers string
 
 	Observed, Environment, Default ib.QPSettings
+	// Progress is from the QP's context, and is nil without one.
+	Progress *snapshot.QPProgress
 	// DefaultOf names whose defaults those are.
 	DefaultOf string
 	// RoCEDefault is set where the ACK timeout is rdma_cm's own, which is one of RoCEDefaults.
@@ -41,6 +43,11 @@ var RoCEDefaults = [2]ib.AckTimeout{17, 19}
 // HasSettings is false for a QP that has none of InfiniBand's settings: one of iWARP, or of a driver's own transport.
 func (c *Connection) HasSettings() bool {
 	return !c.IWARP && (c.OwnTimers == "" || c.Type != ib.QPTypeDriver)
+}
+
+// NeedsProbes reports whether the QP has settings that no context gave.
+func (c *Connection) NeedsProbes() bool {
+	return c.HasSettings() && (c.Progress == nil || !c.Observed.AckTimeout.OK)
 }
 
 // Settings is the best that is known.
@@ -171,14 +178,10 @@ func (c *Connection) observe(live *snapshot.QP, observations []*conn.QP) {
 	}
 }
 
-// decode reads the QP's raw context, if the snapshot has it and its driver has a decoder.
+// decode takes the adapter's view of the QP, if the snapshot has one that can be trusted.
 func (c *Connection) decode(qp *snapshot.Object, d *driver.Driver) {
-	if d.DecodeQP == nil || qp.Driver == nil {
-		return
-	}
-	// The remote QP shows whether the decoder fits this firmware.
-	if settings, ok := d.DecodeQP(qp.Driver.Raw); ok && settings.PeerQP == qp.QP.RQPN {
-		c.Observed = settings.Or(c.Observed)
+	if context, _ := d.QPContext(qp); context != nil {
+		c.Observed, c.Progress = context.QPSettings.Or(c.Observed), &context.QPProgress
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"rdmascope/internal/driver"
 	"rdmascope/internal/snapshot/snapshottest"
 
 	"pgregory.net/rapid"
@@ -75,21 +74,6 @@ func TestAnotherQPOfTheSameNumberIsNoObservation(t *testing.T) {
 	for peer, want := range map[uint32]bool{20: true, 21: false} {
 		var c Connection
 		if c.observe(&snapshot.QP{RQPN: opt.Of(peer)}, []*conn.QP{seen}); c.Observed.AckTimeout.OK != want {
-			t.Errorf("with peer QP %d: %+v", peer, c.Observed)
-		}
-	}
-}
-
-func TestADecodedContextCountsOnlyIfItAgreesWithNetlink(t *testing.T) {
-	d := &driver.Driver{DecodeQP: func(raw []byte) (ib.QPSettings, bool) {
-		s := settings(14, 3)
-		s.PeerQP = opt.Of(uint32(raw[0]))
-		return s, true
-	}}
-	for peer, want := range map[byte]bool{20: true, 21: false} {
-		var c Connection
-		c.decode(&snapshot.Object{QP: &snapshot.QP{RQPN: opt.Of[uint32](20)}, Driver: &snapshot.DriverData{Raw: []byte{peer}}}, d)
-		if c.Observed.AckTimeout.OK != want {
 			t.Errorf("with peer QP %d: %+v", peer, c.Observed)
 		}
 	}

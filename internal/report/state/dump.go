@@ -24,7 +24,12 @@ func Dump(w io.Writer, format Format, file string, s *snapshot.Snapshot) error {
 			Sources []snapshot.Source `json:"sources"`
 			Blocked []snapshot.Thread `json:"blocked"`
 			Queues  []snapshot.Queue  `json:"queues"`
-		}{report.Schema, file, s.Scope, s.Sources, append([]snapshot.Thread{}, latest.Blocked...), append([]snapshot.Queue{}, latest.Queues...)})
+			QPs     []adapterQP       `json:"qp_contexts"`
+			CQs     []adapterCQ       `json:"cq_contexts"`
+		}{
+			report.Schema, file, s.Scope, s.Sources, append([]snapshot.Thread{}, latest.Blocked...), append([]snapshot.Queue{}, latest.Queues...),
+			adapterQPs(s), adapterCQs(s),
+		})
 	}
 	sources, title := s.Sources, "Sources"
 	if format.Details == 0 {
@@ -46,7 +51,8 @@ func Dump(w io.Writer, format Format, file string, s *snapshot.Snapshot) error {
 		}),
 		sectionOf("Queues", []string{"PID", "DEV", "ROLE", "QP/CQ", "OUTSTANDING", "CAPACITY"}, busy, func(q snapshot.Queue) []string {
 			return []string{fmt.Sprint(q.PID), q.Device, string(q.Role), show(q.Object), fmt.Sprint(q.Outstanding), show(q.Capacity)}
-		}))
+		}),
+		adapterQPSection(s, format.Details > 0), adapterCQSection(s, format.Details > 0))
 }
 
 func writeDumpHead(w io.Writer, file string, s *snapshot.Snapshot) error {

@@ -35,7 +35,7 @@ func Objects(w io.Writer, format Format, s *snapshot.Snapshot, q *query.Query, r
 		line = list.appendRow(line[:0], &rows[i])
 		out.Write(line)
 		if o := rows[i].Object; o.Driver != nil || o.Error != "" {
-			writeExtras(out, q, o)
+			writeExtras(out, q, &rows[i])
 		}
 	}
 	return out.Flush()
@@ -118,8 +118,9 @@ func (l *objectList) appendRow(line []byte, row *query.Row) []byte {
 }
 
 // writeExtras prints, under a row, what has no column.
-func writeExtras(out *bufio.Writer, q *query.Query, o *snapshot.Object) {
+func writeExtras(out *bufio.Writer, q *query.Query, row *query.Row) {
 	const indent = "    "
+	o := row.Object
 	if o.Error != "" {
 		out.WriteString(indent + text.Printable(o.Error) + "\n")
 	}
@@ -135,6 +136,11 @@ func writeExtras(out *bufio.Writer, q *query.Query, o *snapshot.Object) {
 	}
 	if q.Details > 1 && len(words) > 0 {
 		out.WriteString(indent + text.Printable(strings.Join(words, " ")) + "\n")
+	}
+	if q.ShowsContexts() {
+		for _, line := range contextLines(row) {
+			out.WriteString(indent + text.Printable(line) + "\n")
+		}
 	}
 	if q.Raw {
 		for line := range strings.Lines(hex.Dump(o.Driver.Raw)) {
@@ -167,6 +173,9 @@ func (r *record) object(q *query.Query, row *query.Row, keys []*query.Field, cho
 	r.text("error", o.Error)
 	if o.Driver != nil {
 		r.driverData(q, o.Driver)
+		if q.ShowsContexts() {
+			r.context(row)
+		}
 	}
 }
 

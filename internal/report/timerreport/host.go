@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"rdmascope/internal/ib"
+	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
 	"rdmascope/internal/timers"
 )
@@ -31,6 +32,8 @@ type Connection struct {
 	// Origins has "observed", "environment" or "default" for each of the four numbers that is known.
 	Origins   map[string]string `json:"origins"`
 	DefaultOf string            `json:"default_of,omitempty"`
+	// Progress is from the adapter's context of the QP.
+	Progress *snapshot.QPProgress `json:"progress,omitempty"`
 }
 
 var columns = [...]struct {
@@ -47,7 +50,7 @@ func connectionOf(c *timers.Connection) Connection {
 	bounds := c.Detection()
 	row := Connection{
 		Device: c.Device, QP: c.Number, PID: c.Owner.PID, Owner: c.Owner.Comm, Peer: c.Peer, IWARP: c.IWARP, OwnTimers: c.OwnTimers,
-		QPSettings: c.Settings(), Detection: limitOf(bounds[0]), Origins: map[string]string{},
+		QPSettings: c.Settings(), Detection: limitOf(bounds[0]), Origins: map[string]string{}, Progress: c.Progress,
 	}
 	for i, column := range columns {
 		switch {
@@ -124,11 +127,36 @@ func writeConnections(w io.Writer, connections []*timers.Connection) error {
 	if err := table.Write(out, style); err != nil {
 		return err
 	}
+	if err := writeProgress(out, style, connections); err != nil {
+		return err
+	}
 	slices.Sort(warnings)
 	for _, warning := range slices.Compact(warnings) {
 		fmt.Fprintln(out, style.Paint(text.Yellow, "warning:"), warning)
 	}
 	return out.Flush()
+}
+
+// writeProgress prints what adapters' contexts add, for the connections that have one.
+func writeProgress(w io.Writer, style text.Style, connections []*timers.Connection) error {
+	decoded := slices.DeleteFunc(slices.Clone(connections), func(c *timers.Connection) bool { return c.Progress == nil })
+	if len(decoded) == 0 {
+		return nil
+	}
+	table := text.Table{
+		Header:       []string{"DEVICE", "QP", "MTU", "RETRIES LEFT", "RNR", "RNR LEFT", "LAST ACKED", "UNACKED", "SENDS"},
+		RightAligned: map[int]bool{1: true, 2: true, 3: true, 4: true, 5: true, 6: true, 7: true},
+	}
+	for _, c := range decoded {
+		p, sends := c.Progress, "?"
+		if p.Send.OK {
+			sends = text.Count(int(p.Send.V.Outstanding), string(p.Send.V.Unit))
+		}
+		table.Add(c.Device, fmt.Sprint(c.Number), numberText(c.Observed.PathMTU), numberText(p.RetriesLeft), numberText(c.Observed.RNRRetry),
+			numberText(p.RNRRetriesLeft), numberText(p.LastAckedPSN), numberText(p.Unacknowledged), sends)
+	}
+	fmt.Fprintf(w, "\n%s\n", style.Paint(text.Bold, "as the adapter sees them"))
+	return table.Write(w, style)
 }
 
 func neverInRed(_ int, cell string) text.Colour {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/text"
 )
@@ -28,6 +29,31 @@ func (q *Query) Sources() (sources []snapshot.SourceName) {
 		}
 	}
 	return sources
+}
+
+// ShowsContexts reports whether the answer has the adapter's view of each object.
+func (q *Query) ShowsContexts() bool {
+	return q.View == List && q.Details > 1 && (q.Kind.V == snapshot.KindQP || q.Kind.V == snapshot.KindCQ)
+}
+
+// missingContexts says why a device whose contexts can be decoded has none in the snapshot.
+func (q *Query) missingContexts(s *snapshot.Snapshot) (caveats []string) {
+	if !q.ShowsContexts() || q.Raw { // with Raw, the source is one of Sources
+		return nil
+	}
+	for _, source := range s.Missing(snapshot.RawSource(q.Kind.V)) {
+		device := s.Device(source.Subject)
+		if !slices.Contains(q.Link.Devices(s), device) {
+			continue
+		}
+		d := driver.Named(device.Driver)
+		if slices.ContainsFunc(s.Latest().Device(device.Name).Objects[q.Kind.V], func(o snapshot.Object) bool {
+			return d.DecodesRaw(&o) && (o.Driver == nil || o.Driver.Raw == nil && o.Driver.QP == nil && o.Driver.CQ == nil)
+		}) {
+			caveats = append(caveats, fmt.Sprintf("the adapter's view is missing on %s: %s", device.Name, source.Reason))
+		}
+	}
+	return caveats
 }
 
 // Caveats says what the kernel or the dump has hidden from the answer. It looks at all the objects that were read,
@@ -57,6 +83,7 @@ func (q *Query) Caveats(s *snapshot.Snapshot) (caveats []string) {
 			add("%s", unlisted)
 		}
 	}
+	caveats = append(caveats, q.missingContexts(s)...)
 	if s.Scope.PID != 0 {
 		add("this dump holds only the objects of process %d", s.Scope.PID)
 	}

@@ -31,6 +31,7 @@ const LeftOut = "left out, as it cannot be redacted"
 
 // Snapshot redacts s in place. The same key gives the same replacements, on any host.
 func Snapshot(s *snapshot.Snapshot, key []byte) {
+	decodeContexts(s)
 	r := newRedactor(s, key)
 	bootID := s.Host.BootID
 	r.walk(reflect.ValueOf(s).Elem(), "")
