@@ -27,15 +27,24 @@ const (
 	EventMulticastError
 	EventAddrChange
 	EventTimewaitExit
+	EventAddrInfoResolved
+	EventAddrInfoError
+	EventUser
+	EventInternal
 )
 
 var cmEventNames = []string{
 	"ADDR_RESOLVED", "ADDR_ERROR", "ROUTE_RESOLVED", "ROUTE_ERROR", "CONNECT_REQUEST", "CONNECT_RESPONSE",
 	"CONNECT_ERROR", "UNREACHABLE", "REJECTED", "ESTABLISHED", "DISCONNECTED", "DEVICE_REMOVAL",
-	"MULTICAST_JOIN", "MULTICAST_ERROR", "ADDR_CHANGE", "TIMEWAIT_EXIT",
+	"MULTICAST_JOIN", "MULTICAST_ERROR", "ADDR_CHANGE", "TIMEWAIT_EXIT", "ADDRINFO_RESOLVED", "ADDRINFO_ERROR",
+	"USER", "INTERNAL",
 }
 
 func (e CMEvent) String() string { return nameIn(cmEventNames, int(e), "event") }
+
+// IsAside reports whether an event says nothing of a connection. The ADDRINFO events answer a lookup of a service by
+// name, before there is a peer. A program or its library sends the other two to itself, with any status.
+func (e CMEvent) IsAside() bool { return e >= EventAddrInfoResolved && e <= EventInternal }
 
 // ParseCMEvent takes a name as String gives it.
 func ParseCMEvent(name string) (CMEvent, bool) {

@@ -42,7 +42,8 @@ var cmEventMeanings = []string{
 	"the handshake failed on this side", "the peer never answered the request to connect", "the peer refused the connection",
 	"the connection is up", "the connection was closed", "the local device is being removed", "a multicast group was joined",
 	"a multicast group could not be joined, or was lost", "the local address moved to another device, as in a bond's failover",
-	"the QP number can be used again",
+	"the QP number can be used again", "a service's address was found", "a service's address could not be found",
+	"the program sent itself an event", "librdmacm sent itself an event",
 }
 
 // asyncEvents is enum ibv_event_type, with the words of libibverbs and then those of the kernel.

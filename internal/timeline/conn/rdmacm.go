@@ -14,6 +14,10 @@ func (t *tracker) addRDMACM(e *event.Event) {
 	case event.CMAttach:
 		t.noteAttach(th, e)
 		return
+	case event.CMEventHandler:
+		if ib.CMEvent(e.Int(event.CMEvent)).IsAside() {
+			return
+		}
 	}
 	attach, failure := th.attach, th.failure
 	if e.Task.PID != event.Unknown { // without threads, other events may come between a call and its ib_cm event
