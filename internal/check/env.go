@@ -103,6 +103,7 @@ type Recorder interface {
 	Mark(text string) error
 	Stop() error
 	Lost() int64
+	LeftOut() error
 	Replay(event.Sink) error
 	Save(io.Writer) error
 }

@@ -24,7 +24,7 @@ type Need struct {
 // The needs.
 var (
 	ConnectionEvents = Need{system: "rdma_cma", module: "rdma_ucm"}
-	MADEvents        = Need{system: "ib_mad", module: "ib_core"}
+	MADEvents        = Need{system: record.MADSystem, module: "ib_core"}
 	// QPProbes is the kprobes that record.Options.Probes asks for.
 	QPProbes = Need{probes: true}
 )
@@ -39,6 +39,9 @@ func Kernel(options record.Options, need Need, warn func(string)) (Recording, er
 		if _, err := fs.Expand(need.system); errors.Is(err, tracefs.ErrNoEvent) {
 			return nil, fmt.Errorf(`no %s events: load them with "modprobe %s"`, need.system, need.module)
 		}
+	}
+	if need == MADEvents && record.MADEventsSleep(fs) {
+		return nil, record.ErrMADEventsSleep
 	}
 	journal, err := undo.Open(undo.DefaultDir)
 	if err != nil {
@@ -55,6 +58,9 @@ func Kernel(options record.Options, need Need, warn func(string)) (Recording, er
 		if slices.Contains(recorder.Missing, system) {
 			warn(fmt.Sprintf("this kernel has no %s events, so less will be known", system))
 		}
+	}
+	if why := recorder.LeftOut(); why != nil {
+		warn(why.Error())
 	}
 	return kernelRecording{recorder, journal}, nil
 }

@@ -22,7 +22,8 @@ import (
 
 // Options says what to record and what to do with it.
 type Options struct {
-	// Events that the kernel lacks are listed in Recorder.Missing.
+	// Events that the kernel lacks are listed in Recorder.Missing. Any that would endanger it are left out, and
+	// callers must pass Recorder.LeftOut on to the user.
 	Events []Selection
 	// Probes that cannot be set leave the reason in Recorder.ProbeError.
 	Probes Probes
@@ -52,6 +53,7 @@ type Recorder struct {
 	ProbeError error
 
 	options  Options
+	leftOut  error
 	instance *tracefs.Instance
 	remove   func() error
 	// probeGroup names the kprobe events, which removeProbes deletes.
@@ -104,6 +106,7 @@ func Start(journal *undo.Journal, options Options) (*Recorder, error) {
 }
 
 func (r *Recorder) setUp(fs tracefs.FS) (*ring.Decoder, error) {
+	r.options.Events, r.leftOut = withoutHarmful(fs, r.options.Events)
 	if r.options.Probes != NoProbes {
 		probes, err := prober{fs, r.instance, r.probeGroup}.define(r.options.Probes)
 		r.ProbeError = err

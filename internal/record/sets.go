@@ -14,11 +14,11 @@ func Forks() []Selection { return []Selection{{Name: "sched:sched_process_fork"}
 
 // Connections is what the connection managers and the MAD layer below them emit.
 func Connections() []Selection {
-	return []Selection{{Name: "rdma_cma"}, {Name: "ib_cma"}, {Name: "ib_mad"}}
+	return []Selection{{Name: "rdma_cma"}, {Name: "ib_cma"}, {Name: MADSystem}}
 }
 
 // MADs is all management traffic.
-func MADs() []Selection { return []Selection{{Name: "ib_mad"}, {Name: "ib_umad"}} }
+func MADs() []Selection { return []Selection{{Name: MADSystem}, {Name: "ib_umad"}} }
 
 // NFS is the setup, failure and teardown of NFS/RDMA connections, without their traffic.
 func NFS() []Selection {

@@ -228,6 +228,7 @@ type fakeRecorder struct {
 func (r fakeRecorder) Mark(string) error    { return nil }
 func (r fakeRecorder) Stop() error          { return r.Replay(r.each) }
 func (r fakeRecorder) Lost() int64          { return r.host.LostEvents }
+func (r fakeRecorder) LeftOut() error       { return nil }
 func (r fakeRecorder) Save(io.Writer) error { return nil }
 
 func (r fakeRecorder) Replay(sink event.Sink) error {

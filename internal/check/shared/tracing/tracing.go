@@ -64,6 +64,9 @@ func Start(t *check.T, env *check.Env, options Options) (*Trace, error) {
 		return nil, check.Wrap(err, "a private trace can be started", "the trace could not be started")
 	}
 	tr.recorder = recorder
+	if why := recorder.LeftOut(); why != nil && !env.OnlyIWARP() {
+		return nil, errors.Join(check.Skip(why.Error()), recorder.Stop())
+	}
 	for _, name := range missing {
 		optional := slices.ContainsFunc(options.Optional, func(s record.Selection) bool { return s.Name == name })
 		unused := env.OnlyIWARP() && strings.HasPrefix(string(name), "ib_")
