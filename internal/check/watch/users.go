@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/linux/proc"
@@ -40,17 +41,33 @@ func eachDevice(ctx context.Context, names []string, visit func(device string, o
 
 // Users names the processes that have objects on a device, and the kernel consumers that have a connection or a listener.
 func Users(ctx context.Context, device string) (users []string, err error) {
-	err = eachDevice(ctx, []string{device}, func(_ string, objects []snapshot.Object) {
-		for _, o := range objects {
-			if o.Kind == snapshot.KindCMID && belongsToConsumer(o) {
-				users = append(users, "["+o.Kernel+"]")
-			} else if task, gone := proc.New("/proc").Task(o.PID); o.PID != 0 && gone == nil {
+	err = eachDevice(ctx, []string{device}, func(_ string, objects []snapshot.Object) { users = usersOf(objects, proc.New("/proc")) })
+	return users, err
+}
+
+func usersOf(objects []snapshot.Object, tasks proc.FS) (users []string) {
+	for _, o := range objects {
+		switch {
+		case o.PID != 0:
+			if task, gone := tasks.Task(o.PID); gone == nil {
 				users = append(users, fmt.Sprintf("%s (%d)", task.ProcessComm, task.PID))
 			}
+		case o.Kernel == "" && o.Kind != snapshot.KindQP:
+			// The kernel gives no PID that this namespace lacks. A QP may have none because its query failed, but has a PD.
+			users = append(users, "a process in another PID namespace, or whose thread has ended")
+		case o.Kind == snapshot.KindCMID && belongsToConsumer(o), connectsWithoutCMID(o):
+			users = append(users, "["+o.Kernel+"]")
 		}
-	})
+	}
 	slices.Sort(users)
-	return slices.Compact(users), err
+	return slices.Compact(users)
+}
+
+// connectsWithoutCMID reports whether an object is a working QP of a consumer that need not use rdma_cm, such as SRP,
+// IPoIB or SMC.
+func connectsWithoutCMID(o snapshot.Object) bool {
+	ofDriver := slices.ContainsFunc(driver.All(), func(d *driver.Driver) bool { return d.Module == o.Kernel })
+	return o.QP != nil && o.ID > 1 && o.QP.State > ib.QPStateInit && o.Kernel != "rdma_cm" && belongsToConsumer(o) && !ofDriver
 }
 
 // HasReadyQP reports whether a process has a QP on the device that is ready to send.

@@ -43,6 +43,9 @@ var ErrRefused = errors.New("refusing to unplug")
 // Prepare plans for a device, whose first port has that netdev.
 func Prepare(device, portNetdev string) (Plan, error) {
 	dir := pseudofs.At(classDir).Sub(device)
+	if why := dependentsIn(pseudofs.At("/")).why(device); why != "" {
+		return Plan{}, fmt.Errorf("%w %s: %s", ErrRefused, device, why)
+	}
 	if softType := SoftType(device); softType != "" {
 		return Plan{Device: device, SoftType: softType, Netdev: portNetdev}, nil
 	}
