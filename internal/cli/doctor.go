@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,6 +30,7 @@ type doctorFlags struct {
 	peer, html string
 	recordings []string
 	watch      seconds
+	listing    collect.Listing
 	list       bool
 }
 
@@ -62,6 +64,7 @@ The exit status is 1 if an error was found.`,
 	set.Uint32Var(&flags.options.PID, "pid", 0, "judge from the view of process `PID`: its namespaces, limits and environment")
 	set.StringVar(&flags.peer, "peer", "", "judge the path to `ADDR[:PORT]`")
 	set.Var(&flags.watch, "watch", "watch for this long, to find slow leaks and rare errors")
+	registerListing(cmd, &flags.listing, " (default always; with --watch, if-safe)")
 	set.StringArrayVar(&flags.recordings, "recording", nil, "take QPs' timeouts and path MTUs from `FILE`, written by \"rdmascope trace -o\"")
 	set.StringSliceVar(&flags.options.Ignore, "ignore", nil, "leave out the findings with this `ID`, or of the rule with this name")
 	set.StringVar(&flags.html, "html", "", "also write a self-contained page to `FILE`")
@@ -165,7 +168,9 @@ func (f *doctorFlags) live(cmd *cobra.Command, options collect.Options) ([]*snap
 		options.PID, f.options.PID = task.PID, task.PID
 	}
 	options.Parts |= collect.QPContexts // not in diagnose.Needs, which serve and top read all day
+	options.Listing = f.listing
 	if f.watch > 0 {
+		options.Listing = cmp.Or(f.listing, collect.ListIfSafe)
 		return collect.Watch(cmd.Context(), options, time.Duration(f.watch))
 	}
 	s, err := f.load(cmd, options)

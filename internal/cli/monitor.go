@@ -22,6 +22,7 @@ type monitorFlags struct {
 	interval time.Duration
 	ignore   []string
 	maxRate  int
+	listing  collect.Listing
 }
 
 func (f *monitorFlags) register(cmd *cobra.Command, interval time.Duration, intervalUsage string) {
@@ -29,6 +30,14 @@ func (f *monitorFlags) register(cmd *cobra.Command, interval time.Duration, inte
 	cmd.Flags().DurationVar(&f.interval, "interval", interval, intervalUsage)
 	cmd.Flags().StringSliceVar(&f.ignore, "ignore", nil, "leave out the findings with this `ID` or rule name; takes a list")
 	registerMaxRate(cmd, &f.maxRate)
+	f.listing = collect.ListIfSafe
+	registerListing(cmd, &f.listing, "")
+}
+
+// registerListing adds --list-objects. The note ends its usage.
+func registerListing(cmd *cobra.Command, listing *collect.Listing, note string) {
+	cmd.Flags().Var(oneOf(listing, collect.ListAlways, collect.ListIfSafe), "list-objects",
+		"if-safe only counts an adapter's objects where listing them can hit a use-after-free in the kernel"+note)
 }
 
 // open prepares to read the host or --from. With a gap, each survey takes two samples that far apart, so that a single
@@ -46,7 +55,7 @@ func (f *monitorFlags) open(cmd *cobra.Command, gap time.Duration) (host monitor
 			return host, nil, fmt.Errorf(`--ignore: %q is no finding or rule: see "rdmascope doctor --list"`, name)
 		}
 	}
-	options, err := f.look.complete(collect.Options{Gap: gap, MaxRate: f.maxRate})
+	options, err := f.look.complete(collect.Options{Gap: gap, MaxRate: f.maxRate, Listing: f.listing})
 	if err != nil {
 		return host, nil, err
 	}
@@ -59,5 +68,5 @@ func (f *monitorFlags) open(cmd *cobra.Command, gap time.Duration) (host monitor
 	} else {
 		host = monitor.Live(options)
 	}
-	return host, &monitor.Surveyor{Read: host.ReadAll, Doctor: doctor.Options{Ignore: f.ignore}}, err
+	return host, &monitor.Surveyor{Read: host.ReadAll, Changes: host.Changes, Doctor: doctor.Options{Ignore: f.ignore}}, err
 }

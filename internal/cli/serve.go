@@ -91,8 +91,12 @@ func (s *serveCommand) prepare(cmd *cobra.Command, gap time.Duration) (*monitor.
 		return nil, errors.New("--listen is empty")
 	}
 	host, surveyor, err := s.open(cmd, gap)
+	if err != nil {
+		return nil, err
+	}
 	s.exporter.ReadPorts, s.exporter.NodeExporterNames = host.ReadPorts, s.compat == nodeExporter
-	return surveyor, err
+	surveyor.Warn = warner(cmd)
+	return surveyor, nil
 }
 
 func (s *serveCommand) runOnce(cmd *cobra.Command, _ []string) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rdmascope/internal/live"
 	"rdmascope/internal/text"
 	"rdmascope/internal/top"
 )
@@ -66,7 +67,11 @@ func (t *topCommand) run(cmd *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	if options.Untraced == "" {
-		tracer, session := top.NewTracer(), newSession(cmd)
+		tracer := top.NewTracer()
+		session := live.NewSession(cmd.Context(), func(warning string) {
+			warnf(cmd, "%s", warning)
+			options.TraceWarnings = append(options.TraceWarnings, warning) // the view is about to cover standard error
+		})
 		if unavailable := session.Follow(tracer, 0); unavailable != nil {
 			options.Untraced = unavailable.Error()
 		} else {
@@ -77,7 +82,7 @@ func (t *topCommand) run(cmd *cobra.Command, _ []string) (err error) {
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
 	if options.Source == "" {
-		options.Readings, options.Surveys = host.ReadPorts.Repeat(ctx, t.interval), surveyor.Repeat(ctx, 2*t.interval)
+		options.Readings, options.Surveys = host.RepeatPorts(ctx, t.interval), surveyor.Repeat(ctx, 2*t.interval)
 	}
 	return top.Run(ctx, terminal, options)
 }

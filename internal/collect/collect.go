@@ -27,6 +27,7 @@ const (
 	Ports
 	Tables // GIDs and P_Keys
 	Maxima
+	ActiveMTU // of ports; it is read only with Maxima
 	Counts
 	Counters
 	DriverOwn
@@ -43,7 +44,7 @@ const (
 	QueueBytes
 
 	// Standard is all that is cheap and harmless to read, objects aside.
-	Standard = Attributes | Ports | Tables | Maxima | Counts | Counters | Processes | Network | Hardware | System | KernelLog
+	Standard = Attributes | Ports | Tables | Maxima | ActiveMTU | Counts | Counters | Processes | Network | Hardware | System | KernelLog
 )
 
 // DefaultDeadline is how long a source may go without progress. A busy adapter's firmware can take a second or two.
@@ -56,6 +57,8 @@ type Options struct {
 	Declined map[Parts]string
 	// Kinds are the kinds of object to list, with their owners.
 	Kinds []snapshot.Kind
+	// Listing says on which devices they are listed.
+	Listing Listing
 	// IDs, for the kinds that it has, narrows a listing to those numbers.
 	IDs map[snapshot.Kind][]uint32
 	// Device and Port, if set, are the only ones read. Other devices appear with their names and port numbers.
@@ -85,7 +88,8 @@ func (o Options) Excludes(device string) bool {
 	})
 }
 
-// Collector takes snapshots. It remembers the reads that hang, and does not start them again.
+// Collector takes snapshots. It remembers the reads that hang, and does not start them again. It also
+// remembers P_Key tables and maxima, until their device changes.
 type Collector struct {
 	options Options
 	root    pseudofs.Dir
@@ -93,6 +97,7 @@ type Collector struct {
 	proc    proc.FS
 	live    bool
 	hung    sync.Map
+	memory  *memory
 }
 
 // Live returns a collector for this host.
@@ -108,7 +113,9 @@ func Folder(root, sys pseudofs.Dir, options Options) *Collector {
 	if options.QueryDevice == nil {
 		options.QueryDevice = QueryInChild
 	}
-	return &Collector{options: options, root: root, sys: sysfs.In(sys), proc: proc.In(root.Sub("proc"))}
+	c := &Collector{options: options, root: root, sys: sysfs.In(sys), proc: proc.In(root.Sub("proc"))}
+	c.memory = &memory{listingRisk: sync.OnceValue(c.probeListingRisk)}
+	return c
 }
 
 // run is one collection. Sources read in goroutines of their own, and write to the snapshot only through keep.
@@ -135,6 +142,7 @@ func (c *Collector) Collect(ctx context.Context) (*snapshot.Snapshot, error) {
 	r.findDevices()
 	r.findAdapters()
 	r.findHolders()
+	r.probeBeforeSampling()
 
 	// Take the first sample before other reads can disturb the counters, and read what does not change between the samples.
 	started, twice := time.Now(), c.options.Gap > 0 && c.live

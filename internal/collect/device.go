@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -166,8 +167,18 @@ func (r *run) readDevices() {
 		add(Tables, snapshot.SourceGIDs, r.readGIDs)
 		add(Ports, snapshot.SourcePorts, r.readPorts)
 		add(Tables, snapshot.SourcePKeys, r.readPKeys)
-		add(Maxima, snapshot.SourceMaxima, r.readMaxima)
+		var unopened atomic.Bool
+		add(Maxima, snapshot.SourceMaxima, func(s *reading, t target) error {
+			if r.askMaxima(s, t) {
+				unopened.Store(true)
+				return nil
+			}
+			return r.readOpenDevice(s, t)
+		})
 		r.inTurn(t.name, 0, r.options.Deadline, steps)
+		if unopened.Load() && r.wants(ActiveMTU) {
+			r.source(snapshot.SourceActiveMTU, t.name, func(s *reading) error { return r.readOpenDevice(s, t) })
+		}
 	})
 }
 
@@ -187,21 +198,28 @@ func (r *run) readAttributes(s *reading, t target) error {
 	return err
 }
 
+// readPorts takes from sysfs only what netlink does not give: each file there is a query of its own to the device.
 func (r *run) readPorts(s *reading, t target) error {
 	var failures []error
 	for _, number := range t.ports {
-		attrs := r.sys.Port(t.name, number)
-		s.keep(func() { t.device.Port(number).PortAttrs = attrs })
-		if t.presence != snapshot.Listed {
-			continue
+		var listed opt.Value[nldev.Port]
+		if t.presence == snapshot.Listed {
+			failures = append(failures, withNetlink(func(conn *nldev.Conn) error {
+				port, err := conn.Port(t.handle, number)
+				listed = opt.If(port, err)
+				return err
+			}))
 		}
-		failures = append(failures, withNetlink(func(conn *nldev.Conn) error {
-			listed, err := conn.Port(t.handle, number)
-			if err == nil {
-				s.keep(func() { mergePort(t.device.Port(number), listed) })
+		attrs := r.sys.PortLink(t.name, number)
+		if !listed.OK || attrs.LinkLayer != ib.LinkEthernet && !listed.V.LID.OK {
+			r.sys.AddPortState(t.name, &attrs)
+		}
+		s.keep(func() {
+			t.device.Port(number).PortAttrs = attrs
+			if listed.OK {
+				mergePort(t.device.Port(number), listed.V)
 			}
-			return err
-		}))
+		})
 	}
 	return errors.Join(failures...)
 }
@@ -221,7 +239,18 @@ func (r *run) readPKeys(s *reading, t target) error {
 	if t.handle.Protocol == ib.ProtocolIWARP {
 		return absentError("iWARP has no P_Keys")
 	}
-	return readTables(s, t, "P_Key", r.sys.PKeys, func(port *snapshot.Port, table *snapshot.Table[snapshot.PKey]) { port.PKeys = table })
+	// On mlx5 each entry is a firmware command.
+	tables, err := r.memory.pkeys.get(t.name, r.deviceState(s, t), func() (map[uint32]*snapshot.Table[snapshot.PKey], error) {
+		tables := map[uint32]*snapshot.Table[snapshot.PKey]{}
+		err := readTables(s, t, "P_Key", r.sys.PKeys, func(port *snapshot.Port, table *snapshot.Table[snapshot.PKey]) { tables[port.Number] = table })
+		return tables, err
+	})
+	s.keep(func() {
+		for _, port := range t.device.Ports {
+			port.PKeys = tables[port.Number]
+		}
+	})
+	return err
 }
 
 func readTables[T snapshot.GID | snapshot.PKey](s *reading, t target, what string,

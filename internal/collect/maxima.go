@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"rdmascope/internal/child"
+	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/linux/proc"
 	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
@@ -80,20 +81,39 @@ func QueryInChild(ctx context.Context, device string, alive func()) (DeviceQuery
 	return query, nil
 }
 
-func (r *run) readMaxima(s *reading, t target) error {
+// askMaxima reports whether netlink gave the maxima, as newer kernels do.
+func (r *run) askMaxima(s *reading, t target) bool {
+	var maxima snapshot.Counts
+	err := r.withDevice(t, func(conn *nldev.Conn) (err error) {
+		maxima, err = conn.Maxima(t.handle)
+		return err
+	})
+	if err != nil || len(maxima) == 0 {
+		return false
+	}
+	s.keep(func() { t.device.Max = maxima })
+	return true
+}
+
+// readOpenDevice reads the ports' active MTUs, and the maxima unless they are known.
+func (r *run) readOpenDevice(s *reading, t target) error {
 	switch {
 	case !r.live:
 		return errNotInFolder
 	case t.presence == snapshot.Removing || t.presence == snapshot.OtherNamespace:
 		return r.withDevice(t, nil)
 	}
-	query, err := r.options.QueryDevice(s.ctx, t.name, func() {
-		if time.Since(s.started) < (busyChildPatience-1)*r.options.Deadline {
-			s.alive()
-		}
+	query, err := r.memory.queries.get(t.name, r.deviceState(s, t), func() (DeviceQuery, error) {
+		return r.options.QueryDevice(s.ctx, t.name, func() {
+			if time.Since(s.started) < (busyChildPatience-1)*r.options.Deadline {
+				s.alive()
+			}
+		})
 	})
 	s.keep(func() {
-		t.device.Max = query.Max
+		if t.device.Max == nil {
+			t.device.Max = query.Max
+		}
 		for number, mtu := range query.ActiveMTU {
 			if port := t.device.Port(number); port != nil {
 				port.ActiveMTU = opt.Of(mtu)

@@ -47,7 +47,7 @@ func (m sampling) readDevice(t target) {
 	if m.wants(Counts) {
 		listing = append(listing, step{snapshot.SourceCounts, func(s *reading) error { return m.readCounts(s, t, into) }})
 	}
-	kinds := slices.Clone(m.options.Kinds)
+	kinds := m.kindsToList(t)
 	if i := slices.Index(kinds, snapshot.KindQP); i >= 0 {
 		kinds = slices.Delete(kinds, i, i+1)
 		if m.needsPDs(t) {

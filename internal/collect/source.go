@@ -113,6 +113,8 @@ func (r *run) record(source snapshot.Source, err error) {
 	switch {
 	case err == nil:
 		source.Status = snapshot.Collected
+	case errors.As(err, new(withheldError)):
+		source.Status, source.Reason, source.Withheld = snapshot.Absent, err.Error(), true
 	case errors.As(err, new(absentError)) || errors.Is(err, fs.ErrNotExist):
 		source.Status, source.Reason = snapshot.Absent, err.Error()
 	case errors.Is(err, errors.ErrUnsupported):

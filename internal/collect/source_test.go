@@ -71,7 +71,7 @@ func TestABusyChildGetsLongerButNotForEver(t *testing.T) {
 				}
 				return DeviceQuery{}, ctx.Err()
 			}}))
-			answered := r.source(snapshot.SourceMaxima, "", func(s *reading) error { return r.readMaxima(s, target{device: new(snapshot.Device)}) })
+			answered := r.source(snapshot.SourceMaxima, "", func(s *reading) error { return r.readOpenDevice(s, target{device: new(snapshot.Device)}) })
 			if answered == c.hangs || time.Since(start) > busyChildPatience*time.Second {
 				t.Errorf("%+v: after %v: %v", c, time.Since(start), r.snap.Sources)
 			}

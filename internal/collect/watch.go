@@ -36,7 +36,9 @@ func Watch(ctx context.Context, options Options, length time.Duration) ([]*snaps
 		case <-ctx.Done():
 		}
 	}
-	last, err := Live(options).Collect(ctx)
+	full := Live(options)
+	full.memory = collector.memory
+	last, err := full.Collect(ctx)
 	if err != nil {
 		return nil, err
 	}

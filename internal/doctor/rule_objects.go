@@ -95,6 +95,7 @@ func examineGrowth(h *host, device string, kind snapshot.Kind, samples []*snapsh
 		}
 	}
 	if len(tallies) == 0 {
+		examineCountGrowth(h, device, kind, samples)
 		return
 	}
 	for _, owner := range largestFirst(tallies[len(tallies)-1]) {

@@ -76,6 +76,7 @@ func fullPage(t *testing.T) string {
 	s.Devices[0].Ports[0].PhysState = opt.Of(ib.PhysLinkUp)
 	s.Devices[0].Ports[1].State = opt.Of(ib.PortDown)
 	s.Sources = append(s.Sources, snapshot.Source{Name: snapshot.SourceProcess, Subject: "pid 700", Status: snapshot.Failed})
+	s.Sources = append(s.Sources, snapshot.Source{Name: snapshot.ObjectSource(snapshot.KindQP), Subject: "mlx5_4", Status: snapshot.Absent, Withheld: true})
 	counters, seven := s.Latest().Devices["mlx5_4"].Counters, opt.Of[uint64](7)
 	for _, name := range []string{"port_rcv_data", "port_rcv_packets", "port_xmit_packets"} {
 		counters[1] = append(counters[1], snapshot.Counter{Group: "counters", Name: name, Value: seven})
@@ -184,4 +185,16 @@ func TestObservationsCountSurveysAndNotFindings(t *testing.T) {
 		e.Publish(&result.Survey{Snapshot: snapshottest.Host(), Report: &doctor.Report{Findings: found}})
 	}
 	wantSeries(t, pageOf(t, e), `rdmascope_finding_observations_total{id="port-down"} 2`, `rdmascope_finding_observations_total{id="qp-error"} 0`)
+}
+
+func TestWhatNeedsAListingIsAbsentWithoutOne(t *testing.T) {
+	listed, counted := pageOf(t, exporterOf(t, snapshottest.Host())), pageOf(t, exporterOf(t, snapshottest.CountOnly(snapshottest.Host())))
+	for series, needsListing := range map[string]bool{
+		"rdmascope_owned_objects{": true, `_observations_total{id="qp-error"}`: true, `rdmascope_objects_counted_only{device="mlx5_4"} 1`: false,
+	} {
+		if strings.Contains(listed, series) != needsListing || strings.Contains(counted, series) == needsListing {
+			t.Errorf("%s is on the wrong page", series)
+		}
+	}
+	wantSeries(t, counted, `rdmascope_objects_limit{device="mlx5_4",kind="qp"} 262144`)
 }

@@ -38,8 +38,9 @@ var (
 	surveyTimestamp = &family{"rdmascope_survey_timestamp_seconds", gauge, "", "When the latest survey ended. Unlike the age, it shows when a textfile is not being updated."}
 	surveyDuration  = &family{"rdmascope_survey_duration_seconds", gauge, "", "How long the latest survey took."}
 
-	objectsLimit = &family{"rdmascope_objects_limit", gauge, "device kind", "The most objects that the device allows."}
-	ownedObjects = &family{"rdmascope_owned_objects", gauge, "device kind state owner command", "Objects by state and by the job, pod, container or unit that holds them."}
+	objectsLimit    = &family{"rdmascope_objects_limit", gauge, "device kind", "The most objects that the device allows."}
+	objectsWithheld = &family{"rdmascope_objects_counted_only", gauge, "device", "1 if the device's objects are not listed, because that could crash this kernel. No series means none."}
+	ownedObjects    = &family{"rdmascope_owned_objects", gauge, "device kind state owner command", "Objects by state and by the job, pod, container or unit that holds them."}
 
 	findings            = &family{"rdmascope_findings", gauge, "id severity", "The doctor's findings in the latest survey. No series means none."}
 	findingObservations = &family{"rdmascope_finding_observations_total", counter, "id", "Surveys that made the finding. It catches one that comes and goes between scrapes."}

@@ -27,6 +27,7 @@ type digest struct {
 	observations map[[1]string]int
 	rootCauses   map[[1]string]int
 	notExamined  int
+	countedOnly  []snapshot.Source
 }
 
 func digestOf(survey *result.Survey, previous *digest, maxOwners int) *digest {
@@ -34,7 +35,7 @@ func digestOf(survey *result.Survey, previous *digest, maxOwners int) *digest {
 		finished: survey.Finished, took: survey.Took, limits: map[string]snapshot.Counts{},
 		owned: sumByOwner(survey.Holdings, maxOwners), failures: failuresOf(survey.Snapshot),
 		findings: map[[2]string]int{}, observations: map[[1]string]int{}, rootCauses: map[[1]string]int{},
-		notExamined: len(survey.Report.NotExamined),
+		notExamined: len(survey.Report.NotExamined), countedOnly: survey.Snapshot.CountedOnly(),
 	}
 	for _, device := range survey.Snapshot.Devices {
 		d.limits[device.Name] = device.Max
@@ -51,8 +52,12 @@ func digestOf(survey *result.Survey, previous *digest, maxOwners int) *digest {
 		}
 	}
 	// Each series starts at 0, as Prometheus sees no increase in the first sample of a series.
+	// One that no survey could have made is left out.
+	listsNothing := len(d.countedOnly) > 0 && len(d.countedOnly) == len(survey.Snapshot.Devices)
 	for _, id := range doctor.IDs() {
-		d.observations[[1]string{string(id)}] = 0
+		if !listsNothing || !doctor.NeedsListing(id) {
+			d.observations[[1]string{string(id)}] = 0
+		}
 	}
 	if previous != nil {
 		maps.Copy(d.observations, previous.observations)
@@ -101,6 +106,11 @@ func (p *page) addSurvey(d *digest, current *snapshot.Snapshot, now time.Time) {
 	p.add(surveyDuration, d.took.Seconds())
 	for _, device := range current.Devices {
 		p.addCounts(objectsLimit, device.Name, d.limits[device.Name])
+	}
+	for _, source := range d.countedOnly {
+		if current.Device(source.Subject) != nil {
+			p.add(objectsWithheld, 1, source.Subject)
+		}
 	}
 	owned := maps.Clone(d.owned)
 	maps.DeleteFunc(owned, func(labels [5]string, _ int) bool { return current.Device(labels[0]) == nil })

@@ -11,11 +11,15 @@ import (
 	"rdmascope/internal/diagnose"
 	"rdmascope/internal/input"
 	"rdmascope/internal/input/dumpfile"
+	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/snapshot"
 )
 
 // Reader takes a snapshot.
 type Reader func(context.Context) (*snapshot.Snapshot, error)
+
+// Changes subscribes to a host's device events until ctx ends. The channel is nil where there are none.
+type Changes func(ctx context.Context) <-chan struct{}
 
 // Host is something to monitor.
 type Host struct {
@@ -23,6 +27,8 @@ type Host struct {
 	ReadPorts Reader
 	// ReadAll reads all that the doctor needs. It is for one goroutine.
 	ReadAll Reader
+	// Changes is nil for a saved host.
+	Changes Changes
 }
 
 func portOptions(base collect.Options) collect.Options {
@@ -38,22 +44,14 @@ func surveyOptions(base collect.Options) collect.Options {
 	return base
 }
 
-// Live is this host. It uses the Exclude, Deadline and MaxRate of base, and for a survey its Gap.
+// Live is this host. It uses the Exclude, Deadline and MaxRate of base, and for a survey its Gap and Listing.
 func Live(base collect.Options) Host {
-	limits := &limitCache{query: collect.QueryInChild}
-	options := surveyOptions(base)
-	options.QueryDevice = limits.get
-	full := collect.Live(options)
-	return Host{
-		ReadPorts: collect.Live(portOptions(base)).Collect,
-		ReadAll: func(ctx context.Context) (*snapshot.Snapshot, error) {
-			s, err := full.Collect(ctx)
-			if err == nil {
-				limits.review(s)
-			}
-			return s, err
-		},
-	}
+	return Host{ReadPorts: collect.Live(portOptions(base)).Collect, ReadAll: collect.Live(surveyOptions(base)).Collect, Changes: deviceChanges}
+}
+
+func deviceChanges(ctx context.Context) <-chan struct{} {
+	changes, _ := nldev.Changes(ctx) // without events, the next reading shows the change
+	return changes
 }
 
 // Saved opens what --from names. A folder with a sys/ tree is read anew each time, and anything else only once.

@@ -7,33 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"rdmascope/internal/collect"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
 )
-
-func TestLimitsAreAskedAgainOnlyAfterAChange(t *testing.T) {
-	asked, s := 0, snapshottest.Host()
-	cache := limitCache{query: func(context.Context, string, func()) (collect.DeviceQuery, error) {
-		asked++
-		return collect.DeviceQuery{}, nil
-	}}
-	for i, change := range []func(){
-		func() {},
-		func() { s.Network.Interfaces[0].MTU = 1500 },
-		func() { s.Devices[0].Index.V++ },
-		func() { s.Latest().Time = s.Latest().Time.Add(limitLifetime) },
-	} {
-		change()
-		for range 3 {
-			_, _ = cache.get(t.Context(), "mlx5_4", nil)
-			cache.review(s)
-		}
-		if asked != i+1 {
-			t.Errorf("asked %d times after change %d", asked, i)
-		}
-	}
-}
 
 func TestSlowSurveysRestLonger(t *testing.T) {
 	for took, want := range map[time.Duration]time.Duration{time.Second: 15 * time.Second, 10 * time.Second: 40 * time.Second} {
@@ -84,5 +60,39 @@ func TestSurveyOfADumpJudgesItsKernelLogAsDoctorDoes(t *testing.T) {
 	logged.KernelLog = []snapshot.LogRecord{{Text: "nvme nvme0: Connect rejected: status 8 (invalid service ID)."}}
 	if without, with := findings(snapshottest.Host()), findings(logged); with != without+1 {
 		t.Errorf("%d findings without the log, and %d with it", without, with)
+	}
+}
+
+func TestADeviceEventBringsASurveyForwardButKeepsItsRest(t *testing.T) {
+	for took, want := range map[time.Duration]time.Duration{0: settleTime, time.Second: 4 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			changes := make(chan struct{}, 1)
+			surveyor := Surveyor{Changes: func(context.Context) <-chan struct{} { return changes }, Read: func(context.Context) (*snapshot.Snapshot, error) {
+				time.Sleep(took)
+				return snapshottest.Host(), nil
+			}}
+			surveys := surveyor.Repeat(t.Context(), time.Hour)
+			first := <-surveys
+			changes <- struct{}{}
+			second, third := <-surveys, <-surveys
+			if early, usual := second.Finished.Sub(first.Finished), third.Finished.Sub(second.Finished); early != want || usual != time.Hour {
+				t.Errorf("surveys of %v came after %v and %v, want %v and an hour", took, early, usual, want)
+			}
+		})
+	}
+}
+
+func TestADeviceThatIsOnlyCountedIsWarnedOfOnce(t *testing.T) {
+	for want, s := range []*snapshot.Snapshot{snapshottest.Host(), snapshottest.CountOnly(snapshottest.Host())} {
+		var warnings []string
+		surveyor := Surveyor{Read: Fixed(s).ReadAll, Warn: func(warning string) { warnings = append(warnings, warning) }}
+		for range 3 {
+			if _, err := surveyor.Next(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if len(warnings) != want {
+			t.Errorf("got %q, want %d", warnings, want)
+		}
 	}
 }

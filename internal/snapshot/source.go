@@ -31,6 +31,7 @@ const (
 	SourceGIDs          SourceName = "gids"
 	SourcePKeys         SourceName = "pkeys"
 	SourceMaxima        SourceName = "maxima"
+	SourceActiveMTU     SourceName = "active-mtu"
 	SourceCounts        SourceName = "counts"
 	SourceCounters      SourceName = "counters"
 	SourceAdapters      SourceName = "adapters"
@@ -82,6 +83,8 @@ type Source struct {
 	Reason string `json:"reason,omitempty"`
 	// Partial marks a failure that cost only a part.
 	Partial bool `json:"partial,omitempty"`
+	// Withheld marks an absent source that was left unread because reading it could harm the host. No dump has one.
+	Withheld bool `json:"-"`
 	// Hung means that it passed its deadline, and was abandoned.
 	Hung bool          `json:"hung,omitempty"`
 	Took time.Duration `json:"took_ns"`
@@ -100,6 +103,11 @@ func (s *Snapshot) Missing(names ...SourceName) []Source {
 		}
 	}
 	return missing
+}
+
+// CountedOnly gives, for each device whose objects were counted and on purpose not listed, the source that says why.
+func (s *Snapshot) CountedOnly() []Source {
+	return slices.DeleteFunc(s.Missing(ObjectSource(KindQP)), func(source Source) bool { return !source.Withheld })
 }
 
 // Has reports whether a source was collected, in every sample.

@@ -49,6 +49,9 @@ func (m *model) noticePorts(before, after *snapshot.Snapshot) {
 	now := after.Latest().Time
 	for _, old := range before.Devices {
 		device := after.Device(old.Name)
+		if device == nil && old.Index.OK && slices.ContainsFunc(after.Devices, func(d *snapshot.Device) bool { return d.Index == old.Index }) {
+			continue // renamed
+		}
 		if device == nil {
 			m.addFailure(newFailure(now, finding.DeviceRemoved, old.Name, finding.Clause(finding.DeviceRemoved.Meaning())))
 			continue

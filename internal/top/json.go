@@ -27,14 +27,19 @@ func PrintJSON(ctx context.Context, w io.Writer, options Options) error {
 			rows[v.title][i] = v.table.jsonRow(r)
 		}
 	}
+	notListed := map[string]string{}
+	for _, source := range s.survey.Snapshot.CountedOnly() {
+		notListed[source.Subject] = source.Reason
+	}
 	return report.WriteJSON(w, struct {
-		Schema      int       `json:"schema"`
-		Ports       []jsonRow `json:"ports"`
-		Owners      []jsonRow `json:"owners"`
-		Connections []jsonRow `json:"connections"`
-		Failures    []jsonRow `json:"failures"`
-		Findings    []jsonRow `json:"findings"`
-	}{report.Schema, rows["Ports"], rows["Owners"], rows["Connections"], rows["Failures"], rows["Findings"]})
+		Schema      int               `json:"schema"`
+		Ports       []jsonRow         `json:"ports"`
+		Owners      []jsonRow         `json:"owners"`
+		Connections []jsonRow         `json:"connections"`
+		Failures    []jsonRow         `json:"failures"`
+		Findings    []jsonRow         `json:"findings"`
+		NotListed   map[string]string `json:"not_listed,omitempty"`
+	}{report.Schema, rows["Ports"], rows["Owners"], rows["Connections"], rows["Failures"], rows["Findings"], notListed})
 }
 
 func (t *table) jsonRow(r row) jsonRow {

@@ -21,7 +21,8 @@ type model struct {
 	ports    map[string]*portRates
 	failures failureList
 	// untraced says why connections' failures are not seen, if they are not.
-	untraced string
+	untraced      string
+	traceWarnings []string
 	// surveys and updates count up, so that a table knows when to be made again.
 	surveys, updates int
 }

@@ -67,7 +67,26 @@ func ownersTable(m *model, _ int) *table {
 			pidCell(owner), word(cmp.Or(owner.Comm, "unknown")), word(owner.Group), count(n[snapshot.KindQP]), broken, count(n[snapshot.KindCMID]),
 			count(n[snapshot.KindCQ]), count(n[snapshot.KindMR]), count(n[snapshot.KindPD]), count(n[snapshot.KindSRQ]), count(n[snapshot.KindContext]))
 	}
+	addCountedOnly(t, m.survey.Snapshot)
 	return t
+}
+
+// countedOnlyNote fits beside a title in 80 columns. Opening the device's row gives the whole reason.
+const countedOnlyNote = "listing can crash the kernel: see --list-objects"
+
+// addCountedOnly gives each device whose objects are not listed one row, for all its owners.
+func addCountedOnly(t *table, s *snapshot.Snapshot) {
+	for _, source := range s.CountedOnly() {
+		t.note = "counts only; " + countedOnlyNote
+		counts := s.Latest().Device(source.Subject).Counts
+		of := func(kind snapshot.Kind) cell {
+			n, known := counts[kind]
+			return countIfKnown(opt.Value[uint64]{V: n, OK: known})
+		}
+		t.add(source.Subject, func() *view { return textView("Objects of "+source.Subject, source.Reason) },
+			missing(), missing(), word("all on "+source.Subject), of(snapshot.KindQP), missing(), of(snapshot.KindCMID),
+			of(snapshot.KindCQ), of(snapshot.KindMR), of(snapshot.KindPD), of(snapshot.KindSRQ), of(snapshot.KindContext))
+	}
 }
 
 func linkCell(device *snapshot.Device, o *snapshot.Object) cell {
@@ -140,6 +159,9 @@ func connectionsTable(m *model, _ int) *table {
 		return t
 	}
 	s := m.survey.Snapshot
+	if len(s.CountedOnly()) > 0 {
+		t.empty, t.note = "not known", countedOnlyNote
+	}
 	owners := s.Owners()
 	add := func(device *snapshot.Device, o *snapshot.Object, local, peer, qpn cell) {
 		owner := owners.Of(o)

@@ -27,6 +27,8 @@ type Options struct {
 	// Tracer is nil where Untraced says why.
 	Tracer   *Tracer
 	Untraced string
+	// TraceWarnings say what the trace lacks.
+	TraceWarnings []string
 }
 
 // plainWidth is wide enough that nothing in a plain frame is cut.

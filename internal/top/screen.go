@@ -28,7 +28,7 @@ type screen struct {
 
 func newScreen(options Options) *screen {
 	s := &screen{views: newViews(), source: options.Source}
-	s.untraced = options.Untraced
+	s.untraced, s.traceWarnings = options.Untraced, options.TraceWarnings
 	s.setFilter(options.Filter)
 	return s
 }
@@ -138,14 +138,29 @@ func (v *view) emptyLine() line {
 	return coloured(text.Dim, v.table.empty)
 }
 
+func (v *view) noteLine() line {
+	if v.table.note == "" {
+		return nil
+	}
+	return coloured(text.Yellow, "  "+v.table.note)
+}
+
+// position says where a row is among those that the view has.
+func (v *view) position(row int) string {
+	if v.table.capped {
+		return fmt.Sprintf("%d of the latest %d", row, len(v.rows))
+	}
+	return fmt.Sprintf("%d of %d", row, len(v.rows))
+}
+
 // list shows one view, with its cursor.
 func (s *screen) list(v *view, room int) []line {
 	v.refresh(&s.model, s.width)
 	heading := line{{text: text.Printable(v.title), colour: text.Cyan}}
 	if len(v.rows) == 0 {
-		return []line{heading, v.emptyLine()}
+		return []line{heading, v.emptyLine(), v.noteLine()}
 	}
-	note := fmt.Sprintf("  %d of %d", v.cursor+1, len(v.rows))
+	note := "  " + v.position(v.cursor+1)
 	if v.order.column > 0 {
 		note += ", by " + strings.TrimSpace(v.table.columns[v.order.column-1].title)
 	}
@@ -153,7 +168,7 @@ func (s *screen) list(v *view, room int) []line {
 		note += ", reversed"
 	}
 	layout := v.table.fit(s.width)
-	lines := []line{append(heading, cell{text: note, colour: text.Dim}), v.table.header(layout, v.order)}
+	lines := []line{slices.Concat(heading, coloured(text.Dim, note), v.noteLine()), v.table.header(layout, v.order)}
 	room = max(1, room-len(lines))
 	v.first = max(0, min(v.first, v.cursor, len(v.rows)-room), v.cursor-room+1)
 	for i := v.first; i < min(len(v.rows), v.first+room); i++ {
@@ -197,13 +212,13 @@ func (s *screen) overview(room int) []line {
 func (v *view) section(shown, width int) []line {
 	heading := coloured(text.Cyan, v.title+"  ")
 	if len(v.rows) == 0 {
-		return []line{append(heading, v.emptyLine()...)}
+		return []line{slices.Concat(heading, v.emptyLine(), v.noteLine())}
 	}
 	if shown < len(v.rows) {
-		heading = append(heading, cell{text: fmt.Sprintf("%d of %d", shown, len(v.rows)), colour: text.Dim})
+		heading = append(heading, cell{text: v.position(shown), colour: text.Dim})
 	}
 	layout := v.table.fit(width)
-	lines := []line{heading, v.table.header(layout, v.order)}
+	lines := []line{append(heading, v.noteLine()...), v.table.header(layout, v.order)}
 	for _, r := range v.rows[:shown] {
 		lines = append(lines, tableLine(r.cells, layout))
 	}

@@ -84,6 +84,10 @@ type table struct {
 	rows    []row
 	// empty is shown in place of no rows.
 	empty string
+	// note stands beside the title, and says what the rows leave out.
+	note string
+	// capped is set if older rows may have been dropped.
+	capped bool
 	// natural is the layout on a screen that is wide enough. It is made when it is first needed.
 	natural *text.Layout
 }

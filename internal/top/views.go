@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"rdmascope/internal/finding"
@@ -172,6 +173,7 @@ func failuresTable(m *model, _ int) *table {
 		{title: "WHAT", key: "what", minWidth: 20},
 		{title: "ID", key: "id", jsonOnly: true},
 	}}
+	t.capped, t.note = len(m.failures) >= maxFailures, text.Printable(strings.Join(m.traceWarnings, "; "))
 	if m.untraced != "" {
 		t.empty += " in counters and states; " + text.Printable(m.untraced)
 	}

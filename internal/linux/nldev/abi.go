@@ -100,6 +100,8 @@ const (
 	attrDriverDetails         attrType = 97  // RDMA_NLDEV_ATTR_DRIVER_DETAILS
 	attrResSubtype            attrType = 98  // RDMA_NLDEV_ATTR_RES_SUBTYPE
 	attrParentName            attrType = 100 // RDMA_NLDEV_ATTR_PARENT_NAME
+	attrSysMonitorMode        attrType = 103 // RDMA_NLDEV_SYS_ATTR_MONITOR_MODE
+	attrResSummaryEntryMax    attrType = 118 // RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_MAX
 )
 
 // clientNLDev is RDMA_NL_NLDEV, which fills the top 6 bits of a message's type.

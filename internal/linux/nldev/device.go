@@ -180,7 +180,21 @@ func (c *Conn) counts(device Device, driverType bool) (snapshot.Counts, error) {
 	return decodeCounts(payload)
 }
 
+// Maxima gives the most objects of each kind that a device allows, without opening it. An older kernel gives none.
+func (c *Conn) Maxima(device Device) (snapshot.Counts, error) {
+	payload, err := c.call(cmdResGet, 0, onDevice(device.Index))
+	if err != nil {
+		return nil, fmt.Errorf("read the maxima of %s: %w", device.Name, err)
+	}
+	return decodeSummary(payload, attrResSummaryEntryMax)
+}
+
 func decodeCounts(payload []byte) (snapshot.Counts, error) {
+	return decodeSummary(payload, attrResSummaryEntryCurr)
+}
+
+// decodeSummary takes one number from each entry that has it.
+func decodeSummary(payload []byte, wanted attrType) (snapshot.Counts, error) {
 	counts := snapshot.Counts{}
 	d := decoder{rest: payload}
 	for d.next() {
@@ -189,17 +203,17 @@ func decodeCounts(payload []byte) (snapshot.Counts, error) {
 		}
 		d.nested(func(entry *decoder) {
 			var name string
-			var count uint64
+			var count opt.Value[uint64]
 			entry.nested(func(field *decoder) {
 				switch field.kind {
 				case attrResSummaryEntryName:
 					name = field.text()
-				case attrResSummaryEntryCurr:
-					count = field.u64()
+				case wanted:
+					count = opt.Of(field.u64())
 				}
 			})
-			if kind, ok := snapshot.ParseKind(name); ok {
-				counts[kind] = count
+			if kind, ok := snapshot.ParseKind(name); ok && count.OK {
+				counts[kind] = count.V
 			}
 		})
 	}

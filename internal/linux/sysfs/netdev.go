@@ -24,6 +24,12 @@ func (f FS) Netdevs(device string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
+// NetdevMTU is a netdev's MTU, or 0 if that cannot be read.
+func (f FS) NetdevMTU(netdev string) uint64 {
+	mtu, _ := f.root.Uint("class/net/" + netdev + "/mtu")
+	return mtu
+}
+
 // WithLowerNetdevs adds to netdevs those beneath them: a VLAN's parent, a bond's members.
 func (f FS) WithLowerNetdevs(netdevs []string) []string { return f.withStacked(netdevs, "lower_") }
 

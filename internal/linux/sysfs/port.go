@@ -26,23 +26,29 @@ func (f FS) PortNumbers(device string) ([]uint32, error) {
 	return numbers, err
 }
 
-// Port reads one port. Each attribute is a query to the device; one that fails is absent.
+// Port reads one port. Each attribute but the link layer is a query to the device; one that fails is absent.
 func (f FS) Port(device string, number uint32) snapshot.PortAttrs {
+	port := f.PortLink(device, number)
+	f.AddPortState(device, &port)
+	return port
+}
+
+// PortLink reads the part of Port that netlink lacks: the link layer and the rate.
+func (f FS) PortLink(device string, number uint32) snapshot.PortAttrs {
 	dir := f.portDir(device, number)
-	port := snapshot.PortAttrs{
-		Number:    number,
-		State:     numbered[ib.PortState](dir, "state"),
-		PhysState: numbered[ib.PhysState](dir, "phys_state"),
-		LinkLayer: ib.LinkLayer(dir.TextOrEmpty("link_layer")),
-		Rate:      snapshot.Rate(dir.TextOrEmpty("rate")),
-	}
+	return snapshot.PortAttrs{Number: number, LinkLayer: ib.LinkLayer(dir.TextOrEmpty("link_layer")), Rate: snapshot.Rate(dir.TextOrEmpty("rate"))}
+}
+
+// AddPortState reads the rest of Port into what PortLink gave.
+func (f FS) AddPortState(device string, port *snapshot.PortAttrs) {
+	dir := f.portDir(device, port.Number)
+	port.State, port.PhysState = numbered[ib.PortState](dir, "state"), numbered[ib.PhysState](dir, "phys_state")
 	if port.LinkLayer != ib.LinkEthernet {
 		port.LID = opt.If(dir.Uint("lid"))
 		port.SMLID = opt.If(dir.Uint("sm_lid"))
 		port.LMC = opt.If(dir.Uint("lid_mask_count"))
 		port.Capabilities = opt.If(dir.Uint("cap_mask"))
 	}
-	return port
 }
 
 func readTable[T snapshot.GID | snapshot.PKey](dir pseudofs.Dir, alive func(), read func(index uint32) (entry T, filled bool, err error)) (*snapshot.Table[T], error) {
