@@ -14,6 +14,7 @@ import (
 
 	"rdmascope/internal/event/eventtest"
 	"rdmascope/internal/lab/labtest"
+	"rdmascope/internal/testneed"
 )
 
 // fastestRun gives the best of three runs, with its peak memory in MiB. The output goes nowhere.
@@ -39,7 +40,7 @@ func fastestRun(b *testing.B, program string, args ...string) (best time.Duratio
 }
 
 func BenchmarkExplainStorm(b *testing.B) {
-	storm, traceCmd, binary := eventtest.Shared(b, "recorded/storm.dat"), peerProgram(b, "trace-cmd"), labtest.Binary(b)
+	storm, traceCmd, binary := eventtest.Shared(b, "recorded/storm.dat"), testneed.Program(b, "trace-cmd"), labtest.Binary(b)
 	text, err := os.Create(filepath.Join(b.TempDir(), "storm.txt"))
 	if err != nil {
 		b.Fatal(err)

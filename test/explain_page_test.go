@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"rdmascope/internal/testneed"
+
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
@@ -32,7 +34,7 @@ func manyConnections(n int) string {
 
 func TestPageInABrowser(t *testing.T) {
 	t.Parallel()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(peerProgram(t, "chromium")), chromedp.WindowSize(1500, 1000),
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testneed.Program(t, "chromium")), chromedp.WindowSize(1500, 1000),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	path := filepath.Join(t.TempDir(), "page.html")
 	if result := inSamples(t, manyConnections(10000), "explain", "--html", path, "-"); result.Status != 0 {

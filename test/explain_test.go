@@ -15,6 +15,7 @@ import (
 	"rdmascope/internal/event/eventtest"
 	"rdmascope/internal/golden"
 	"rdmascope/internal/lab/labtest"
+	"rdmascope/internal/testneed"
 )
 
 // inSamples runs rdmascope on the host, in the folder of the recorded scenarios.
@@ -27,15 +28,6 @@ func inSamples(t testing.TB, stdin string, args ...string) labtest.Result {
 		t.Fatal(err)
 	}
 	return labtest.Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}
-}
-
-func peerProgram(t testing.TB, name string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil {
-		t.Skipf("needs %s, which scripts/packages/trace.txt names", name)
-	}
-	return path
 }
 
 func TestExplainOutput(t *testing.T) {
@@ -139,7 +131,7 @@ var tsharkFields = map[string]string{
 
 func TestPacketFieldsAgreeWithTshark(t *testing.T) {
 	t.Parallel()
-	tshark := peerProgram(t, "tshark")
+	tshark := testneed.Program(t, "tshark")
 	args, ours := []string{"-Y", "infiniband.bth", "-T", "fields", "-e", "frame.number"}, []string{"frame"}
 	for field, theirs := range tsharkFields {
 		for name := range strings.FieldsSeq(theirs) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"rdmascope/internal/lab/labtest"
+	"rdmascope/internal/testneed"
 )
 
 const scrapeInGuest = "curl -sSf http://127.0.0.1:17471/metrics"
@@ -120,7 +121,7 @@ func (e hostExporter) scrape(t testing.TB) string {
 // bothExporters runs ours and node_exporter's infiniband collector on one of the public sysfs trees.
 func bothExporters(t testing.TB, archive string, args ...string) (ours, theirs hostExporter) {
 	t.Helper()
-	peer, dir := peerProgram(t, "prometheus-node-exporter"), t.TempDir()
+	peer, dir := testneed.Program(t, "prometheus-node-exporter"), t.TempDir()
 	path := filepath.Join("../../shared/samples/public", archive)
 	if _, err := os.Stat(path); err != nil {
 		t.Skipf("needs the shared samples: %v", err)

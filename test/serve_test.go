@@ -9,11 +9,12 @@ import (
 	"testing"
 
 	"rdmascope/internal/lab/labtest"
+	"rdmascope/internal/testneed"
 )
 
 func wantPromtoolClean(t *testing.T, page string) {
 	t.Helper()
-	cmd := exec.Command(peerProgram(t, "promtool"), "check", "metrics")
+	cmd := exec.Command(testneed.Program(t, "promtool"), "check", "metrics")
 	cmd.Stdin = strings.NewReader(page)
 	if result := finish(t, cmd); result.Status != 0 {
 		t.Error(result)
@@ -123,7 +124,7 @@ func TestServeRefusesWhatCannotWork(t *testing.T) {
 func TestTextfileIsReadByNodeExporterAndRemovedAtExit(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	peer := startExporter(t, peerProgram(t, "prometheus-node-exporter"), "--collector.disable-defaults", "--collector.textfile", "--collector.textfile.directory="+dir)
+	peer := startExporter(t, testneed.Program(t, "prometheus-node-exporter"), "--collector.disable-defaults", "--collector.textfile", "--collector.textfile.directory="+dir)
 	cmd := hostCommand(t, dir, "serve", "--textfile", "rdma.prom")
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

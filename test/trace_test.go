@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"rdmascope/internal/lab/labtest"
+	"rdmascope/internal/testneed"
 )
 
 // mixedOutcomes makes 6 connections over IPv4 and 2 over IPv6 while 3 find no listener.
@@ -73,7 +74,7 @@ func TestTraceOfConcurrentOutcomes(t *testing.T) {
 			if after := g.MustRun(t, settings); after != before {
 				t.Errorf("tracing settings were\n%s\nand are\n%s", before, after)
 			}
-			report, err := exec.Command(peerProgram(t, "trace-cmd"), "report", "-i", path).Output()
+			report, err := exec.Command(testneed.Program(t, "trace-cmd"), "report", "-i", path).Output()
 			if got := inSamples(t, string(report), "explain", "-"); err != nil || got.Stderr != "" || !strings.Contains(got.Stdout, totals) {
 				t.Errorf("by way of trace-cmd report: %v\n%s", err, got)
 			}

@@ -14,13 +14,14 @@ import (
 	"testing"
 
 	"rdmascope/internal/lab/hosttool"
+	"rdmascope/internal/testneed"
 )
 
 func needPrograms(t *testing.T, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
 		if _, err := (hosttool.Tool{Program: program}).Path(); err != nil {
-			t.Skip("needs " + program)
+			testneed.Missing(t, program)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"rdmascope/internal/golden"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/testneed"
 )
 
 // captured returns the first message of a dump by Linux 6.12 of an rxe device under "holder rxe0 all".
@@ -93,7 +94,7 @@ func FuzzReplies(f *testing.F) {
 func TestConstantsMatchTheHeader(t *testing.T) {
 	header, err := os.ReadFile("/usr/include/rdma/rdma_netlink.h")
 	if _, noCompiler := exec.LookPath("gcc"); err != nil || noCompiler != nil {
-		t.Skip("needs gcc and the kernel's headers")
+		testneed.Missing(t, "gcc and the kernel's headers")
 	}
 	source, err := os.ReadFile("abi.go")
 	if err != nil {
