@@ -1,6 +1,8 @@
 package test
 
 import (
+	"archive/zip"
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -71,7 +73,8 @@ const stage = `rdma link delete rxe0; rdma link add mlx5_0 type rxe netdev lab0
 	start rping rping -s -P; await 'rdma res show cm_id | grep -q :7174'
 	start pingpong ibv_rc_pingpong -g 1; await 'ss -ltn | grep -q :18515'
 	mkdir -p sosreport-node7/sys/class/infiniband/mlx5_0/ports/1; cp /sys/class/infiniband/mlx5_0/node_type sosreport-node7/sys/class/infiniband/mlx5_0
-	cd internal; cp logs/testdata/nccl.log $OLDPWD/slurm-4711.out; cp event/testdata/scenarios/umad-perfmgt.client.txt $OLDPWD/perf.txt
+	tar -cJf sosreport-gpu7.tar.xz sosreport-node7; mkdir dumps evidence; cp stuck.tar.gz dumps; cp stuck.tar.gz evidence
+	cd internal; cp logs/testdata/nccl.log $OLDPWD/slurm-4711.out; cp logs/testdata/nccl.log $OLDPWD/job.log; cp event/testdata/scenarios/umad-perfmgt.client.txt $OLDPWD/perf.txt
 	for name in client.dat server.dat; do cp event/testdata/recordings/mixed-6.12.v6.dat $OLDPWD/$name; done
 	for name in capture.pcap fabric.pcap link.pcap; do cp event/testdata/scenarios/all.client.pcap $OLDPWD/$name; done`
 
@@ -128,6 +131,8 @@ func (e *expectation) hold(t *testing.T, g *labtest.Machine, command string) {
 	}
 }
 
+var longWatch = regexp.MustCompile(`--watch \d+s?`)
+
 // stagedCommands lists the commands of the examples that have no place of their own, each once.
 func stagedCommands(examples []manual.Example) (commands []string) {
 	for _, example := range examples {
@@ -136,6 +141,7 @@ func stagedCommands(examples []manual.Example) (commands []string) {
 		}
 		for line := range strings.SplitSeq(example.Script, "\n") {
 			line, _, _ = strings.Cut(strings.TrimPrefix(line, "sudo "), " #")
+			line = longWatch.ReplaceAllString(line, "--watch 2")
 			if line = strings.TrimSpace(line); strings.Contains(line, "rdmascope ") && !beyondAGuest.MatchString(line) && !slices.Contains(commands, line) {
 				commands = append(commands, line)
 			}
@@ -144,13 +150,25 @@ func stagedCommands(examples []manual.Example) (commands []string) {
 	return commands
 }
 
+func zipLogs(path string) error {
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	if err := archive.AddFS(os.DirFS("../internal/logs/testdata")); err != nil {
+		return err
+	}
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	return os.WriteFile(path, packed.Bytes(), 0o644)
+}
+
 func TestExamplesWithMadeUpNames(t *testing.T) {
 	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612)
 	buildHolder(t, g)
 	checkout, _ := filepath.Abs("..")
 	examples, err := manual.ReadExamples(checkout)
-	if err = errors.Join(err, os.Symlink(checkout+"/internal", g.Dir+"/internal")); err != nil {
+	if err = errors.Join(err, os.Symlink(checkout+"/internal", g.Dir+"/internal"), zipLogs(g.Dir+"/case-4711.zip")); err != nil {
 		t.Fatal(err)
 	}
 	g.MustRun(t, scriptTools+stage)
