@@ -15,6 +15,7 @@ import (
 
 	"rdmascope/internal/child"
 	"rdmascope/internal/lab/hosttool"
+	"rdmascope/internal/lab/tsc"
 	"rdmascope/internal/lab/wire"
 )
 
@@ -49,7 +50,7 @@ func (n node) qemuArgs(accelerator Accelerator) []string {
 	cpu := map[Accelerator]string{KVM: "host", Emulation: "Nehalem,+rdrand"}[accelerator]
 	image, commandLine := n.Kernel.Image, n.commandLine()
 	if accelerator == Emulation {
-		image, commandLine = cmp.Or(n.Kernel.ELF, image), wire.EmulatedVariable+"=1 "+commandLine
+		image, commandLine = cmp.Or(n.Kernel.ELF, image), fmt.Sprintf("%s=1 tsc_early_khz=%d %s", wire.EmulatedVariable, tsc.KHz(), commandLine)
 	}
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-machine", n.chipset(),

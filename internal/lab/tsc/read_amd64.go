@@ -1,0 +1,3 @@
+package tsc
+
+func read() uint64
