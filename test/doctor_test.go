@@ -173,6 +173,7 @@ func TestDoctorOnOneHost(t *testing.T) {
 		mend:  "rdmascope trace -o qps.dat -- rdmascope ping 192.0.2.1 --ack-timeout 17", undo: "stop server; ip link set lab0 mtu 1500",
 	}, {
 		name: "lost address and unlike ports", want: []string{"gid-gone", "gid-index-differs", "qos-differs"},
+		shell: "export NCCL_IB_GID_INDEX=0", // indexes that differ are only a note unless one is set
 		cause: pingPair + `ip address add 192.0.2.9/24 dev lab0; start client rdmascope ping 192.0.2.9 -c 0 -i 100s` + connected + `ip address del 192.0.2.9/24 dev lab0
 			ip link add spare0 type dummy; ip link set spare0 up; rdma link add rxe1 type rxe netdev spare0
 			for n in 1 2 3; do ip address add 2001:db8:1::$n/64 dev spare0 nodad; done; await 'grep -q ^2001 /sys/class/infiniband/rxe1/ports/1/gids/3'

@@ -29,6 +29,7 @@ type doctorFlags struct {
 	options    doctor.Options
 	peer, html string
 	recordings []string
+	expect     expectFlag
 	watch      seconds
 	listing    collect.Listing
 	list       bool
@@ -49,6 +50,7 @@ judged together. Errors in a host's own kernel log are history, so they give war
 
 The exit status is 1 if an error was found.`,
 		Example: `  rdmascope doctor
+  rdmascope doctor --expect 'mlx5_[0-7]/1=400'
   rdmascope doctor --pid 4711 --peer 192.0.2.2
   rdmascope doctor client.tar.gz server.tar.gz --peer 192.0.2.2:4420 --html report.html
   rdmascope doctor dumps/ slurm-4711.out`,
@@ -63,6 +65,7 @@ The exit status is 1 if an error was found.`,
 	set := cmd.Flags()
 	set.Uint32Var(&flags.options.PID, "pid", 0, "judge from the view of process `PID`: its namespaces, limits and environment")
 	set.StringVar(&flags.peer, "peer", "", "judge the path to `ADDR[:PORT]`")
+	flags.expect.register(cmd)
 	set.Var(&flags.watch, "watch", "watch for this long, to find slow leaks and rare errors")
 	registerListing(cmd, &flags.listing, " (default always; with --watch, if-safe)")
 	set.StringArrayVar(&flags.recordings, "recording", nil, "take QPs' timeouts and path MTUs from `FILE`, written by \"rdmascope trace -o\"")
@@ -123,11 +126,31 @@ func (f *doctorFlags) prepare(cmd *cobra.Command, names []string) (err error) {
 			return err
 		}
 	}
-	if err := wholefile.Check(f.html, wholefile.HTML, slices.Concat(names, f.recordings)...); err != nil || len(f.recordings) == 0 {
+	if f.options.Expect, err = f.expect.read(cmd); err != nil {
+		return err
+	}
+	if err := wholefile.Check(f.html, wholefile.HTML, slices.Concat(names, f.recordings, f.expect)...); err != nil || len(f.recordings) == 0 {
 		return err
 	}
 	f.options.Recorded, err = recordedQPs(cmd, f.recordings...)
 	return err
+}
+
+// expectFlag is --expect, of the commands that apply the doctor's rules.
+type expectFlag []string
+
+func (f *expectFlag) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar((*[]string)(f), "expect", nil,
+		"require `PORTS`, and take the others as spare: mlx5_[0-7]/1=400, 8x400, a file of such lines, or a good host's dump")
+}
+
+func (f *expectFlag) read(cmd *cobra.Command) (doctor.Expectation, error) {
+	expectation, warnings, err := diagnose.ReadExpectation(cmd.Context(), *f)
+	warnAll(cmd, warnings)
+	if err != nil {
+		return nil, fmt.Errorf("--expect: %w", err)
+	}
+	return expectation, nil
 }
 
 func parsePeer(text string) (netip.AddrPort, error) {

@@ -21,6 +21,7 @@ type monitorFlags struct {
 	look     lookFlags
 	interval time.Duration
 	ignore   []string
+	expect   expectFlag
 	maxRate  int
 	listing  collect.Listing
 }
@@ -29,6 +30,7 @@ func (f *monitorFlags) register(cmd *cobra.Command, interval time.Duration, inte
 	f.look.registerSource(cmd, monitorDeadline)
 	cmd.Flags().DurationVar(&f.interval, "interval", interval, intervalUsage)
 	cmd.Flags().StringSliceVar(&f.ignore, "ignore", nil, "leave out the findings with this `ID` or rule name; takes a list")
+	f.expect.register(cmd)
 	registerMaxRate(cmd, &f.maxRate)
 	f.listing = collect.ListIfSafe
 	registerListing(cmd, &f.listing, "")
@@ -55,6 +57,10 @@ func (f *monitorFlags) open(cmd *cobra.Command, gap time.Duration) (host monitor
 			return host, nil, fmt.Errorf(`--ignore: %q is no finding or rule: see "rdmascope doctor --list"`, name)
 		}
 	}
+	expectation, err := f.expect.read(cmd)
+	if err != nil {
+		return host, nil, err
+	}
 	options, err := f.look.complete(collect.Options{Gap: gap, MaxRate: f.maxRate, Listing: f.listing})
 	if err != nil {
 		return host, nil, err
@@ -68,5 +74,5 @@ func (f *monitorFlags) open(cmd *cobra.Command, gap time.Duration) (host monitor
 	} else {
 		host = monitor.Live(options)
 	}
-	return host, &monitor.Surveyor{Read: host.ReadAll, Changes: host.Changes, Doctor: doctor.Options{Ignore: f.ignore}}, err
+	return host, &monitor.Surveyor{Read: host.ReadAll, Changes: host.Changes, Doctor: doctor.Options{Ignore: f.ignore, Expect: expectation}}, err
 }

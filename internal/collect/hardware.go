@@ -9,9 +9,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/driver"
 	"rdmascope/internal/linux/devlink"
 	"rdmascope/internal/linux/ethtool"
 	"rdmascope/internal/linux/netdev"
+	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/opt"
 	"rdmascope/internal/snapshot"
@@ -76,7 +78,7 @@ func (r *run) readHardware() {
 	together(
 		func() { r.source(snapshot.SourcePCI, "", r.readPCI) },
 		func() { forEach(r.snap.Adapters, r.readAdapter) },
-		func() { forEach(r.devlinkHandles(), r.readDevlink) })
+		func() { forEach(r.devlinkTargets(), r.readDevlink) })
 }
 
 func (r *run) readAdapter(adapter *snapshot.Adapter) {
@@ -131,23 +133,43 @@ func (r *run) readPCI(s *reading) error {
 	return nil
 }
 
-func (r *run) devlinkHandles() []snapshot.DevlinkHandle {
-	var handles []snapshot.DevlinkHandle
-	add := func(bus, device string) {
-		if handle := (snapshot.DevlinkHandle{Bus: bus, Device: device}); device != "" && !slices.Contains(handles, handle) {
+// devlinkTarget is a devlink instance to read. parent is the PCI function of an auxiliary device.
+type devlinkTarget struct {
+	snapshot.DevlinkHandle
+	parent string
+}
+
+func (r *run) devlinkTargets() []devlinkTarget {
+	var handles []devlinkTarget
+	add := func(bus, device, parent string) {
+		if handle := (devlinkTarget{snapshot.DevlinkHandle{Bus: bus, Device: device}, parent}); device != "" && !slices.Contains(handles, handle) {
 			handles = append(handles, handle)
 		}
 	}
 	for _, t := range r.targets {
-		add("pci", r.sys.DevicePCI(t.name).Address())
+		add("pci", r.sys.DevicePCI(t.name).Address(), "")
 	}
 	for _, name := range r.adapterNames() {
-		add(r.sys.NetdevParent(name))
+		bus, device := r.sys.NetdevParent(name)
+		add(bus, device, "")
+		for _, auxiliary := range auxiliaryDevlinks(r.root, name) {
+			add("auxiliary", auxiliary, r.sys.NetdevPCI(name).Address())
+		}
 	}
 	if len(handles) == 0 {
 		r.record(snapshot.Source{Name: snapshot.SourceDevlink}, absentError("no adapter has a device behind it"))
 	}
 	return handles
+}
+
+// auxiliaryDevlinks names the devices beneath a netdev's parent on which drivers keep its health reporters.
+func auxiliaryDevlinks(root pseudofs.Dir, netdev string) (names []string) {
+	for _, d := range driver.All() {
+		if d.AuxiliaryDevlink != "" {
+			names = append(names, root.Sub("sys/class/net/"+netdev+"/device").Glob(d.AuxiliaryDevlink)...)
+		}
+	}
+	return names
 }
 
 func withDevlink(use func(*devlink.Conn) error) error {
@@ -163,11 +185,12 @@ func withDevlink(use func(*devlink.Conn) error) error {
 	return err
 }
 
-func (r *run) readDevlink(handle snapshot.DevlinkHandle) {
+func (r *run) readDevlink(target devlinkTarget) {
+	handle := target.DevlinkHandle
 	r.source(snapshot.SourceDevlink, handle.Device, func(s *reading) error {
 		return withDevlink(func(conn *devlink.Conn) error {
 			// Read the health reporters first: reading versions asks the firmware, which may be what has failed.
-			instance := &snapshot.Devlink{DevlinkHandle: handle}
+			instance := &snapshot.Devlink{DevlinkHandle: handle, Parent: target.parent}
 			var err error
 			if instance.Reporters, err = conn.Reporters(handle); err != nil {
 				return err

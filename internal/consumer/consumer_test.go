@@ -24,6 +24,7 @@ func TestTimersOf(t *testing.T) {
 	for _, c := range [][3]string{
 		{"NCCL_IB_TIMEOUT=22 NCCL_IB_RETRY_CNT=3", "", "NCCL {22 true} {3 true} 0"},
 		{"NCCL_IB_TIMEOUT=32", "", "NCCL {0 true} {7 true} 0"},
+		{"NCCL_IB_TIMEOUT=40", "", "NCCL {8 true} {7 true} 0"},
 		{"NCCL_IB_TIMEOUT=long", "", "NCCL {0 false} {7 true} 1"},
 		{"NCCL_DEBUG=INFO", "libnccl.so.2", "NCCL {0 false} {7 true} 0"},
 		{"", "libnccl.so.2.18.3", "NCCL {18 true} {7 true} 0"},

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -11,6 +12,15 @@ type PortChooser struct {
 	// GIDIndexOnInfiniBand is set if it uses the GID index on InfiniBand too, and not only on RoCE.
 	GIDIndexOnInfiniBand bool
 
+	// TakesNetdevs is set if PortsVariable may also name netdevs, for TCP.
+	TakesNetdevs bool
+	// WantsPortNumber is set if most of its releases know a port only as DEVICE:PORT.
+	WantsPortNumber bool
+
+	// anyPort is the entry of PortsVariable that allows every port, if it has one.
+	anyPort string
+	// disabled reports whether the environment keeps it from using verbs at all. It may be nil.
+	disabled func(environment map[string]string) bool
 	// selects reports whether a value of PortsVariable lets a port be used.
 	selects func(value, device string, port uint32) bool
 	// pkey gives the value of PKeyVariable that chooses an entry of the P_Key table.
@@ -30,7 +40,36 @@ func PortChoosers() (choosers []*PortChooser) {
 // Restricts reports whether the environment limits the ports that the library may use.
 func (p *PortChooser) Restricts(environment map[string]string) bool {
 	value := environment[p.PortsVariable]
-	return value != "" && value != "all"
+	return value != "" && (p.anyPort == "" || !slices.Contains(strings.Split(value, ","), p.anyPort))
+}
+
+// Disabled reports whether the environment keeps the library from using verbs, so that its other variables do not count.
+func (p *PortChooser) Disabled(environment map[string]string) bool {
+	return p.disabled != nil && p.disabled(environment)
+}
+
+// PortEntry is one entry of the list in PortsVariable.
+type PortEntry struct {
+	// Text is the entry as it was written.
+	Text    string
+	Selects func(device string, port uint32) bool
+}
+
+// Entries lists what the environment asks for. It is empty for a list of ports to avoid, where a name that matches
+// nothing does no harm.
+func (p *PortChooser) Entries(environment map[string]string) (entries []PortEntry) {
+	value := environment[p.PortsVariable]
+	if !p.Restricts(environment) || strings.HasPrefix(value, "^") {
+		return nil
+	}
+	list := strings.TrimPrefix(value, "=")
+	mode := strings.TrimSuffix(value, list)
+	for item := range strings.SplitSeq(list, ",") {
+		if item != "" {
+			entries = append(entries, PortEntry{item, func(device string, port uint32) bool { return p.selects(mode+item, device, port) }})
+		}
+	}
+	return entries
 }
 
 // Selects reports whether the environment lets the library use a port.
@@ -40,8 +79,10 @@ func (p *PortChooser) Selects(environment map[string]string, device string, port
 
 // Names reports whether the environment asks for a port by its device's full name, and does not merely allow it.
 func (p *PortChooser) Names(environment map[string]string, device string, port uint32) bool {
-	value := environment[p.PortsVariable]
-	return p.Restricts(environment) && !strings.HasPrefix(value, "^") && strings.Contains(value, device) && p.selects(value, device, port)
+	return slices.ContainsFunc(p.Entries(environment), func(e PortEntry) bool {
+		name, _, _ := strings.Cut(e.Text, ":")
+		return name == device && e.Selects(device, port)
+	})
 }
 
 // GIDIndex is the index that the environment sets. It is false if the library chooses, as with "auto" or -1.

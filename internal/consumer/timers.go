@@ -19,6 +19,8 @@ type Timers struct {
 	Assignments []string
 	// Origins says where each setting came from. Problems are values that could not be understood.
 	Origins, Problems []string
+	// Overflow says what becomes of an ACK timeout that is too large for its field. It is one of Origins too.
+	Overflow string
 }
 
 // Settings is what the library asks for.

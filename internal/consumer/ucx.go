@@ -25,7 +25,8 @@ func ucx() *Consumer {
 		Ports: &PortChooser{
 			PortsVariable: "UCX_NET_DEVICES", GIDIndexVariable: "UCX_IB_GID_INDEX", PKeyVariable: "UCX_IB_PKEY",
 			GIDIndexOnInfiniBand: true,
-			selects:              ucxSelects,
+			TakesNetdevs:         true, WantsPortNumber: true, anyPort: "all",
+			selects: ucxSelects,
 			// UCX takes the partition's number, without the membership bit.
 			pkey: func(_ uint32, key uint16) string { return fmt.Sprintf("%#x", key&0x7fff) },
 		},
@@ -59,7 +60,7 @@ func ucxMessages() []message.Message {
 // ucxSelects reads a list of NAME[:PORT], which "^" inverts.
 func ucxSelects(value, device string, port uint32) bool {
 	value, inverted := strings.CutPrefix(value, "^")
-	return value == "all" || inverted != slices.ContainsFunc(strings.Split(value, ","), func(item string) bool {
+	return inverted != slices.ContainsFunc(strings.Split(value, ","), func(item string) bool {
 		return item == device || item == device+":"+strconv.Itoa(int(port))
 	})
 }

@@ -46,12 +46,12 @@ func disagree(setting string, readings []reading) (d disagreement, found bool) {
 }
 
 // siblings groups the active ports of all hosts that ought to be alike: those of one model and link layer.
-// Bonds are grouped apart from single ports.
+// Bonds are grouped apart from single ports, and idle ports are left out.
 func (e *exam) siblings() *groups[string, *port] {
 	var g groups[string, *port]
 	for _, h := range e.hosts {
 		for _, p := range h.ports {
-			if model := p.model(); model != "" && p.active() {
+			if model := p.model(); model != "" && p.active() && !p.idle() {
 				g.add(fmt.Sprint(model, p.LinkLayer, p.bonded()), p)
 			}
 		}

@@ -18,6 +18,8 @@ type Options struct {
 	Peer netip.AddrPort
 	// Ignore holds IDs of findings, and names of rules.
 	Ignore []string
+	// Expect is the ports that each host must have. Where it states any, the others are spare.
+	Expect Expectation
 	// Recorded holds the QPs of a recording, with the settings that netlink does not give.
 	Recorded []*conn.QP
 }

@@ -51,6 +51,13 @@ type observation struct {
 	cause    *observation
 }
 
+func (o *observation) fixOrDefault() finding.Fix {
+	if o.fix.Advice == "" {
+		return o.id.Fix()
+	}
+	return o.fix
+}
+
 func newExam(snapshots []*snapshot.Snapshot, options Options) *exam {
 	e := &exam{Options: options, owners: map[netip.Addr][]*host{}}
 	e.Peer = netip.AddrPortFrom(plain(e.Peer.Addr()), e.Peer.Port())
@@ -108,10 +115,7 @@ func (e *exam) ownerOf(addr netip.Addr, from *host) *host {
 
 // found records an observation. Its host is nil for a difference between hosts.
 func (e *exam) found(h *host, o observation) {
-	o.host = h
-	if o.fix.Advice == "" {
-		o.fix = o.id.Fix()
-	}
+	o.host, o.fix = h, o.fixOrDefault()
 	e.observations = append(e.observations, &o)
 }
 

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"net/netip"
@@ -25,6 +26,8 @@ type host struct {
 	owners *snapshot.Owners
 	views  []*view
 	ends   []*end
+	// shortfalls are the expected ports that the host lacks.
+	shortfalls []observation
 	// window spans all the time watched, and shows which counters rose. recent is its last step, and shows what is stuck.
 	window, recent interval
 }
@@ -44,7 +47,11 @@ func newHost(e *exam, history []*snapshot.Snapshot) *host {
 			h.ports = append(h.ports, &port{Port: p, host: h, device: device})
 		}
 	}
+	for _, p := range h.ports {
+		p.ipoib = p.ipoibInterfaces(h.Network)
+	}
 	h.views, h.ends = h.findViews(), h.findEnds()
+	h.applyExpectation()
 	return h
 }
 
@@ -91,25 +98,44 @@ type port struct {
 	*snapshot.Port
 	host   *host
 	device *snapshot.Device
-}
-
-// inUse reports whether a process or a connection needs the port.
-func (p *port) inUse() bool {
-	for _, kind := range []snapshot.Kind{snapshot.KindQP, snapshot.KindCMID} {
-		if slices.ContainsFunc(p.host.Latest().Device(p.device.Name).Objects[kind], func(o snapshot.Object) bool {
-			_, connected := snapshot.PeerOf(&o)
-			return o.Port == p.Number && (connected || o.QP != nil && o.Kernel == "")
-		}) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(p.host.views, func(v *view) bool { return v.names(p) })
+	// ipoib names the IPoIB interfaces of an InfiniBand port.
+	ipoib []string
+	// role and expectedRate, in bits a second, are what the site has stated.
+	role         role
+	expectedRate float64
+	// used remembers the answer of inUse.
+	used opt.Value[bool]
 }
 
 func (p *port) String() string { return fmt.Sprintf("%s/%d", p.device.Name, p.Number) }
 
 func (p *port) active() bool {
 	return p.State == opt.Of(ib.PortActive) || p.State == opt.Of(ib.PortActiveDefer)
+}
+
+func (p *port) waitsForManager() bool {
+	return p.infiniBand() && (p.State.V == ib.PortInit || p.State.V == ib.PortArmed)
+}
+
+// rate is in bits a second, and 0 if it is not known.
+func (p *port) rate() float64 {
+	bits, _ := p.Rate.BitsPerSecond()
+	return bits
+}
+
+// ipoibInterfaces finds an InfiniBand port's interfaces, which the kernel does not list with the port. Their hardware
+// address has 20 bytes, and ends with the port's GUID, as its first GID does: RFC 4391.
+func (p *port) ipoibInterfaces(n *snapshot.Network) (names []string) {
+	if n == nil || !p.infiniBand() || len(p.gids()) == 0 {
+		return nil
+	}
+	gid := p.gids()[0].Addr.As16()
+	for _, i := range n.Interfaces {
+		if address := i.Address.Bytes(); len(address) == 20 && bytes.Equal(address[12:], gid[8:]) {
+			names = append(names, i.Name)
+		}
+	}
+	return names
 }
 
 func (p *port) iwarp() bool {
@@ -131,10 +157,10 @@ func (p *port) gids() []snapshot.GID {
 	return p.GIDs.Entries
 }
 
-// netdevs names the port's own netdev first, then the netdevs of its GIDs.
+// netdevs names the port's own netdev first, then the netdevs of its GIDs and its IPoIB interfaces.
 func (p *port) netdevs() []string {
 	names := append([]string{p.Netdev}, each(p.gids(), func(g snapshot.GID) string { return g.Netdev })...)
-	return distinct(filter(names, func(name string) bool { return name != "" }))
+	return distinct(filter(append(names, p.ipoib...), func(name string) bool { return name != "" }))
 }
 
 // addresses lists the IP addresses that are the port's, whether or not it is up.
@@ -145,7 +171,7 @@ func (p *port) addresses() []netip.Addr {
 	}
 	if n := p.host.Network; n != nil {
 		for _, a := range n.Addresses {
-			if i, _ := n.Interface(a.Interface); p.Netdev != "" && i.Name == p.Netdev {
+			if i, _ := n.Interface(a.Interface); p.Netdev != "" && i.Name == p.Netdev || slices.Contains(p.ipoib, i.Name) {
 				all = appendNew(all, a.Prefix.Addr())
 			}
 		}
@@ -175,10 +201,7 @@ func (p *port) label() string {
 
 func (p *port) bonded() bool {
 	i, _ := interfaceNamed(p.host.Network, p.Netdev)
-	master := snapshot.Interface{}
-	if i.Master != 0 {
-		master, _ = p.host.Network.Interface(i.Master)
-	}
+	master, _ := p.master()
 	return strings.Contains(p.device.Name, "bond") || i.Kind == "bond" || master.Kind == "bond"
 }
 

@@ -46,6 +46,16 @@ func (rs rises) total() (sum uint64) {
 	return sum
 }
 
+// repeated reports whether a counter rose more than once. One event may raise several counters by one each.
+func (rs rises) repeated() bool {
+	return slices.ContainsFunc(rs, func(r rise) bool { return r.by > 1 })
+}
+
+// without leaves out the counters with these names.
+func (rs rises) without(names []string) rises {
+	return filter(rs, func(r rise) bool { return !slices.Contains(names, r.name) })
+}
+
 func (rs rises) lines() []string { return each(rs, rise.String) }
 
 // rose lists which of a port's named counters went up. A CM counter is named with its group, as "cm_tx_msgs/req".
@@ -93,14 +103,31 @@ func (i interval) statisticsRose(netdev string, wanted func(name string) bool) r
 // received counts the packets that came in on a port.
 func (i interval) received(p *port) uint64 { return i.rose(p, p.receivedCounters()...).total() }
 
-// receivedCounters names the counters that add up to the port's received packets, or gives nil if none has ever counted.
-func (p *port) receivedCounters() []string {
-	sample := p.host.Latest().Device(p.device.Name)
-	return driver.TrafficCounters(driver.PacketsReceived, func(name string) bool {
-		return slices.ContainsFunc(p.counterSets(), func(number uint32) bool {
-			return slices.ContainsFunc(sample.Counters[number], func(c snapshot.Counter) bool { return c.Name == name && c.Value.V > 0 })
-		})
+// traffic counts the packets that went in the port's busier direction.
+func (i interval) traffic(p *port) uint64 {
+	return max(i.received(p), i.rose(p, p.trafficCounters(driver.PacketsSent)...).total())
+}
+
+// receivedCounters names the counters that add up to the port's received packets, or gives nil if none counts.
+func (p *port) receivedCounters() []string { return p.trafficCounters(driver.PacketsReceived) }
+
+func (p *port) trafficCounters(meaning driver.Meaning) []string {
+	counters := p.counters()
+	return driver.TrafficCounters(meaning, func(name string) bool {
+		return slices.ContainsFunc(counters, func(c snapshot.Counter) bool { return c.Name == name && c.Value.V > 0 && !c.Saturated() })
 	})
+}
+
+// counters gives the port's counters in the latest sample.
+func (p *port) counters() (all snapshot.Counters) {
+	for _, number := range p.counterSets() {
+		all = append(all, p.host.Latest().Device(p.device.Name).Counters[number]...)
+	}
+	return all
+}
+
+func (p *port) hasCounter(names ...string) bool {
+	return slices.ContainsFunc(p.counters(), func(c snapshot.Counter) bool { return c.Value.OK && slices.Contains(names, c.Name) })
 }
 
 // counterSets gives the keys of a port's counters in a sample. The whole device's, under 0, count for its first port.

@@ -120,14 +120,15 @@ type outlet struct {
 	port *port
 }
 
-// outlets lists the interfaces of n that the ports have GIDs on. In another namespace they are matched by address.
+// outlets lists the interfaces of n that the ports have GIDs or IPoIB on. In another namespace they are matched by address.
 func (h *host) outlets(n *snapshot.Network) []outlet {
 	var all []outlet
 	for _, p := range h.ports {
 		for _, i := range n.Interfaces {
 			carries := slices.Contains(p.netdevs(), i.Name)
 			if n != h.Network {
-				carries = slices.ContainsFunc(prefixesOf(n, i), func(a netip.Prefix) bool { return p.gidOf(a.Addr()).OK })
+				carries = slices.ContainsFunc(prefixesOf(n, i), func(a netip.Prefix) bool { return p.gidOf(a.Addr()).OK }) ||
+					slices.Contains(p.ipoibInterfaces(n), i.Name)
 			}
 			if carries {
 				all = append(all, outlet{i, p})

@@ -141,6 +141,7 @@ func examineNodes(v *view) {
 		if named := slices.ContainsFunc(h.ports, func(p *port) bool { return p.device.Name == o.device && v.names(p) }); v.contained && usable > 0 && !named {
 			o.severity = finding.Info
 		}
+		o.severity = h.weighDevice(h.Device(o.device), severityIf(v.kernelOnly(), finding.Info, o.severity))
 		h.found(o)
 	}
 	if slices.ContainsFunc(v.Userspace.Nodes, func(n snapshot.DeviceNode) bool { return n.Name == "rdma_cm" }) ||
@@ -199,6 +200,7 @@ func examineProviders(v *view) {
 	has := func(prefix string) bool {
 		return slices.ContainsFunc(files, func(file string) bool { return strings.HasPrefix(file, prefix) })
 	}
+	var problems []observation
 	for _, d := range v.host.present() {
 		provider := driver.Named(d.Driver).Provider
 		if d.Max != nil && v.Userspace == v.host.Userspace {
@@ -220,6 +222,18 @@ func examineProviders(v *view) {
 		default:
 			continue
 		}
+		problems = append(problems, o)
+	}
+	// A vendor's libibverbs often lacks the provider for another vendor's management port.
+	othersWork := slices.ContainsFunc(v.host.ports, func(p *port) bool {
+		return p.usable() && !slices.ContainsFunc(problems, func(o observation) bool { return o.device == p.device.Name })
+	})
+	for _, o := range problems {
+		d := v.host.Device(o.device)
+		if othersWork && !slices.ContainsFunc(v.host.portsOf(d), (*port).needed) {
+			o.severity = min(o.severity, finding.Warning)
+		}
+		o.severity = v.host.weighDevice(d, o.severity)
 		v.host.found(o)
 	}
 }

@@ -2,11 +2,7 @@ package doctor
 
 import (
 	"fmt"
-	"net/netip"
-	"slices"
-	"strings"
 
-	"rdmascope/internal/driver"
 	"rdmascope/internal/finding"
 	"rdmascope/internal/ib"
 	"rdmascope/internal/snapshot"
@@ -28,11 +24,11 @@ func examinePort(p *port) {
 	if p.PhysState.OK {
 		state += ", physical state " + p.PhysState.V.String()
 	}
-	o := observation{id: finding.PortDown, severity: p.downSeverity(), subject: p.String(), device: p.device.Name, evidence: []string{state}}
+	o := observation{id: finding.PortDown, evidence: []string{state}}
 	i, known := interfaceNamed(h.Network, p.Netdev)
 	switch {
-	case p.infiniBand() && (p.State.V == ib.PortInit || p.State.V == ib.PortArmed):
-		o.id, o.severity, o.summary = finding.PortNoManager, finding.Error, fmt.Sprintf("%s has a link, and waits for a subnet manager to activate it.", p)
+	case p.waitsForManager():
+		o.id, o.summary = finding.PortNoManager, fmt.Sprintf("%s has a link, and waits for a subnet manager to activate it.", p)
 		if p.LID.OK && p.SMLID.OK {
 			o.evidence = append(o.evidence, fmt.Sprintf("%s: LID %d, subnet manager's LID %d", p, p.LID.V, p.SMLID.V))
 		}
@@ -45,24 +41,5 @@ func examinePort(p *port) {
 	default:
 		o.summary = fmt.Sprintf("%s is down: it has no link.", p)
 	}
-	h.found(o)
-}
-
-// downSeverity says how much it matters that a port is down. The unused second port of an adapter does not.
-func (p *port) downSeverity() finding.Severity {
-	h := p.host
-	configured := driver.Named(p.device.Driver).Soft || len(filter(p.addresses(), netip.Addr.IsGlobalUnicast)) > 0
-	switch {
-	case configured || p.inUse() || !slices.ContainsFunc(h.ports, (*port).active):
-		return finding.Error
-	case slices.ContainsFunc(h.ports, func(other *port) bool { return other.active() && sameCard(p.device, other.device) }):
-		return finding.Info
-	}
-	return finding.Warning
-}
-
-func sameCard(a, b *snapshot.Device) bool {
-	slotA, _, _ := strings.Cut(a.PCI, ".")
-	slotB, _, _ := strings.Cut(b.PCI, ".")
-	return a == b || slotA != "" && slotA == slotB
+	p.reportOutage(o)
 }

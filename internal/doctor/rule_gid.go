@@ -64,28 +64,34 @@ func examineGIDs(h *host) {
 		if v.Environment == nil && !v.shell {
 			h.skip("the GID index and timeouts that a process chose", h.why(snapshot.SourceProcessMemory, fmt.Sprint("pid ", v.PID)), v.name)
 		}
-		for _, c := range v.choices() {
-			examineChoice(c)
+		choices := v.choices()
+		someWork := slices.ContainsFunc(choices, func(c choice) bool {
+			_, filled := c.gid()
+			return filled
+		})
+		for _, c := range choices {
+			// An index is set for all ports at once, and is not meant for those that the job has no use for.
+			examineChoice(c, someWork && (c.port.standby() || !c.port.needed() && (c.port.idle() || !c.port.usable())))
 		}
 	}
 }
 
 func examineGIDTable(p *port) {
 	h := p.host
-	hasAddress := func(p *port) bool {
-		return p.active() && slices.ContainsFunc(p.gids(), func(g snapshot.GID) bool { return !p.roce() || !isLinkLocal(g.Addr) })
-	}
-	if !hasAddress(p) {
+	if !p.usable() && !p.standby() {
+		netdev := p.Netdev
+		if master, ok := p.master(); ok {
+			netdev = master.Name
+		}
 		o := observation{
-			id: finding.GIDNone, subject: p.String(), device: p.device.Name, evidence: p.gidTable(),
-			severity: severityIf(p.inUse() || !slices.ContainsFunc(h.ports, hasAddress), finding.Error, finding.Warning),
-			summary:  fmt.Sprintf("%s is active but has no usable GID, as %s has no IP address.", p, cmp.Or(p.Netdev, "its netdev")),
-			fix:      finding.FixAddAddress(cmp.Or(p.Netdev, "NETDEV"), portsVariables()),
+			id: finding.GIDNone, evidence: p.gidTable(),
+			summary: fmt.Sprintf("%s is active but has no usable GID, as %s has no IP address.", p, cmp.Or(netdev, "its netdev")),
+			fix:     finding.FixAddAddress(cmp.Or(netdev, "NETDEV"), portsVariables()),
 		}
 		if p.infiniBand() {
 			o.variant, o.summary, o.fix = "ib", fmt.Sprintf("%s is active but has no GID.", p), finding.FixPortGUID()
 		}
-		h.found(o)
+		p.reportOutage(o)
 	}
 	var orphans groups[netip.Addr, *end]
 	for _, e := range h.ends {
@@ -112,17 +118,17 @@ func examineGIDHistory(p *port) {
 			if len(same) == 0 || !routable(was) || slices.Contains(same, was) {
 				continue
 			}
-			p.host.found(observation{
+			p.report(observation{
 				id: finding.GIDMoved, severity: finding.Warning, subject: fmt.Sprint(p, " ", plain(was.Addr)), device: p.device.Name,
 				summary:  fmt.Sprintf("The GID of %s on %s has moved from index %d to %d.", plain(was.Addr), p, was.Index, same[0].Index),
 				evidence: []string{"before: " + describeGID(p, was), "now: " + describeGID(p, same[0])},
-				fix:      finding.FixUnsetGIDIndex(gidIndexVariables()),
+				fix:      finding.FixUnsetGIDIndex(gidIndexVariables(p)),
 			})
 		}
 	}
 }
 
-func examineChoice(c choice) {
+func examineChoice(c choice, unused bool) {
 	p, h := c.port, c.port.host
 	o := observation{
 		severity: finding.Error, subject: c.view.name, variant: c.variable, detail: c.String(), device: p.device.Name, pid: c.view.PID,
@@ -136,6 +142,8 @@ func examineChoice(c choice) {
 	switch {
 	case slices.Contains(p.GIDs.Unreadable, c.index):
 		h.skip("the chosen GID", "its entry could not be read", p.String())
+	case unused && (!filled || !routable(g)):
+		// The port's own finding says that it has no address, if that matters.
 	case !filled:
 		o.id, o.summary = finding.GIDIndexEmpty, fmt.Sprintf("GID index %d of %s is empty, but %s chose it with %s.", c.index, p, c.view.name, c.variable)
 		h.found(o)
@@ -197,10 +205,11 @@ func compareGIDIndexes(e *exam) {
 			return reading{p.host, p.label(), fmt.Sprint(best.Index)}
 		}))
 		if differ && !slices.ContainsFunc(ports[0].gids(), suitsAll) {
+			variables := gidIndexVariables(ports...)
 			e.found(hostOf(ports), observation{
-				id: finding.GIDIndexDiffers, severity: finding.Warning, subject: ports[0].model(), evidence: d.evidence, oddHosts: d.oddHosts,
+				id: finding.GIDIndexDiffers, severity: severityIf(len(variables) > 0, finding.Warning, finding.Info), subject: ports[0].model(), evidence: d.evidence, oddHosts: d.oddHosts,
 				summary: fmt.Sprintf("The usable GID is not at index %s on %s, so no one index suits all ports.", d.usual, list(d.odd)),
-				fix:     finding.FixUnsetGIDIndex(gidIndexVariables()).Then(finding.GIDIndexDiffers.Fix()),
+				fix:     finding.FixUnsetGIDIndex(variables).Then(finding.GIDIndexDiffers.Fix()),
 			})
 		}
 	}

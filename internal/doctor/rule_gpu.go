@@ -27,8 +27,10 @@ func (h *host) bridgesAbove(address string) []snapshot.PCIFunction {
 }
 
 func examineGPUs(h *host) {
-	gpus := filter(h.PCI, func(f snapshot.PCIFunction) bool { return f.GPU })
-	adapters := filter(h.present(), func(d *snapshot.Device) bool { return !driver.Named(d.Driver).Soft })
+	gpus := filter(h.PCI, func(f snapshot.PCIFunction) bool { return f.GPU && !strings.HasPrefix(f.Driver, "vfio") })
+	adapters := filter(h.present(), func(d *snapshot.Device) bool {
+		return !driver.Named(d.Driver).Soft && h.weighDevice(d, finding.Warning) > finding.Info
+	})
 	if len(adapters) > 0 && len(h.PCI) == 0 {
 		h.skipMinor(minorGap{what: "GPUDirect", why: "the PCI topology was not read"})
 	}
@@ -40,26 +42,50 @@ func examineGPUs(h *host) {
 			examineACS(h, gpu, adapter)
 		}
 	}
+	if !slices.ContainsFunc(adapters, func(d *snapshot.Device) bool { return !driver.Named(d.Driver).MapsGPUMemory }) {
+		return
+	}
 	for _, peer := range driver.PeerMemories() {
 		if slices.ContainsFunc(gpus, func(f snapshot.PCIFunction) bool { return f.Vendor.V == peer.Vendor }) {
-			examinePeerMemory(h, peer.Modules)
+			examinePeerMemory(h, peer)
 		}
 	}
 }
 
-func examinePeerMemory(h *host, modules []string) {
+func examinePeerMemory(h *host, peer driver.PeerMemory) {
+	closed, isClosed := h.proprietary(peer.Driver)
+	o := observation{
+		id: finding.NoPeerMemory, severity: finding.Warning, subject: h.name,
+		summary:  "GPU memory cannot be registered for RDMA, so data is copied through host memory.",
+		evidence: []string{"neither " + strings.Join(peer.Modules, " nor ") + " is loaded"},
+		fix:      finding.NoPeerMemory.Fix().Run("modprobe %s", peer.Modules[0]),
+	}
 	switch {
-	case slices.ContainsFunc(modules, h.hasModule) || h.Host.DMABuf.V:
+	case slices.ContainsFunc(peer.Modules, h.hasModule):
+	case isClosed:
+		o.variant, o.evidence = "closed", append(o.evidence, closed+", so it is the closed driver, which has no dma-buf")
+		h.found(o)
+	case h.Host.DMABuf.V:
 	case !h.Host.DMABuf.OK || !h.Has(snapshot.SourceModules, ""):
 		h.skip("peer memory and dma-buf", "the kernel's modules and symbols were not read")
 	default:
-		h.found(observation{
-			id: finding.NoPeerMemory, severity: finding.Warning, subject: h.name,
-			summary:  "GPU memory cannot be registered for RDMA, so data is copied through host memory.",
-			evidence: []string{"neither " + strings.Join(modules, " nor ") + " is loaded", "the kernel lacks ib_umem_dmabuf_get"},
-			fix:      finding.NoPeerMemory.Fix().Run("modprobe %s", modules[0]),
-		})
+		o.evidence = append(o.evidence, "the kernel lacks ib_umem_dmabuf_get")
+		h.found(o)
 	}
+}
+
+// proprietary reports whether a loaded module is closed source, and what shows that.
+func (h *host) proprietary(name string) (evidence string, closed bool) {
+	const proprietaryTaint = 1 // TAINT_PROPRIETARY_MODULE is bit 0
+	i := slices.IndexFunc(h.Modules, func(m snapshot.Module) bool { return m.Name == name })
+	if i < 0 {
+		return "", false
+	}
+	if taint := h.Modules[i].Taint; taint != "" {
+		return fmt.Sprintf("%s taints the kernel with %s", name, taint), strings.Contains(taint, "P")
+	}
+	// A dump may have only the kernel's taint, which ZFS sets too.
+	return name + " is loaded and a proprietary module taints the kernel", h.Host.Tainted.V&proprietaryTaint != 0 && !h.hasModule("zfs")
 }
 
 // examineACS looks at the bridges below the one that both share. Without one, traffic crosses the root complex anyway.

@@ -22,7 +22,7 @@ func examineGUIDs(h *host) {
 			continue
 		}
 		o := observation{
-			id: finding.GUIDZero, severity: severityIf(p.active() || p.inUse(), finding.Error, finding.Warning), subject: d.Name, device: d.Name,
+			id: finding.GUIDZero, severity: zeroGUIDSeverity(p), subject: d.Name, device: d.Name,
 			summary:  fmt.Sprintf("The node GUID of %s is zero, so librdmacm cannot tell it from other devices.", d.Name),
 			evidence: []string{d.Name + ": node_guid 0000:0000:0000:0000"},
 		}
@@ -32,6 +32,20 @@ func examineGUIDs(h *host) {
 		if f, _ := h.function(d.PCI); f.PhysicalFunction != "" {
 			o.evidence = append(o.evidence, fmt.Sprintf("%s is a virtual function of %s", d.PCI, f.PhysicalFunction))
 		}
-		h.found(o)
+		if o.severity == finding.Info {
+			o.fix = finding.FixIfNeeded(o.fixOrDefault())
+		}
+		p.report(o)
 	}
+}
+
+// zeroGUIDSeverity is no error where QPs are seen to work, since only rdma_cm needs the GUID.
+func zeroGUIDSeverity(p *port) finding.Severity {
+	switch {
+	case p.idle():
+		return finding.Info
+	case p.carriesWork():
+		return finding.Warning
+	}
+	return severityIf(p.needed() || p.active() && len(p.host.ports) == 1, finding.Error, finding.Warning)
 }

@@ -70,6 +70,8 @@ func examineCgroup(v *view, limit snapshot.CgroupLimit) {
 	}
 	objects := limit.Resource == "hca_object"
 	switch {
+	case limit.Max == 0 && v.holdsAny() && !v.holds(limit.Device):
+		return // this is how a job is kept to its own devices
 	case limit.Max == 0 || limit.Current.OK && nearly(limit.Current.V, limit.Max):
 		// A job may be given just as many handles as it opens, so using them all is no error.
 		o.severity = severityIf(limit.Max == 0 || objects && limit.Current.V >= limit.Max, finding.Error, finding.Warning)

@@ -1,11 +1,13 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"rdmascope/internal/driver"
 	"rdmascope/internal/finding"
+	"rdmascope/internal/snapshot"
 )
 
 func linkRule() rule {
@@ -36,60 +38,75 @@ func examineLinks(h *host) {
 		examineSpeed(p)
 	}
 	for _, instance := range h.Devlink {
-		for _, r := range instance.Reporters {
-			if r.Healthy {
-				continue
-			}
-			o := observation{
-				id: finding.FirmwareUnhealthy, severity: finding.Error, subject: instance.Device + " " + r.Name, device: instance.Device,
-				summary:  fmt.Sprintf("The health reporter %s of adapter %s is in its error state.", r.Name, instance.Device),
-				evidence: []string{fmt.Sprintf("%s %s: %d errors, %d recoveries", instance.Device, r.Name, r.Errors, r.Recoveries)},
-			}
-			if i := slices.IndexFunc(h.ports, func(p *port) bool { return p.device.PCI == instance.Device }); i >= 0 {
-				o.device = h.ports[i].device.Name
-			}
-			h.found(o)
+		examineReporters(h, instance)
+	}
+}
+
+func examineReporters(h *host, instance *snapshot.Devlink) {
+	address := cmp.Or(instance.Parent, instance.Device)
+	for _, r := range instance.Reporters {
+		if r.Healthy {
+			continue
 		}
+		o := observation{
+			id: finding.FirmwareUnhealthy, severity: finding.Error, subject: instance.Device + " " + r.Name, device: address,
+			summary:  fmt.Sprintf("The health reporter %s of adapter %s is in its error state.", r.Name, address),
+			evidence: []string{fmt.Sprintf("%s %s: %d errors, %d recoveries", instance.Device, r.Name, r.Errors, r.Recoveries)},
+		}
+		if i := slices.IndexFunc(h.ports, func(p *port) bool { return p.device.PCI == address }); i >= 0 {
+			// The failure may be why the port looks unused, so it is never only a note.
+			d := h.ports[i].device
+			o.device, o.severity = d.Name, max(h.weighDevice(d, finding.Error), finding.Warning)
+		}
+		h.found(o)
 	}
 }
 
 func examineLoss(p *port) {
+	// At the bit error rate that the standards allow, far fewer than one packet in a million is damaged.
+	const packetsPerDamage = 1_000_000
 	in := p.host.window
 	damage := append(in.rose(p, driver.Counters(driver.Damage)...), p.statisticsRose(meaning(driver.Damage))...)
-	loss := append(in.rose(p, driver.Counters(driver.Loss, driver.AckTimeout)...), p.statisticsRose(meaning(driver.Loss))...)
+	own := in.rose(p, driver.Counters(driver.Loss, driver.AckTimeout)...)
+	loss := slices.Concat(own, p.statisticsRose(meaning(driver.Loss)))
 	if len(damage)+len(loss) == 0 {
 		return
 	}
-	received := in.received(p)
+	traffic := in.traffic(p)
 	o := observation{
-		id: finding.LinkLossy, severity: severityIf(isHarmful(loss, received), finding.Warning, finding.Info), subject: p.String(), device: p.device.Name,
-		summary:  fmt.Sprintf("Packets to or from %s are being lost.", p),
-		evidence: append(append(damage, loss...).lines(), fmt.Sprintf("%s: %d packets received in %s", p, received, in)),
+		id: finding.LinkLossy, severity: finding.Warning, summary: fmt.Sprintf("Packets to or from %s are being lost.", p),
+		evidence: append(slices.Concat(damage, loss).lines(), fmt.Sprintf("%s: %d packets received in %s", p, in.received(p), in)),
 	}
-	if len(damage) > 0 {
-		o.severity, o.variant, o.summary = finding.Warning, "damage", fmt.Sprintf("%s receives damaged packets.", p)
-		o.fix = finding.FixCable()
+	// A netdev's drops may all be TCP's, if the port is known to carry no RDMA.
+	othersLoss := len(own) == 0 && traffic == 0 && p.hasCounter(driver.Counters(driver.PacketsReceived)...)
+	switch {
+	case len(damage) > 0 && damage.total() > traffic/packetsPerDamage:
+		o.variant, o.summary, o.fix = "damage", fmt.Sprintf("%s receives damaged packets.", p), finding.FixCable()
+	case othersLoss || !isHarmful(loss, traffic):
+		o.severity, o.summary, o.fix = finding.Info, fmt.Sprintf("A few packets to or from %s were lost.", p), finding.FixRareErrors()
+	case p.driver().CloudFabric:
+		o.variant, o.fix = "cloud", finding.FixCloudLoss()
 	}
-	p.host.found(o)
+	p.report(o)
 }
 
 // isHarmful reports whether losses are frequent enough to cost throughput. A single loss gives no rate, however few
 // packets came with it, and may raise several counters by one each. A busy host's late acknowledgements cause ACK
 // timeouts too, so without a drop or a sequence error it takes one timeout a second.
-func isHarmful(loss rises, received uint64) bool {
+func isHarmful(loss rises, traffic uint64) bool {
 	// Go-back-N halves the throughput at about one loss in a thousand packets.
 	const packetsPerLoss = 1000
 	timeouts := driver.Counters(driver.AckTimeout)
-	repeated := slices.ContainsFunc(loss, func(r rise) bool { return r.by > 1 })
 	shown := slices.ContainsFunc(loss, func(r rise) bool {
 		return !slices.Contains(timeouts, r.name) || float64(r.by) >= r.in.length().Seconds()
 	})
-	return repeated && shown && loss.total()*packetsPerLoss >= received
+	return loss.repeated() && shown && loss.total()*packetsPerLoss >= traffic
 }
 
 func examineFlaps(p *port) {
 	h := p.host
-	evidence := append(h.window.rose(p, driver.Counters(driver.LinkFlap)...), p.statisticsRose(meaning(driver.LinkFlap))...).lines()
+	flaps := append(h.window.rose(p, driver.Counters(driver.LinkFlap)...), p.statisticsRose(meaning(driver.LinkFlap))...)
+	evidence := flaps.lines()
 	if first := h.history[0]; first.Latest() == h.window.before && p.Netdev != "" {
 		was, _ := interfaceNamed(first.Network, p.Netdev)
 		if now, _ := interfaceNamed(h.Network, p.Netdev); was.CarrierChanges.OK && now.Index == was.Index && now.CarrierChanges.V > was.CarrierChanges.V+1 {
@@ -97,8 +114,11 @@ func examineFlaps(p *port) {
 		}
 	}
 	if len(evidence) > 0 {
-		h.found(observation{
-			id: finding.LinkFlapping, severity: finding.Error, subject: p.String(), device: p.device.Name, evidence: evidence,
+		retrainedOnce := len(evidence) == 1 && flaps.total() == 1 && driver.IsRetraining(flaps[0].name)
+		// A port that is down now has a finding of its own, and this one is no worse.
+		worst := severityIf(p.active() && !p.bondCarriesOn(), finding.Error, max(p.outageSeverity(), finding.Warning))
+		p.report(observation{
+			id: finding.LinkFlapping, severity: severityIf(retrainedOnce, finding.Warning, worst), evidence: evidence,
 			summary: fmt.Sprintf("The link of %s went down or retrained within the last %s.", p, h.window),
 		})
 	}
@@ -122,7 +142,7 @@ func examinePauses(p *port) {
 		return false
 	})
 	if storm && seconds > 0 {
-		p.host.found(observation{
+		p.report(observation{
 			id: finding.PauseStorm, severity: finding.Warning, subject: risen[0].subject, device: p.device.Name, evidence: risen.lines(),
 			summary: fmt.Sprintf("Pause frames hold up %s for much of the time.", risen[0].subject),
 		})

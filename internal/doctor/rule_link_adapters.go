@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"rdmascope/internal/driver"
@@ -27,8 +28,11 @@ func examineSpeed(p *port) {
 
 func examinePortSpeed(p *port) {
 	h := p.host
-	if p.infiniBand() && strings.Contains(string(p.Rate), "(1X") {
-		h.found(observation{
+	if p.expectedRate > 0 || p.idle() {
+		return
+	}
+	if p.infiniBand() && p.lanes() == 1 {
+		p.report(observation{
 			id: finding.LinkSlow, severity: finding.Warning, subject: p.String(), device: p.device.Name, variant: "lane", evidence: []string{fmt.Sprintf("%s: rate %s", p, p.Rate)},
 			summary: fmt.Sprintf("%s runs on a single lane.", p), fix: finding.FixLinkWidth(),
 		})
@@ -42,11 +46,15 @@ func examinePortSpeed(p *port) {
 		s := a.Speeds.V
 		// A slower switch or cable is often by design. Two ends that both offer more have failed to reach it.
 		bothOfferMore := min(s.Advertised.V, s.Peer.V) > s.Current.V
-		h.found(observation{
+		fix := finding.FixOtherRole()
+		if bothOfferMore {
+			fix = finding.FixLinkModes(a.Netdev)
+		}
+		p.report(observation{
 			id: finding.LinkSlow, severity: severityIf(bothOfferMore, finding.Warning, finding.Info), subject: p.String(), device: p.device.Name, variant: fmt.Sprint("capability ", bothOfferMore),
 			summary:  fmt.Sprintf("%s runs at %s, and its adapter can do %s.", p, describeSpeed(s.Current), describeSpeed(s.Supported)),
 			evidence: []string{fmt.Sprintf("%s advertises up to %s, and its peer up to %s", a.Netdev, describeSpeed(s.Advertised), describeSpeed(s.Peer))},
-			fix:      finding.FixLinkModes(a.Netdev),
+			fix:      fix,
 		})
 	}
 }
@@ -75,12 +83,35 @@ func examinePCIeSpeed(p *port) {
 	}
 	if slot, _ := h.function(f.Bridge); slot.MaxLink.OK && f.Link.V.Lanes >= min(slot.MaxLink.V.Lanes, f.MaxLink.V.Lanes) &&
 		f.Link.V.GigaTransfers >= min(slot.MaxLink.V.GigaTransfers, f.MaxLink.V.GigaTransfers) {
-		rate, _ := p.Rate.BitsPerSecond()
-		o.severity, o.variant = severityIf(rate > bitsPerSecond(f.Link.V), finding.Warning, finding.Info), "slot"
+		o.variant = "slot"
 		o.evidence = append(o.evidence, fmt.Sprintf("its slot %s can do %s", slot.Address, describePCILink(slot.MaxLink.V)))
 		o.fix = finding.FixSlot()
 	}
-	h.found(o)
+	if pcieSuffices(p, f.Link.V, o.variant == "slot") {
+		o.severity, o.fix = finding.Info, finding.FixPCIeSuffices()
+	}
+	p.report(o)
+}
+
+// pcieSuffices reports whether a link can feed the card's active ports. A slot is often chosen for one port's rate.
+func pcieSuffices(p *port, link snapshot.PCILink, onePort bool) bool {
+	// Encoding and headers leave about this share of a PCIe link for data.
+	const payload = 0.8
+	rate := p.rate()
+	for _, other := range p.card() {
+		if !onePort && other != p && other.usable() {
+			rate += other.rate()
+		}
+	}
+	return rate > 0 && rate <= payload*bitsPerSecond(link)
+}
+
+// lanes is the width of the port's link, or 0 if its rate does not say.
+func (p *port) lanes() (lanes int) {
+	_, width, _ := strings.Cut(string(p.Rate), "(")
+	number, _, _ := strings.Cut(width, "X")
+	lanes, _ = strconv.Atoi(number)
+	return lanes
 }
 
 func compareAdapters(e *exam) {
@@ -91,7 +122,14 @@ func compareAdapters(e *exam) {
 			continue
 		}
 		compareRates(ports)
-		compareQoS(e, ports)
+		// Ports of another rate are on another network, which may be set up differently.
+		var networks groups[snapshot.Rate, *port]
+		for _, p := range ports {
+			networks.add(p.Rate, p)
+		}
+		for _, network := range networks.all {
+			compareQoS(e, network)
+		}
 		for _, p := range filter(ports, func(p *port) bool { return p.device.Firmware != "" }) {
 			models.add(p.model(), p)
 		}
@@ -106,23 +144,55 @@ func compareAdapters(e *exam) {
 	}
 }
 
-// compareRates compares each port with the median, so that one faster port does not make all others slow.
+// medianPort gives the port with the median rate, so that one faster port does not make all others slow.
+func medianPort(ports []*port) *port {
+	return slices.SortedStableFunc(slices.Values(ports), func(a, b *port) int { return cmp.Compare(a.rate(), b.rate()) })[len(ports)/2]
+}
+
+// compareRates warns of a port that is slower than the same port of other hosts, or that seems to be one of its host's
+// rails. Any other slow port may serve another network.
 func compareRates(ports []*port) {
-	rate := func(p *port) float64 {
-		bits, _ := p.Rate.BitsPerSecond()
-		return bits
+	ports = filter(ports, func(p *port) bool { return p.rate() > 0 })
+	if len(ports) < 2 {
+		return
 	}
-	ports = filter(ports, func(p *port) bool { return rate(p) > 0 })
-	slices.SortStableFunc(ports, func(a, b *port) int { return cmp.Compare(rate(a), rate(b)) })
+	var byName groups[string, *port]
 	for _, p := range ports {
-		if usual := ports[len(ports)/2]; rate(p) < rate(usual) {
-			p.host.found(observation{
-				id: finding.LinkSlow, severity: finding.Warning, subject: p.String(), device: p.device.Name,
-				summary:  fmt.Sprintf("%s runs at %s, and like ports at %s.", p, p.Rate, usual.Rate),
-				evidence: []string{fmt.Sprintf("%s: rate %s", p.label(), p.Rate), fmt.Sprintf("%s: rate %s", usual.label(), usual.Rate)},
-			})
+		byName.add(p.String(), p)
+	}
+	overall := medianPort(ports)
+	for _, namesakes := range byName.all {
+		namesake := medianPort(namesakes)
+		for _, p := range filter(namesakes, func(p *port) bool { return p.expectedRate == 0 }) {
+			switch {
+			case p.rate() < namesake.rate():
+				reportSlower(p, namesake, true)
+			case p.rate() < overall.rate():
+				reportSlower(p, overall, completesRails(p, overall))
+			}
 		}
 	}
+}
+
+// completesRails reports whether a slow port is missing from its host's set of fast ones. Rails come in fours, so
+// seven fast ports and a slow one are eight rails, but a ninth port is something else.
+func completesRails(slow, usual *port) bool {
+	const set = 4
+	like := filter(slow.host.ports, func(p *port) bool { return p.model() == slow.model() && p.LinkLayer == slow.LinkLayer && !p.idle() })
+	fast := len(filter(like, func(p *port) bool { return p.active() && p.rate() >= usual.rate() }))
+	return fast%set != 0 && (len(like)%set == 0 || slow.infiniBand() && slow.lanes() < usual.lanes())
+}
+
+func reportSlower(p, usual *port, faulty bool) {
+	o := observation{
+		id: finding.LinkSlow, severity: finding.Warning,
+		summary:  fmt.Sprintf("%s runs at %s, and like ports at %s.", p, p.Rate, usual.Rate),
+		evidence: []string{fmt.Sprintf("%s: rate %s", p.label(), p.Rate), fmt.Sprintf("%s: rate %s", usual.label(), usual.Rate)},
+	}
+	if !faulty {
+		o.severity, o.fix = finding.Info, finding.FixOtherRole()
+	}
+	p.report(o)
 }
 
 // qos gives a port's settings by names that are the same for all ports.

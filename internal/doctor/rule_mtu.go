@@ -50,7 +50,7 @@ func examineMTUs(h *host) {
 	}
 	for _, out := range h.outlets(n) {
 		p := out.port
-		if !p.roce() || !p.active() {
+		if !p.roce() || !p.active() || p.idle() {
 			continue
 		}
 		used := p.pathMTU()

@@ -45,7 +45,10 @@ func examinePKeys(h *host) {
 				o.severity = finding.Info
 			}
 		}
-		h.found(o)
+		if p.carriesWork() {
+			o.severity = finding.Info // its programs have found a partition that works
+		}
+		p.report(o)
 	}
 }
 

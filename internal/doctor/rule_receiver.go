@@ -22,22 +22,40 @@ func examineReceivers(h *host) {
 		h.lacks(what, snapshot.SourceCounters)
 	}
 	for _, p := range h.ports {
-		here := h.window.rose(p, driver.Counters(driver.NoReceivePosted)...)
-		there := h.window.rose(p, driver.Counters(driver.RNRNAKReceived)...)
-		spent := h.window.rose(p, driver.Counters(driver.RNRRetriesExceeded)...)
-		if len(here)+len(there)+len(spent) == 0 {
-			continue
-		}
-		users := filter(h.ends, func(e *end) bool { return e.on(p) && e.qpIn(ib.QPStateRTS) })
-		o := observation{
-			id: finding.ReceiverNotReady, subject: p.String(), device: p.device.Name,
-			severity: severityIf(len(spent) > 0 || len(users) > 0 && len(filter(users, (*end).moved)) == 0, finding.Error, finding.Warning),
-			summary:  fmt.Sprintf("A peer of %s has no receive posted for what is sent to it.", p),
-			evidence: append(slices.Concat(here, there, spent).lines(), describe(users)...),
-		}
-		if len(here) > 0 {
-			o.variant, o.summary = "here", fmt.Sprintf("Messages arrive on %s for which no receive is posted.", p)
-		}
-		h.found(o)
+		examineReceiver(p)
 	}
+}
+
+func examineReceiver(p *port) {
+	// Each event costs one pause of the RNR timer, which goes unnoticed among this many packets.
+	const packetsPerEvent = 10_000
+	h := p.host
+	here := h.window.rose(p, driver.Counters(driver.NoReceivePosted)...)
+	there := h.window.rose(p, driver.Counters(driver.RNRNAKReceived)...)
+	spent := h.window.rose(p, driver.Counters(driver.RNRRetriesExceeded)...)
+	events := slices.Concat(here, there, spent)
+	if len(events) == 0 {
+		return
+	}
+	traffic := h.window.traffic(p)
+	o := observation{
+		id: finding.ReceiverNotReady, severity: finding.Warning,
+		summary:  fmt.Sprintf("A peer of %s has no receive posted for what is sent to it.", p),
+		evidence: append(events.lines(), fmt.Sprintf("%s: %d packets in %s", p, traffic, h.window)),
+	}
+	if len(here) > 0 {
+		o.variant, o.summary = "here", fmt.Sprintf("Messages arrive on %s for which no receive is posted.", p)
+	}
+	busy := p.carriesWork() || traffic > packetsPerRetry*events.total()
+	still := p.stillEnds()
+	switch {
+	case len(spent) > 0:
+		o.severity = severityIf(busy, finding.Warning, finding.Error)
+		o.evidence = append(o.evidence, describe(filter(h.ends, func(e *end) bool { return e.on(p) && e.qpIn(ib.QPStateError) }))...)
+	case events.total() <= traffic/packetsPerEvent, !events.repeated() && (busy || len(still) == 0):
+		o.severity, o.fix = finding.Info, finding.FixRareErrors()
+	case !busy && len(still) > 0:
+		o.severity, o.evidence = finding.Error, append(o.evidence, describe(still)...)
+	}
+	p.report(o)
 }

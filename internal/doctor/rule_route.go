@@ -78,7 +78,7 @@ func examinePeerRoute(h *host, n *snapshot.Network, peer netip.Addr) {
 			route, reachable = own, true
 		}
 	}
-	if !chosen && slices.ContainsFunc(h.ports, func(p *port) bool { return p.active() && !p.roce() && !p.iwarp() || p.roce() && p.GIDs == nil }) {
+	if !chosen && h.hasPortsWithoutRoutes(n) {
 		h.skip("the path to "+peer.String(), "its route is by no RDMA interface, but this host has ports that do not go by IP routes")
 		return
 	}
@@ -86,7 +86,7 @@ func examinePeerRoute(h *host, n *snapshot.Network, peer netip.Addr) {
 	o.summary, o.evidence = fmt.Sprintf("There is no route to %s.", peer), []string{"no routing table leads to " + peer.String()}
 	if reachable {
 		o.id, o.evidence = finding.RouteWrongInterface, []string{route.String()}
-		o.summary = fmt.Sprintf("The route to %s leaves by %s, which has no GID.", peer, list(route.interfaces()))
+		o.summary = fmt.Sprintf("The route to %s leaves by %s, which belongs to no RDMA port.", peer, list(route.interfaces()))
 		if chosen {
 			o.summary = fmt.Sprintf("The route to %s leaves by %s, but the chosen GID is on %s.", peer, list(route.interfaces()), flows[0].out.Name)
 		}
@@ -95,6 +95,18 @@ func examinePeerRoute(h *host, n *snapshot.Network, peer netip.Addr) {
 		o.evidence = append(o.evidence, fmt.Sprintf("RDMA interface %s has %s", f.out.Name, cmp.Or(list(each(prefixesOf(n, f.out), netip.Prefix.String)), "no address")))
 	}
 	h.found(o)
+}
+
+// hasPortsWithoutRoutes reports whether a peer might be reached by a port that routes say nothing about. InfiniBand
+// goes by routes once it has an address on IPoIB.
+func (h *host) hasPortsWithoutRoutes(n *snapshot.Network) bool {
+	ipoib := slices.ContainsFunc(h.outlets(n), func(o outlet) bool { return o.port.infiniBand() && len(prefixesOf(n, o.Interface)) > 0 })
+	return slices.ContainsFunc(h.ports, func(p *port) bool {
+		if p.roce() {
+			return p.GIDs == nil
+		}
+		return p.active() && !p.iwarp() && (!p.infiniBand() || !ipoib)
+	})
 }
 
 // routeFix gives a command only if a routing table shows how to reach the peer from an RDMA interface.
@@ -156,6 +168,9 @@ func examineNeighbours(h *host, n *snapshot.Network) {
 				evidence: []string{fmt.Sprintf("neighbour %s dev %s FAILED", neighbour.Addr, out.Name)},
 				fix:      finding.FixNeighbour(neighbour.Addr.String(), out.Name),
 			}
+			if inUse && peer != h.exam.Peer.Addr() && out.port.carriesWork() {
+				o.severity = finding.Warning // one peer is gone, and the port serves the others
+			}
 			if asking {
 				o.severity, o.evidence = finding.Warning, []string{fmt.Sprintf("neighbour %s dev %s INCOMPLETE", neighbour.Addr, out.Name)}
 			}
@@ -187,12 +202,20 @@ func examineSharedSubnets(h *host, n *snapshot.Network) {
 	}
 	outlets := h.outlets(n)
 	for key, members := range subnets.all {
-		if len(members) > 1 && key.vrf == 0 && slices.ContainsFunc(outlets, func(o outlet) bool {
+		affected := filter(outlets, func(o outlet) bool {
 			return slices.ContainsFunc(members, func(m member) bool { return m.Index == o.Index })
-		}) {
-			judgeSharedSubnet(h, n, key.subnet, members)
+		})
+		if len(members) > 1 && key.vrf == 0 && len(affected) > 0 {
+			matters := slices.ContainsFunc(affected, func(o outlet) bool { return o.port.resolvesAddresses() })
+			judgeSharedSubnet(h, n, key.subnet, members, severityIf(matters, finding.Warning, finding.Info))
 		}
 	}
+}
+
+// resolvesAddresses reports whether RDMA on the port depends on ARP. On InfiniBand only rdma_cm does.
+func (p *port) resolvesAddresses() bool {
+	h := p.host
+	return !p.idle() && (!p.infiniBand() || h.exam.Peer.Addr().IsValid() || slices.ContainsFunc(h.ends, func(e *end) bool { return e.id != nil && e.on(p) }))
 }
 
 // arpSetting is the greater of an interface's own value and that of "all", as the kernel has it.
@@ -202,9 +225,9 @@ func (h *host) arpSetting(netdev, name string) int {
 	return max(all, own)
 }
 
-func judgeSharedSubnet(h *host, n *snapshot.Network, subnet netip.Prefix, members []member) {
+func judgeSharedSubnet(h *host, n *snapshot.Network, subnet netip.Prefix, members []member, severity finding.Severity) {
 	const firstTable = 1000
-	o := observation{id: finding.SharedSubnet, severity: finding.Warning, subject: subnet.String()}
+	o := observation{id: finding.SharedSubnet, severity: severity, subject: subnet.String()}
 	o.fix = finding.SharedSubnet.Fix()
 	// This address stands for any other host on the subnet.
 	other := subnet.Addr().Next()

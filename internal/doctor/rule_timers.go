@@ -15,20 +15,32 @@ import (
 )
 
 func timersRule() rule {
-	return rule{examine: examineTimers, compare: examineRecordedTimers, finds: []finding.ID{finding.TimeoutInfinite, finding.TimeoutLong}}
+	return rule{examine: examineTimers, compare: examineRecordedTimers, finds: []finding.ID{finding.TimeoutInfinite, finding.TimeoutLong, finding.TimeoutShort}}
 }
 
-// longDetection is above the defaults of NCCL (20 and 7: 34 s) and of rdma_cm; notableDetection is below them.
-const longDetection, notableDetection = time.Minute, 15 * time.Second
+const (
+	// notableDetection is above the defaults of NCCL (20 and 7: 34 s) and of rdma_cm.
+	notableDetection = time.Minute
+	// longDetection is above what large fabrics are run with (23 and 7: 275 s).
+	longDetection = 5 * time.Minute
+	// shortestAckTimeout is 17 ms. A congested switch holds packets for longer than anything below it.
+	shortestAckTimeout ib.AckTimeout = 12
+	// usualAckTimeout is NCCL's default, and is what the advice sets.
+	usualAckTimeout ib.AckTimeout = 20
+)
 
 func timerObservation(who string, detection time.Duration) (o observation, notable bool) {
 	if detection == ib.Forever {
 		return observation{id: finding.TimeoutInfinite, severity: finding.Warning, summary: fmt.Sprintf("A dead peer is never noticed by %s.", who)}, true
 	}
-	return observation{
-		id: finding.TimeoutLong, severity: severityIf(detection > longDetection, finding.Warning, finding.Info),
+	o = observation{
+		id: finding.TimeoutLong, severity: finding.Warning,
 		summary: fmt.Sprintf("A dead peer is noticed by %s only after %s.", who, text.Duration(detection)),
-	}, detection > notableDetection
+	}
+	if detection <= longDetection {
+		o.severity, o.fix = finding.Info, finding.FixLargeFabricTimeout()
+	}
+	return o, detection > notableDetection
 }
 
 func examineTimers(h *host) {
@@ -61,8 +73,17 @@ func examineLibraryTimers(v *view, t consumer.Timers) {
 	if detection != ib.Forever {
 		evidence[0] += ": " + describeTimers(settings)
 	}
+	if t.Overflow != "" {
+		evidence = append(evidence, t.Overflow)
+	}
 	o, notable := timerObservation(v.name, detection)
-	o.fix = shorterTimeout(t)
+	if wait, finite := settings.AckTimeout.V.Duration(); finite && (settings.AckTimeout.V < shortestAckTimeout || t.Overflow != "" && settings.AckTimeout.V < usualAckTimeout) {
+		o, notable = observation{id: finding.TimeoutShort, severity: finding.Warning}, true
+		o.summary = fmt.Sprintf("The ACK timeout of %s is %d, which is only %s, so a short delay can end its connections.", v.name, settings.AckTimeout.V, text.Duration(wait))
+	}
+	if o.severity > finding.Info {
+		o.fix = usualTimeout(t)
+	}
 	if d := v.driverThatRetriesForever(settings); d != nil && detection != ib.Forever {
 		evidence = append(evidence, endlessRetries(d))
 		if o.severity == finding.Info {
@@ -77,13 +98,12 @@ func examineLibraryTimers(v *view, t consumer.Timers) {
 	}
 }
 
-// shorterTimeout resets the variable that chose the ACK timeout, which is the first that a library reads.
-func shorterTimeout(t consumer.Timers) finding.Fix {
-	const advised ib.AckTimeout = 18
+// usualTimeout resets the variable that chose the ACK timeout, which is the first that a library reads.
+func usualTimeout(t consumer.Timers) finding.Fix {
 	variable, _, _ := strings.Cut(t.Assignments[0], "=")
-	_, value, _ := strings.Cut(t.Consumer.TimerVariables(advised, ib.MaxRetryCount)[0], "=")
+	_, value, _ := strings.Cut(t.Consumer.TimerVariables(usualAckTimeout, ib.MaxRetryCount)[0], "=")
 	retries := t.Settings().RetryCount.Or(opt.Of[uint8](ib.MaxRetryCount))
-	detection, _ := advised.Detection(retries.V)
+	detection, _ := usualAckTimeout.Detection(retries.V)
 	return finding.FixTimeoutVariable(variable, value, detection)
 }
 

@@ -14,7 +14,7 @@ import (
 func TestDoctorAgreesWithTimeouts(t *testing.T) {
 	for variables, want := range map[string]finding.ID{
 		"UCX_RC_TIMEOUT=inf": finding.TimeoutInfinite, "UCX_RC_TIMEOUT=30s": finding.TimeoutLong, "UCX_RC_TIMEOUT=500ms": "",
-		"UCX_RC_TIMEOUT=30s UCX_RC_RETRY_COUNT=0": finding.TimeoutLong, "UCX_RC_TIMEOUT=4s UCX_RC_RETRY_COUNT=1": "",
+		"UCX_RC_TIMEOUT=70s UCX_RC_RETRY_COUNT=0": finding.TimeoutLong, "UCX_RC_TIMEOUT=4s UCX_RC_RETRY_COUNT=1": "",
 		"NCCL_IB_TIMEOUT=0": finding.TimeoutInfinite, "NCCL_IB_TIMEOUT=0x17": finding.TimeoutLong, "NCCL_IB_TIMEOUT=18": "",
 		"NCCL_IB_TIMEOUT=21 NCCL_IB_RETRY_CNT=0": "",
 	} {

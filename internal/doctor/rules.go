@@ -24,5 +24,6 @@ func rules() []rule {
 	return []rule{
 		gidRule(), deviceRule(), routeRule(), receiverRule(), mtuRule(), removalRule(), peerRule(), stuckRule(),
 		limitsRule(), objectsRule(), guidRule(), timersRule(), linkRule(), gpuRule(), pkeyRule(), listenerRule(),
+		expectRule(), namesRule(), countersRule(),
 	}
 }

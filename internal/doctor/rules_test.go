@@ -196,7 +196,17 @@ var scenarios = []scenario{
 	{"no ACK timeout", "timeout-infinite", func(s *site) {
 		s.record(ib.QPSettings{AckTimeout: opt.Of[ib.AckTimeout](0), RetryCount: opt.Of[uint8](7)})
 	}},
-	{"long timeout", "timeout-long", func(s *site) { s.setenv("NCCL_IB_TIMEOUT", "23") }},
+	{"long timeout", "timeout-long", func(s *site) { s.setenv("NCCL_IB_TIMEOUT", "24") }},
+	{"timeout of a large fabric", "", func(s *site) { s.setenv("NCCL_IB_TIMEOUT", "22") }},
+	{"timeout that overflows", "timeout-short", func(s *site) { s.setenv("NCCL_IB_TIMEOUT", "40") }},
+	{"missing port", "port-missing", func(s *site) { s.Expect = Expectation{{Device: "mlx5_*"}, {Device: "mlx5_2"}} }},
+	{"unknown device", "device-name-unknown", func(s *site) { s.setenv("UCX_NET_DEVICES", "mlx5_9:1") }},
+	{"remote access errors", "completion-errors", func(s *site) { s.a.count("req_remote_access_errors", 1) }},
+	{"full counter", "counters-saturated", func(s *site) {
+		s.a.always(func(d *snapshot.DeviceSample) {
+			d.Counters[1] = append(d.Counters[1], snapshot.Counter{Group: "counters", Name: "link_downed", Value: opt.Of[uint64](255)})
+		})
+	}},
 	{"infinite timeout in UCX", "timeout-infinite", func(s *site) { s.setenv("UCX_RC_TIMEOUT", "inf") }},
 	{"usual timeout in UCX", "", func(s *site) { s.setenv("UCX_RC_TIMEOUT", "1s") }},
 	{"default timeout", "", func(s *site) { s.setenv("NCCL_IB_TIMEOUT", "20") }},

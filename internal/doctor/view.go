@@ -90,8 +90,18 @@ func (v *view) stopped() bool {
 	return len(v.Threads) > 0 && !slices.ContainsFunc(v.Threads, func(t snapshot.Thread) bool { return !strings.EqualFold(string(t.State), "T") })
 }
 
-func gidIndexVariables() []string {
-	return each(consumer.PortChoosers(), func(c *consumer.PortChooser) string { return c.GIDIndexVariable })
+// gidIndexVariables names the variables that set a GID index for any of the ports.
+func gidIndexVariables(ports ...*port) (variables []string) {
+	for _, p := range ports {
+		for _, v := range p.host.views {
+			for _, c := range v.choices() {
+				if c.port == p {
+					variables = appendNew(variables, c.variable)
+				}
+			}
+		}
+	}
+	return variables
 }
 
 func portsVariables() []string {
@@ -119,7 +129,7 @@ func (v *view) choices() []choice {
 	var choices []choice
 	for _, library := range consumer.PortChoosers() {
 		index, chosen := library.GIDIndex(v.Environment)
-		if !chosen {
+		if !chosen || library.Disabled(v.Environment) {
 			continue
 		}
 		for _, p := range v.host.ports {

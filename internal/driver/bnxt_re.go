@@ -16,7 +16,11 @@ func bnxtRE() *Driver {
 			RNRNAKReceived:  {"rnr_naks_rcvd"},
 			AckTimeout:      {"to_retransmits"},
 			RetriesExceeded: {"max_retry_exceeded"},
-			Loss:            {"seq_err_naks_rcvd", "oos_drop_count"},
+			Loss:            {"seq_err_naks_rcvd", "oos_drop_count", "rx_roce_discards", "tx_roce_discards"},
+			FailedWork: {
+				"bad_resp_err", "local_qp_op_err", "local_protection_err", "mem_mgmt_op_err", "remote_invalid_req_err", "remote_access_err",
+				"remote_op_err", "res_length_mismatch", "res_exceeds_wqe", "res_rx_invalid_rkey", "res_tx_invalid_rkey",
+			},
 		},
 		Statistics: map[Meaning][]string{Damage: {"rx_fcs_err_frames"}},
 		// Its query leaves out the path's port, so that path cannot be used to create an address handle.

@@ -25,6 +25,9 @@ const (
 	Damage             // packets or symbols arrived damaged
 	LinkFlap           // the link went down or was retrained
 
+	PeerSilent // the adapter judged a peer unresponsive, and goes on trying
+	FailedWork // a work request failed, for another reason than a flush or exhausted retries
+
 	meanings = iota
 )
 
@@ -106,7 +109,7 @@ func TrafficCounters(meaning Meaning, has func(name string) bool) []string {
 }
 
 // ErrorWords is a regular expression for the words in the names of counters that count something going wrong.
-const ErrorWords = "err|discard|drop|downed|out_of_|duplicate|retrans|retry|nak|timeout"
+const ErrorWords = "err|discard|drop|downed|out_of_|duplicate|retrans|retry|nak|timeout|unresponsive|impaired"
 
 // IsErrorCounter guesses from the name, because drivers have hundreds of counters. Counters that include flushes
 // are not errors, since flushes follow every orderly disconnect.
@@ -122,6 +125,9 @@ func IsErrorCounter(name string) bool {
 	}
 	return false
 }
+
+// IsRetraining reports whether a LinkFlap counter counts recoveries after which the link stayed up.
+func IsRetraining(name string) bool { return name == "link_error_recovery" }
 
 // PauseUnit says what a netdev's statistic counts about flow control.
 type PauseUnit uint8

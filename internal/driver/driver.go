@@ -72,6 +72,17 @@ type Driver struct {
 	// the counters of one meaning add up to the total.
 	Counters, Statistics map[Meaning][]string
 
+	// FailedCompletions are its counters of all failed completions.
+	FailedCompletions []CompletionCounter
+	// AuxiliaryDevlink matches the auxiliary devices, beneath a PCI function, that have a devlink instance of their own.
+	AuxiliaryDevlink string
+	// CloudFabric is set if the cloud's security groups filter its traffic, and users have no switch or cable to check.
+	CloudFabric bool
+	// MapsGPUMemory is set if its vendor's build registers GPU memory without a peer-memory module.
+	MapsGPUMemory bool
+	// EarlyResends are those of its AckTimeout counters that rise before the QP's own timeout, as under mere congestion.
+	EarlyResends []string
+
 	// Soft is set for a driver that is implemented in software, on top of a netdev.
 	Soft bool
 	// Identifies tells a soft device by its folder in sysfs, which has no link to the driver.
@@ -105,6 +116,10 @@ type Driver struct {
 	// Messages are the errors that it or its provider prints.
 	Messages func() []message.Message
 }
+
+// CompletionCounter names a counter of failed completions, and the counter of the flushes among them. Flushes follow
+// every orderly disconnect, so only the difference counts faults.
+type CompletionCounter struct{ Failed, Flushed string }
 
 // Sysfs is a device's folder in /sys/class/infiniband.
 type Sysfs interface {

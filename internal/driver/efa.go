@@ -13,7 +13,13 @@ func efa() *Driver {
 			BytesSent:       {"tx_bytes"},
 			PacketsReceived: {"rx_pkts"},
 			PacketsSent:     {"tx_pkts"},
+			AckTimeout:      {"retrans_timeout_events"},
+			PeerSilent:      {"unresponsive_remote_events", "impaired_remote_conn_events"},
+			Loss:            {"rx_drops"},
+			FailedWork:      {"rdma_read_wr_err", "rdma_write_wr_err"},
 		},
-		OwnTimers: "EFA's SRD QPs have no ACK timeout or retry count: the adapter decides when to resend",
+		CloudFabric:   true,
+		MapsGPUMemory: true,
+		OwnTimers:     "EFA's SRD QPs have no ACK timeout or retry count: the adapter decides when to resend",
 	}
 }

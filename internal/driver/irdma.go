@@ -16,6 +16,7 @@ func irdma() *Driver {
 			NoReceivePosted: {"RNR sent"},
 			RNRNAKReceived:  {"RNR received"},
 			AckTimeout:      {"RetransSegs", "tcpRetransSegs"},
+			Loss:            {"ip4InDiscards", "ip6InDiscards"},
 		},
 		// irdma_modify_qp_roce reads neither timer, and irdma_query_qp answers from the driver's own memory.
 		OwnTimers:           "irdma ignores the ACK timeout that a program sets",

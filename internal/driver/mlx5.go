@@ -21,7 +21,12 @@ func mlx5() *Driver {
 			RetriesExceeded:    {"req_transport_retries_exceeded"},
 			Loss:               {"out_of_sequence", "packet_seq_err", "implied_nak_seq_err"},
 			Damage:             {"rx_icrc_encapsulated"},
+			FailedWork:         {"req_remote_access_errors", "req_remote_invalid_request", "resp_remote_access_errors", "resp_local_length_error"},
 		},
+		EarlyResends:      []string{"roce_adp_retrans"},
+		FailedCompletions: []CompletionCounter{{"req_cqe_error", "req_cqe_flush_error"}, {"resp_cqe_error", "resp_cqe_flush_error"}},
+		// The reporters tx and rx are on it: drivers/net/ethernet/mellanox/mlx5/core/en/devlink.c.
+		AuxiliaryDevlink: "mlx5_core.eth.*",
 		Statistics: map[Meaning][]string{
 			Loss:     {"rx_discards_phy", "tx_discards_phy"},
 			Damage:   {"rx_crc_errors_phy", "rx_symbol_err_phy"},

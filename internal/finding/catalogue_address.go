@@ -133,8 +133,11 @@ func FixGIDIndex(variable string, index uint32, addr netip.Addr) Fix {
 	return advise("Start the job with the index of %s, or with %s unset.", addr, variable).Run("export %s=%s", variable, index)
 }
 
-// FixUnsetGIDIndex leaves the choice of a GID to the libraries that read these variables.
+// FixUnsetGIDIndex leaves the choice of a GID to the libraries that read these variables, which are those that are set.
 func FixUnsetGIDIndex(variables []string) Fix {
+	if len(variables) == 0 {
+		return advise("No variable sets a GID index, so this matters only to a program that has one from an option or a file, or that looked it up earlier.")
+	}
 	return advise("Unset %s, so that the library picks a GID index for each port.", strings.Join(variables, " and "))
 }
 

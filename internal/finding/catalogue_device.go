@@ -2,14 +2,16 @@ package finding
 
 // The causes in a host's devices, and in the software that reaches them.
 const (
-	NoDevice        ID = "no-device"
-	ModuleMissing   ID = "module-missing"
-	ProviderMissing ID = "provider-missing"
-	NodeMissing     ID = "node-missing"
-	DeviceHidden    ID = "device-hidden"
-	PortDown        ID = "port-down"
-	PortNoManager   ID = "port-no-subnet-manager"
-	RDMAUnavailable ID = "rdma-unavailable"
+	NoDevice          ID = "no-device"
+	ModuleMissing     ID = "module-missing"
+	ProviderMissing   ID = "provider-missing"
+	NodeMissing       ID = "node-missing"
+	DeviceHidden      ID = "device-hidden"
+	PortDown          ID = "port-down"
+	PortNoManager     ID = "port-no-subnet-manager"
+	PortMissing       ID = "port-missing"
+	DeviceNameUnknown ID = "device-name-unknown"
+	RDMAUnavailable   ID = "rdma-unavailable"
 
 	RemovalBlocked ID = "removal-blocked"
 	DeviceRemoved  ID = "device-removed"
@@ -52,6 +54,14 @@ func deviceTopics() []*Topic {
 			Meaning: "A port's link is up, and no subnet manager has activated it.",
 			Advice:  "Ask sminfo whether the fabric has a subnet manager. If not, enable a switch's, or on one host: systemctl enable --now opensm.",
 		}, {
+			ID: PortMissing, Noun: "port", Causes: []ID{RemovalBlocked, ModuleMissing, NoDevice},
+			Meaning: "The host lacks a port that the site expects.",
+			Advice:  `Look for the adapter in "lspci" and in the kernel log. If it has only another name, correct what --expect states.`,
+		}, {
+			ID: DeviceNameUnknown, Noun: "process", Causes: []ID{PortMissing},
+			Meaning: "A variable that tells a library which ports to use names a device that the host does not have.",
+			Advice:  `Correct the variable: "rdmascope link" lists this host's ports.`,
+		}, {
 			ID: RDMAUnavailable, Causes: []ID{ModuleMissing, ProviderMissing, NodeMissing, DeviceHidden, NoDevice}, Confirm: askProcess,
 			Meaning: "A module, provider library or /dev/infiniband node is missing or forbidden, as in many containers.",
 			Advice:  `Run "rdmascope doctor" where the program runs: it says which.`,
@@ -80,7 +90,7 @@ func deviceTopics() []*Topic {
 		}, {
 			ID: NoPeerMemory, Noun: "host",
 			Meaning: "GPU memory cannot be registered: there is neither a peer-memory module nor dma-buf.",
-			Advice:  "Load the peer-memory module, or use a kernel with dma-buf for RDMA and the open GPU driver.",
+			Advice:  "Load the peer-memory module, or use the open GPU driver and a kernel with dma-buf for RDMA.",
 		}, {
 			ID: GPUDirectBlocked, Causes: []ID{ACSRedirect, NoPeerMemory}, Confirm: askHost,
 			Meaning: "With GPU memory: PCIe ACS or the IOMMU is in the way, or the peer-memory module is missing.",
@@ -134,4 +144,19 @@ func FixUnseenHolder() Fix {
 // FixInfiniBandGUID is GUIDZero's advice for InfiniBand, where the GUID does not come from a MAC address.
 func FixInfiniBandGUID() Fix {
 	return advise("On the physical function's host: ip link set PF vf N node_guid GUID port_guid GUID. Then bind the virtual function to its driver again.")
+}
+
+// FixIfNeeded is for a port that may be spare. It drops the commands, since a person must decide.
+func FixIfNeeded(fix Fix) Fix {
+	return advise("Nothing needs doing if the port is spare; --expect states which ports are not.").Then(fix)
+}
+
+// FixPortCount is for a host with fewer working ports than the site expects.
+func FixPortCount() Fix {
+	return advise(`Check the link of any port in the evidence that should be among them. If there is none, look for a missing adapter in "lspci" and in the kernel log.`)
+}
+
+// FixPortNumber is for a variable that names a device without its port.
+func FixPortNumber(device string) Fix {
+	return advise("Write the port's number too, as in %s:1.", device)
 }

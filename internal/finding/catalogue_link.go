@@ -10,6 +10,7 @@ const (
 	PCIeSlow          ID = "pcie-slow"
 	FirmwareDiffers   ID = "firmware-differs"
 	FirmwareUnhealthy ID = "firmware-unhealthy"
+	CountersSaturated ID = "counters-saturated"
 	AdapterFailed     ID = "adapter-failed"
 
 	// PacketLoss is the alias of LinkLossy.
@@ -51,6 +52,10 @@ func linkTopics() []*Topic {
 		Meaning: "A devlink health reporter is in its error state.",
 		Advice:  `Save the evidence with "rdmascope dump --firmware". Then "devlink health recover" may help, and drops all connections.`,
 	}, {
+		ID: CountersSaturated, Noun: "port",
+		Meaning: "Error counters have reached their maximum, and show no further errors.",
+		Advice:  "Reset the port's counters, and look again: if they rise, the link is still faulty.",
+	}, {
 		ID: AdapterFailed, Causes: []ID{FirmwareUnhealthy, RemovalBlocked, DeviceRemoved}, Confirm: askHost,
 		Meaning: "The adapter or its driver failed, was reset or was removed.",
 		Advice:  "Read the kernel log for the driver's first error.",
@@ -72,3 +77,28 @@ func FixLinkModes(netdev string) Fix {
 
 // FixSlot is for an adapter whose PCIe slot is slower than itself.
 func FixSlot() Fix { return advise("The slot is the limit: move the adapter to a faster one.") }
+
+// FixRareErrors is for errors that are too few to cost throughput.
+func FixRareErrors() Fix {
+	return advise(`Nothing needs doing at this rate. To see whether it lasts, run "%s".`, askOverTime)
+}
+
+// FixOtherRole is for a port that is slower than others, and may be meant to be.
+func FixOtherRole() Fix {
+	return advise("Nothing needs doing if the port serves another network, such as storage. State each port's rate with --expect to have it checked.")
+}
+
+// FixPCIeSuffices is for a PCIe link that is below its maximum, and still faster than the adapter's ports.
+func FixPCIeSuffices() Fix {
+	return advise("Nothing needs doing while the adapter's ports run at these rates.")
+}
+
+// FixResetCounters resets an InfiniBand port's counters.
+func FixResetCounters(device string, port uint32) Fix {
+	return CountersSaturated.Fix().Run("perfquery -C %s -P %s --Reset_only", device, port)
+}
+
+// FixCloudLoss is LinkLossy's advice on a cloud's fabric.
+func FixCloudLoss() Fix {
+	return advise("Check that the receiving program keeps up and that its peers still run. If the loss lasts, report the instance to the cloud's support.")
+}

@@ -113,7 +113,7 @@ func peerTopics() []*Topic {
 	}
 }
 
-const shorterAckTimeout = "Set a shorter ACK timeout, such as 17: ibv_qp_attr.timeout, or RDMA_OPTION_ID_ACK_TIMEOUT under rdma_cm."
+const shorterAckTimeout = "Set a shorter ACK timeout, such as 17, or up to 22 on a large fabric: ibv_qp_attr.timeout, or RDMA_OPTION_ID_ACK_TIMEOUT under rdma_cm."
 
 // OfCompletion names the cause that a failed completion shows by itself.
 func OfCompletion(status ib.WCStatus) ID {
@@ -155,7 +155,7 @@ func FixStoppedServer(pid uint32) Fix {
 
 // FixTimeoutVariable sets a library's variable to a value with which it notices a dead peer after the time given.
 func FixTimeoutVariable(variable, value string, detection time.Duration) Fix {
-	return advise("Start the job with a shorter timeout: %s gives %s.", value, text.Duration(detection)).Run("export %s=%s", variable, value)
+	return advise("Start the job with a usual timeout: %s gives %s. A large fabric may need four times that.", value, text.Duration(detection)).Run("export %s=%s", variable, value)
 }
 
 // FixRetryCount is for a driver that takes the highest retry count as infinite.
@@ -163,3 +163,13 @@ func FixRetryCount(driver string) Fix { return advise("Use a retry count of 6 or
 
 // FixKeepAlive is for an NVMe controller without a keep-alive.
 func FixKeepAlive() Fix { return advise("Connect with a keep-alive: nvme connect --keep-alive-tmo 5.") }
+
+// FixLargeFabricTimeout is for an ACK timeout that is long, but within what sites choose on purpose.
+func FixLargeFabricTimeout() Fix {
+	return advise("Nothing needs doing if this was chosen for a large or congested fabric, where a shorter timeout ends healthy jobs.")
+}
+
+// FixSecurityGroup is FixPath on a cloud's fabric.
+func FixSecurityGroup() Fix {
+	return advise("Check that both instances are in one availability zone, and that their security group allows all traffic to and from itself.")
+}

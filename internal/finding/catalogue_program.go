@@ -11,11 +11,12 @@ const (
 	ObjectsExhausted   ID = "objects-exhausted"
 	PeerExhausted      ID = "peer-exhausted"
 
-	BadBuffer       ID = "bad-buffer"
-	BadRemoteBuffer ID = "bad-remote-buffer"
-	SettingsDiffer  ID = "settings-differ"
-	InvalidRequest  ID = "invalid-request"
-	WrongData       ID = "wrong-data"
+	CompletionErrors ID = "completion-errors"
+	BadBuffer        ID = "bad-buffer"
+	BadRemoteBuffer  ID = "bad-remote-buffer"
+	SettingsDiffer   ID = "settings-differ"
+	InvalidRequest   ID = "invalid-request"
+	WrongData        ID = "wrong-data"
 )
 
 const lastingMemlock = `To make it last: "* - memlock unlimited" in limits.conf, LimitMEMLOCK=infinity in a unit (slurmd's too), ` +
@@ -56,6 +57,10 @@ func programTopics() []*Topic {
 		}}},
 
 		{Number: 18, Name: "program", Title: "The program's requests and data", Entries: []*Entry{{
+			ID: CompletionErrors, Noun: "port", Causes: pathFaults(ReceiverNotReady, PeerUnresponsive),
+			Meaning: "Work requests complete with errors other than flushes.",
+			Advice:  `The program's first failed completion says why: give its log, and its peer's, to "rdmascope explain".`,
+		}, {
 			ID: BadBuffer, Confirm: askProcess,
 			Meaning: "The program used a wrong key, address or length, or memory that it had deregistered.",
 			Advice:  "Check the work request's key, address and length against the local memory region.",

@@ -50,6 +50,26 @@ func (c Counter) Scaled() opt.Value[uint64] {
 	return opt.Value[uint64]{V: c.Value.V * max(1, c.BytesPerUnit()), OK: c.Value.OK}
 }
 
+// Saturated reports whether a standard counter has reached the largest value of its width, where it stays until it is
+// reset. The widths are those of PORT_PMA_ATTR in drivers/infiniband/core/sysfs.c.
+func (c Counter) Saturated() bool {
+	if c.Group != "counters" || !c.Value.OK {
+		return false
+	}
+	switch c.Name {
+	case "local_link_integrity_errors", "excessive_buffer_overrun_errors":
+		return c.Value.V == 1<<4-1
+	case "link_error_recovery", "link_downed", "port_xmit_constraint_errors", "port_rcv_constraint_errors":
+		return c.Value.V == 1<<8-1
+	case "symbol_error", "port_rcv_errors", "port_rcv_remote_physical_errors", "port_rcv_switch_relay_errors", "port_xmit_discards", "VL15_dropped":
+		return c.Value.V == 1<<16-1
+	case "port_xmit_wait", "port_xmit_data", "port_rcv_data", "port_xmit_packets", "port_rcv_packets":
+		// Most adapters have 64 bits for the last four, and those pass this value too fast to be seen at it.
+		return c.Value.V == 1<<32-1
+	}
+	return false
+}
+
 // Counters is a list of counters.
 type Counters []Counter
 

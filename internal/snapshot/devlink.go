@@ -10,6 +10,8 @@ import (
 type Devlink struct {
 	DevlinkHandle
 	DevlinkInfo
+	// Parent is the PCI function of an auxiliary device.
+	Parent    string           `json:"parent,omitempty"`
 	Reporters []HealthReporter `json:"reporters,omitempty"`
 }
 

@@ -43,5 +43,7 @@ type Module struct {
 	References opt.Value[uint64] `json:"references,omitzero"`
 	UsedBy     []string          `json:"used_by,omitempty"`
 	Version    string            `json:"version,omitempty" redact:"keep"`
+	// Taint holds the letters with which it taints the kernel, such as P for a proprietary module.
+	Taint      string            `json:"taint,omitempty"`
 	Parameters map[string]string `json:"parameters,omitempty" redact:"values"`
 }

@@ -18,7 +18,9 @@ func (f FS) Modules() ([]snapshot.Module, error) {
 		if len(fields) < 5 {
 			continue
 		}
+		_, taint, _ := strings.Cut(line, "(")
 		modules = append(modules, snapshot.Module{
+			Taint:      strings.Trim(taint, ")+-\n"),
 			Name:       fields[0],
 			References: opt.If(strconv.ParseUint(fields[2], 10, 64)),
 			UsedBy:     strings.FieldsFunc(fields[3], func(r rune) bool { return r == ',' || r == '-' }),

@@ -64,6 +64,8 @@ func writeCounters(w io.Writer, counters snapshot.Counters) error {
 		case slices.Contains(snapshot.CMGroups, c.Group):
 		case !c.Value.OK:
 			table.Add(c.Group, c.Name, none, c.Reason)
+		case c.Saturated():
+			table.Add(c.Group, c.Name, fmt.Sprint(c.Scaled().V), "or more: saturated, and counts no further")
 		case c.BytesPerUnit() > 0 && c.Scaled().V < 1024:
 			table.Add(c.Group, c.Name, fmt.Sprint(c.Scaled().V), "bytes")
 		case c.BytesPerUnit() > 0:
@@ -104,12 +106,15 @@ func (r *record) counters(set counterSet) {
 	r.text("ifname", set.device.Name)
 	put(r, "port", known(set.port))
 	groups := map[string]*record{"hw_counters": r}
-	var order []string
+	var order, saturated []string
 	var unreadable record
 	for _, c := range set.counters {
 		if !c.Value.OK {
 			unreadable.text(c.Group+"."+c.Name, c.Reason)
 			continue
+		}
+		if c.Saturated() {
+			saturated = append(saturated, c.Group+"."+c.Name)
 		}
 		if groups[c.Group] == nil {
 			groups[c.Group], order = new(record), append(order, c.Group)
@@ -120,6 +125,7 @@ func (r *record) counters(set counterSet) {
 		put(r, group, opt.Of(groups[group]))
 	}
 	put(r, "unreadable", opt.Value[record]{V: unreadable, OK: unreadable != nil})
+	put(r, "saturated", opt.Value[[]string]{V: saturated, OK: saturated != nil})
 }
 
 // Rates prints the counters that moved in one interval. As JSON it is one line, so that intervals make a stream.
@@ -160,6 +166,9 @@ func deltaTable(deltas []diff.Delta) *text.Table {
 			rate = strconv.FormatFloat(d.PerSecond.V, 'g', 2, 64) + "/s"
 		case d.PerSecond.OK:
 			rate = strconv.FormatFloat(d.PerSecond.V, 'f', 1, 64) + "/s"
+		}
+		if d.Saturated {
+			total += " (saturated)"
 		}
 		table.Add(d.Subject, d.Group+"."+d.Name, rise, rate, total)
 	}

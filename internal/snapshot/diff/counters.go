@@ -19,6 +19,8 @@ type Delta struct {
 	Bytes   bool   `json:"bytes,omitempty"`
 	Before  uint64 `json:"before"`
 	After   uint64 `json:"after"`
+	// Saturated is set if it has reached its maximum, so that it may have missed events.
+	Saturated bool `json:"saturated,omitempty"`
 	// Rise and PerSecond are absent for a counter that went back: it was reset, or has wrapped.
 	Rise      opt.Value[uint64]  `json:"rise,omitzero"`
 	PerSecond opt.Value[float64] `json:"per_second,omitzero"`
@@ -65,7 +67,7 @@ func appendDeltas(deltas []Delta, subject string, before, after snapshot.Counter
 		if d.Rose() || d.WentBack() {
 			deltas = append(deltas, Delta{
 				Subject: subject, Group: counter.Group, Name: counter.Name, Bytes: counter.BytesPerUnit() > 0,
-				Before: d.Before.V, After: d.After.V, Rise: d.Rise(), PerSecond: d.PerSecond(elapsed),
+				Before: d.Before.V, After: d.After.V, Rise: d.Rise(), PerSecond: d.PerSecond(elapsed), Saturated: counter.Saturated(),
 			})
 		}
 	}
