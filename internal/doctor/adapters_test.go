@@ -215,6 +215,10 @@ func TestHostsWithHardware(t *testing.T) {
 		{"ipoib-arp-failed", "management route", with(withManagementNetwork, towards("203.0.113.1")), "error route-wrong-interface", "mgmt"},
 		{"healthy", "no IPoIB", with(withManagementNetwork, towards("203.0.113.1")), "", ""},
 		{"saturated", "", nil, "warning counters-saturated", "symbol_error|port_rcv_errors|link_downed"},
+		{"saturated", "one sample", with(func(n *node) { n.Samples = n.Samples[1:] }), "", ""},
+		{"saturated", "four bits", with(func(n *node) {
+			n.Latest().Devices["mlx5_0"].Counters[1] = snapshot.Counters{{Group: "counters", Name: "excessive_buffer_overrun_errors", Value: opt.Of[uint64](15)}}
+		}), "", "counters-saturated"},
 		{"nccl-40", "", nil, "warning timeout-short", "takes it as 8|!never"},
 		{"efa", "", nil, "error peer-unresponsive, warning link-lossy", "security group|!PFC|!4791"},
 		{"efa", "busy", with(rising(0, "rx_pkts", 5e6)), "warning peer-unresponsive", ""},

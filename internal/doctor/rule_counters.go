@@ -64,8 +64,16 @@ func examineSaturation(p *port) {
 	if len(full) == 0 {
 		return
 	}
+	if p.host.window.before == nil {
+		// Nothing was watched, so they hid nothing from this report.
+		p.host.skip("errors since the last reset", "counters are at their maximum", p.String())
+		return
+	}
+	// Counters of four bits are full on healthy hosts too.
+	const fourBits = 15
+	wide := slices.ContainsFunc(full, func(c snapshot.Counter) bool { return c.Value.V > fourBits })
 	o := observation{
-		id: finding.CountersSaturated, severity: finding.Warning,
+		id: finding.CountersSaturated, severity: severityIf(wide, finding.Warning, finding.Info),
 		summary:  fmt.Sprintf("New errors on %s cannot be seen in %s, which stopped counting at the maximum.", p, list(each(full, func(c snapshot.Counter) string { return c.Name }))),
 		evidence: each(full, func(c snapshot.Counter) string { return fmt.Sprintf("%s: %s is %d, its maximum", p, c.Name, c.Value.V) }),
 	}
