@@ -148,6 +148,7 @@ func TestHostsWithHardware(t *testing.T) {
 		{"healthy", "flap", with(rising(0, "link_downed", 1)), "error link-flapping", ""},
 		{"healthy", "one retraining", with(rising(0, "link_error_recovery", 1)), "warning link-flapping", ""},
 		{"healthy", "flap of a spare", with(rising(7, "link_downed", 1), expecting("mlx5_[0-6]/1")), "", ""},
+		{"healthy", "flap of a spare with traffic", with(rising(7, "link_downed", 1), rising(7, "port_rcv_packets", 5e6), expecting("mlx5_[0-6]/1")), "warning link-flapping", ""},
 		{"healthy", "one symbol error", with(rising(0, "symbol_error", 1), rising(0, "port_rcv_packets", 5e6)), "", "!cable"},
 		{"healthy", "many symbol errors", with(rising(0, "symbol_error", 90), rising(0, "port_rcv_packets", 5e6)), "warning link-lossy", "cable"},
 		{"healthy", "flushes", with(rising(0, "req_cqe_error", 64), rising(0, "req_cqe_flush_error", 64)), "", "![info]"},

@@ -74,8 +74,10 @@ func (p *port) lendsFunctions() bool {
 
 // idle reports whether nothing depends on the port, so that its faults are only notes.
 func (p *port) idle() bool {
+	// This many packets show a user whose QPs are invisible, or were not listed.
+	const usersPackets = 10_000
 	switch {
-	case p.needed():
+	case p.needed() || p.host.window.traffic(p) >= usersPackets:
 		return false
 	case p.role == roleSpare:
 		return true
