@@ -64,12 +64,13 @@ const patientDeadline = "--deadline 10s"
 func TestPrometheusAlertsOnACutLinkAndABlockedRemoval(t *testing.T) {
 	t.Parallel()
 	g := labtest.FreshGuest(t, labtest.Linux612.Pair())
-	startPrometheus(t, g)
 	background(t, g, "exec rdmascope serve --trace --interval 2s "+patientDeadline)
 	background(t, g, "exec rdmascope lab on 2 -- rdmascope ping --listen -q")
 	g.MustRun(t, "ip link add spare type veth peer name spare-peer; ip link set spare up; rdma link add held type rxe netdev spare")
 	startHolder(t, g, "", "held qps 3")
 	awaitInGuest(t, g, scrapeInGuest, `rdmascope_objects_limit{device="held",kind="qp"}`, `command="holder"} 3`)
+	// Its start would slow down the first survey, which opens the devices, and the pause after a survey grows with its length.
+	startPrometheus(t, g)
 	g.MustRun(t, "rdma link delete held >/dev/null 2>&1 &") // no signal ends it
 
 	awaitInGuest(t, g, "rdmascope ping -q 192.0.2.2 && echo connected", "connected")
