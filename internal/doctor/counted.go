@@ -17,9 +17,19 @@ func NeedsListing(id finding.ID) bool {
 	}, id)
 }
 
+func (h *host) countsOnly(device string) bool {
+	return slices.ContainsFunc(h.CountedOnly(), func(s snapshot.Source) bool { return s.Subject == device })
+}
+
+// countsShowUse tells a port that is in use where its QPs are not listed. It goes by MRs, because the kernel has QPs on
+// an idle device too, and libraries open every device to choose one. A count does not say which of several ports is used.
+func (p *port) countsShowUse() bool {
+	return len(p.device.Ports) == 1 && p.host.Latest().Device(p.device.Name).Counts[snapshot.KindMR] > 0 && p.host.countsOnly(p.device.Name)
+}
+
 // examineCountGrowth is examineGrowth for a device whose objects are only counted, and so have no known owner.
 func examineCountGrowth(h *host, device string, kind snapshot.Kind, samples []*snapshot.Sample) {
-	if !slices.ContainsFunc(h.CountedOnly(), func(s snapshot.Source) bool { return s.Subject == device }) {
+	if !h.countsOnly(device) {
 		return
 	}
 	h.skip("whose objects grow", h.why(snapshot.ObjectSource(snapshot.KindQP), device), device)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rdmascope/internal/finding"
+	"rdmascope/internal/ib"
 	"rdmascope/internal/snapshot"
 	"rdmascope/internal/snapshot/snapshottest"
 )
@@ -27,6 +28,18 @@ func TestCountsAloneShowGrowthAndLeaveConnectionsUnexamined(t *testing.T) {
 		}
 		if !slices.ContainsFunc(report.NotExamined, func(g Gap) bool { return g.What == "connections" && g.Why == snapshottest.WhyCountedOnly }) {
 			t.Errorf("not examined: %v", report.NotExamined)
+		}
+	}
+}
+
+func TestCountsAloneTellADeadPortInUseFromASpareOne(t *testing.T) {
+	for regions, wantErrors := range map[uint64]int{0: 0, 8: 1} {
+		s := newSite()
+		snapshottest.CountOnly(s.a.Snapshot)
+		s.a.Processes, s.a.infiniBand().State.V = nil, ib.PortDown
+		s.a.Latest().Devices[s.a.Devices[1].Name] = &snapshot.DeviceSample{Counts: snapshot.Counts{snapshot.KindMR: regions}}
+		if report := Examine([]*snapshot.Snapshot{s.a.Snapshot}, s.Options); report.Count(finding.Error) != wantErrors {
+			t.Errorf("with %d MRs: %v", regions, each(report.Findings, func(f *finding.Finding) string { return f.Severity.String() + " " + f.Summary }))
 		}
 	}
 }

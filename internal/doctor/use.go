@@ -43,7 +43,7 @@ func (p *port) hasUsers() bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(p.host.views, func(v *view) bool { return v.names(p) })
+	return p.countsShowUse() || slices.ContainsFunc(p.host.views, func(v *view) bool { return v.names(p) })
 }
 
 // needed reports whether the port is known to matter.
