@@ -40,7 +40,7 @@ func TestWhatIsListedWhere(t *testing.T) {
 		}
 		root := pseudofs.At(pseudofstest.Tree(t, files))
 		r := newRun(Folder(root, root.Sub("sys"), Options{Listing: c.listing, Kinds: []snapshot.Kind{snapshot.KindPD, snapshot.KindQP, snapshot.KindCMID}}))
-		got := fmt.Sprint(sampling{run: r, last: c.last}.kindsToList(target{name: c.device, presence: snapshot.Listed}))
+		got := fmt.Sprintf("%v", sampling{run: r, last: c.last}.kindsToList(target{name: c.device, presence: snapshot.Listed}))
 		counted := r.snap.CountedOnly()
 		if got != c.want || (len(counted) > 0) != (c.why != "") {
 			t.Errorf("%+v: lists %s, and records %v", c, got, r.snap.Sources)

@@ -45,7 +45,7 @@ func inState(device int, state ib.PortState) change {
 	return onPort(device, func(p *snapshot.Port) { p.State = opt.Of(state) })
 }
 
-func atRate(device int, rate snapshot.Rate) change {
+func atRate(device int, rate snapshot.Rate) change { //nolint:unparam // the cases read better with the value in sight
 	return onPort(device, func(p *snapshot.Port) { p.Rate = rate })
 }
 
@@ -88,7 +88,7 @@ func towards(peer string) change { return func(n *node) { n.Peer = netip.AddrPor
 func drivenBy(name string) change { return func(n *node) { n.Devices[0].Driver = name } }
 
 // withGPU adds an NVIDIA GPU and modules. A module's taint follows its name, as in "nvidia:POE".
-func withGPU(tainted uint64, modules ...string) change {
+func withGPU(tainted uint64, modules ...string) change { //nolint:unparam // the cases read better with the value in sight
 	return func(n *node) {
 		n.PCI = append(n.PCI, snapshot.PCIFunction{Address: "0000:a0:00.0", GPU: true, Vendor: opt.Of[uint64](0x10de)})
 		n.Host.DMABuf, n.Host.Tainted = opt.Of(true), opt.Of(tainted)

@@ -165,7 +165,9 @@ func (e *end) timersJudgedElsewhere(c *snapshot.QPContext) bool {
 // whyUndecoded says why a working QP on the device has no context, and whether that matters, which it does for a QP
 // that stands still. The reason is empty if all have one.
 func (h *host) whyUndecoded(d *snapshot.Device, idle []*end) (why string, matters bool) {
-	lacksContext := func(e *end) bool { return e.device == d.Name && e.qpIn(ib.QPStateRTS) && e.wanted() && e.context() == nil }
+	lacksContext := func(e *end) bool {
+		return e.device == d.Name && e.qpIn(ib.QPStateRTS) && e.wanted() && e.context() == nil
+	}
 	undecoded := filter(idle, lacksContext)
 	matters = len(undecoded) > 0
 	if !matters {

@@ -181,7 +181,7 @@ func (c *Connection) observe(live *snapshot.QP, observations []*conn.QP) {
 // decode takes the adapter's view of the QP, if the snapshot has one that can be trusted.
 func (c *Connection) decode(qp *snapshot.Object, d *driver.Driver) {
 	if context, _ := d.QPContext(qp); context != nil {
-		c.Observed, c.Progress = context.QPSettings.Or(c.Observed), &context.QPProgress
+		c.Observed, c.Progress = context.Or(c.Observed), &context.QPProgress
 	}
 }
 
