@@ -9,6 +9,7 @@ import (
 	"rdmascope/internal/finding"
 	"rdmascope/internal/input"
 	"rdmascope/internal/snapshot"
+	"rdmascope/internal/text"
 	"rdmascope/internal/timeline/conn"
 )
 
@@ -25,6 +26,10 @@ func (e *Evidence) Doctor(options doctor.Options) *doctor.Report {
 	report.Findings = finding.Merge(slices.Insert(lists, 0, report.Findings)...)
 	if len(e.snapshots) == 0 {
 		report.NotExamined = []doctor.Gap{{What: "the state of the hosts", Why: `no dump was given: take one on each with "rdmascope dump"`}}
+	}
+	if len(e.Unread) > 0 {
+		unread := doctor.Gap{What: text.Count(len(e.Unread), "input"), Why: text.Some(e.Unread, "; ", 3)}
+		report.NotExamined = slices.Insert(report.NotExamined, 0, unread)
 	}
 	return report
 }

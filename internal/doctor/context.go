@@ -183,5 +183,5 @@ func (h *host) whyUndecoded(d *snapshot.Device, idle []*end) (why string, matter
 	if !known.DecodesRaw(qp) {
 		return "this driver does not show it for QPs of this type", matters
 	}
-	return "the QPs' contexts are missing: " + h.why(snapshot.RawSource(snapshot.KindQP), d.Name), matters
+	return "the driver's view of the QPs is missing: " + h.why(snapshot.RawSource(snapshot.KindQP), d.Name), matters
 }

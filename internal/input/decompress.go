@@ -18,30 +18,32 @@ import (
 const (
 	maxLayers = 4 // of compression within compression
 	// maxWindow bounds the history that a decompressor keeps. It covers "xz -9", and "zstd --long" at its default.
-	maxWindow  = 128 << 20
-	bufferSize = 256 << 10
+	maxWindow = 128 << 20
+	// maxInnerWindow holds for compression within compression, whose windows add up. It covers both programs' defaults.
+	maxInnerWindow = 16 << 20
+	bufferSize     = 256 << 10
 )
 
 type compression struct {
 	name, magic string
-	open        func(io.Reader) (io.ReadCloser, error)
+	open        func(r io.Reader, window uint32) (io.ReadCloser, error)
 }
 
 var compressions = []compression{
-	{"gzip", "\x1f\x8b", func(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }},
-	{"bzip2", "BZh", func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(bzip2.NewReader(r)), nil }},
+	{"gzip", "\x1f\x8b", func(r io.Reader, _ uint32) (io.ReadCloser, error) { return gzip.NewReader(r) }},
+	{"bzip2", "BZh", func(r io.Reader, _ uint32) (io.ReadCloser, error) { return io.NopCloser(bzip2.NewReader(r)), nil }},
 	{"xz", "\xfd7zXZ\x00", openXZ},
 	{"zstd", "\x28\xb5\x2f\xfd", openZstd},
 	{"zstd", "\x50\x2a\x4d\x18", openZstd}, // pzstd starts with a skippable frame
 }
 
-func openXZ(r io.Reader) (io.ReadCloser, error) {
-	x, err := xz.NewReader(r, maxWindow)
+func openXZ(r io.Reader, window uint32) (io.ReadCloser, error) {
+	x, err := xz.NewReader(r, window)
 	return io.NopCloser(x), err
 }
 
-func openZstd(r io.Reader) (io.ReadCloser, error) {
-	z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+func openZstd(r io.Reader, window uint32) (io.ReadCloser, error) {
+	z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(uint64(window)))
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +62,8 @@ func plainError(err error) error {
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, xz.ErrBuf):
 		return cutShortError{}
 	case errors.Is(err, xz.ErrMemlimit), errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return fmt.Errorf("%w: decompressing it needs more memory than the limit of %d MiB; if it is genuine, decompress it first", format.ErrLimit, maxWindow>>20)
+		return fmt.Errorf("%w: decompressing it needs more memory than the limit of %d MiB, or %d MiB inside another compression; if it is genuine, decompress it first",
+			format.ErrLimit, maxWindow>>20, maxInnerWindow>>20)
 	}
 	return err
 }
@@ -112,7 +115,11 @@ func decompress(file *format.File, stored io.Reader, size int64) (closeAll func(
 		if len(opened) == maxLayers {
 			return closeAll, fmt.Errorf("it is compressed more than %d times over", maxLayers)
 		}
-		decompressor, err := c.open(file.Reader)
+		window := uint32(maxWindow)
+		if len(opened) > 0 {
+			window = maxInnerWindow
+		}
+		decompressor, err := c.open(file.Reader, window)
 		if err != nil {
 			return closeAll, fmt.Errorf("decompressing with %s: %w", c.name, plainError(err))
 		}

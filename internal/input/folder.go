@@ -32,16 +32,20 @@ func (d diskFolder) Sub(name string) (fs.FS, error)             { return diskFol
 
 type fileID struct{ device, inode uint64 }
 
-// visited notes a file or folder on disk, and reports whether a link has led to it before.
-func (o *opener) visited(info fs.FileInfo) bool {
+// visited notes a file or folder on disk, and reports whether a link or another name has led to it before.
+func (o *opener) visited(info fs.FileInfo, named bool) bool {
 	stat, onDisk := info.Sys().(*syscall.Stat_t)
 	if !onDisk {
 		return false
 	}
 	id := fileID{stat.Dev, stat.Ino}
-	before := o.seen[id]
-	o.seen[id] = true
-	return before
+	wasNamed, before := o.seen[id]
+	o.seen[id] = wasNamed || named
+	if !before || wasNamed && named { // naming a file twice is deliberate, as in "diff A A"
+		return false
+	}
+	o.repeats++
+	return true
 }
 
 // readFolder reads a folder on disk, or in an archive if diskPath is empty.
@@ -130,7 +134,7 @@ func (o *opener) readEntry(at place, parent *format.Folder, dir fs.SubFS, entry 
 		o.fail(at, err)
 	case info.IsDir():
 		o.readSubfolder(at, parent, dir, entry, info)
-	case !info.Mode().IsRegular() || o.visited(info):
+	case !info.Mode().IsRegular() || o.visited(info, false):
 	case info.Size() > 0:
 		o.readMember(at, parent, entry.Name())
 	case hasBinaryExtension(at.name):
@@ -154,7 +158,7 @@ func (o *opener) readSubfolder(at place, parent *format.Folder, dir fs.SubFS, en
 			return
 		}
 	}
-	if !o.visited(info) {
+	if !o.visited(info, false) {
 		o.readFolder(at, sub.(fs.SubFS), folder.Path)
 	}
 }

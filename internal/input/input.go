@@ -48,7 +48,9 @@ type Evidence struct {
 	// Files are those that held evidence, and those that the user named and that could be read.
 	Files    []File
 	Warnings []string
-	Lost     event.Loss
+	// Unread repeats the warnings about inputs that could not be read at all.
+	Unread []string
+	Lost   event.Loss
 	// MADs counts the events and packets about management datagrams.
 	MADs int
 }
@@ -92,7 +94,9 @@ type opener struct {
 	// foundWarnings counts the warnings about files that the user did not name, and skipped lists those that were not read.
 	foundWarnings int
 	skipped       []string
-	seen          map[fileID]bool
+	// seen says of each file on disk whether the user named it. repeats counts those that were met again.
+	seen    map[fileID]bool
+	repeats int
 }
 
 // maxFoundWarnings keeps a folder of a thousand damaged files from burying the result.
@@ -108,7 +112,7 @@ func Open(ctx context.Context, names []string, options Options) (*Evidence, erro
 func (o *opener) open(ctx context.Context, names []string) (*Evidence, error) {
 	o.budget.Context, o.seen = ctx, map[fileID]bool{}
 	for _, name := range names {
-		useful, problems := o.useful, len(o.problems)
+		useful, problems, repeats := o.useful, len(o.problems), o.repeats
 		at := place{name: name, named: true}
 		if name == "-" {
 			at.name = "standard input"
@@ -117,7 +121,7 @@ func (o *opener) open(ctx context.Context, names []string) (*Evidence, error) {
 		if ctx.Err() != nil {
 			return &Evidence{}, ErrInterrupted
 		}
-		if o.useful == useful && len(o.problems) == problems {
+		if o.useful == useful && len(o.problems) == problems && (o.repeats == repeats || o.useful == 0) {
 			o.fail(at, fmt.Errorf("it holds no %s", o.wanted()))
 		}
 	}
@@ -147,6 +151,9 @@ func (o *opener) summarise() {
 	warnings := &o.evidence.Warnings
 	for _, problem := range o.problems {
 		*warnings = append(*warnings, problem.Error())
+		if !errors.Is(problem, errNoEvents) {
+			o.evidence.Unread = append(o.evidence.Unread, problem.Error())
+		}
 	}
 	if more := o.foundWarnings - maxFoundWarnings; more > 0 {
 		*warnings = append(*warnings, fmt.Sprintf("%s about files in folders or archives left out", text.Count(more, "more warning")))

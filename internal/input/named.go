@@ -26,7 +26,9 @@ func (o *opener) openNamed(name string, at place, alone bool) {
 		o.fail(at, err)
 		return
 	}
-	o.visited(info)
+	if o.visited(info, true) {
+		return
+	}
 	if info.IsDir() {
 		o.readFolder(at, diskFolder(name), name)
 		return

@@ -18,7 +18,7 @@ type Kind string
 
 // The kinds of output, as messages name them.
 const (
-	HTML     Kind = "an HTML page"
+	HTML     Kind = "a page that rdmascope wrote"
 	Perfetto Kind = "a Perfetto trace"
 	Dump     Kind = "an rdmascope dump"
 	TraceDat Kind = "a trace.dat file"
@@ -115,8 +115,7 @@ func (k Kind) matches(file io.Reader) bool {
 	}
 	switch k {
 	case HTML:
-		start = bytes.ToLower(bytes.TrimSpace(start))
-		return startsWith("<!doctype html", "<html")
+		return startsWith("<!doctype html>") && regexp.MustCompile(`<title>(rdmascope |RDMA connections<)`).Match(start)
 	case Perfetto:
 		return startsWith("{") && bytes.Contains(start, []byte(`"traceEvents"`))
 	case Dump:

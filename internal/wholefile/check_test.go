@@ -29,7 +29,7 @@ func fileWith(t *testing.T, content string) string {
 
 func TestAnOutputReplacesOnlyItsOwnKind(t *testing.T) {
 	samples := map[Kind]string{
-		HTML: "<!doctype html>\n<html>", Perfetto: `{"displayTimeUnit":"ms","traceEvents":[`, Dump: gzipped("manifest.json\x00\x00"),
+		HTML: "<!doctype html>\n<html><title>rdmascope doctor: Nothing wrong was found.</title>", Perfetto: `{"displayTimeUnit":"ms","traceEvents":[`, Dump: gzipped("manifest.json\x00\x00"),
 		TraceDat: "\x17\x08\x44tracing6", Capture: "\xd4\xc3\xb2\xa1", Metrics: "# HELP rdma_up\n",
 		"a log": "mlx5_core: error\n", "a sosreport": gzipped("sosreport-a/\x00"), "other JSON": `{"schema":1}`,
 	}
@@ -58,7 +58,7 @@ func TestAnOutputNeverReplacesAnInput(t *testing.T) {
 			t.Errorf("with input %s: %v", input, err)
 		}
 	}
-	page := fileWith(t, "<!doctype html>")
+	page := fileWith(t, "<!doctype html><title>RDMA connections</title>")
 	if err := Check(page, HTML, filepath.Dir(page)); err != nil {
 		t.Errorf("a report beside its evidence: %v", err)
 	}
@@ -79,7 +79,7 @@ func TestAnotherUsersLinksAreNotFollowed(t *testing.T) {
 		if err := refusePlantedBy(path, everyone); (err != nil) != refused {
 			t.Errorf("%s: %v", path, err)
 		}
-		if err := refusePlanted(path); err != nil {
+		if err := RefusePlanted(path); err != nil {
 			t.Errorf("our own %s: %v", path, err)
 		}
 	}
@@ -115,5 +115,15 @@ func TestAStreamIsReadableWhileItGrows(t *testing.T) {
 	_, err = file.WriteString("new")
 	if got, _ := os.ReadFile(path); err != nil || string(got) != "new" {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestSomeoneElsesPageIsNotReplaced(t *testing.T) {
+	page := filepath.Join(t.TempDir(), "case.html")
+	if err := os.WriteFile(page, []byte("<!doctype html>\n<title>Case 4711</title>"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if Check(page, HTML) == nil {
+		t.Error("it may be replaced")
 	}
 }

@@ -13,9 +13,9 @@ import (
 // maxLinks is the kernel's limit on symbolic links in one path.
 const maxLinks = 40
 
-// refusePlanted follows path as the kernel would, and fails at a symbolic link or a pipe that another user may have put
+// RefusePlanted follows path as the kernel would, and fails at a symbolic link or a pipe that another user may have put
 // there to redirect the output. It does not rely on fs.protected_symlinks, which may be off and covers only sticky folders.
-func refusePlanted(path string) error {
+func RefusePlanted(path string) error {
 	return refusePlantedBy(path, isStranger)
 }
 

@@ -37,7 +37,7 @@ type Draft struct {
 // Create starts a draft with mode, less the umask. Call it before costly work, so that a wrong path costs nothing.
 func Create(path string, mode fs.FileMode) (*Draft, error) {
 	d := &Draft{path: path, target: path}
-	if err := refusePlanted(path); err != nil {
+	if err := RefusePlanted(path); err != nil {
 		return nil, d.failure(err)
 	}
 	info, err := os.Stat(path)
@@ -120,7 +120,7 @@ func Stream(path string, mode fs.FileMode) (*os.File, error) {
 // Probe finds out whether Write could start. It does not open a pipe, whose reader would see an end of file.
 func Probe(path string) error {
 	if info, err := os.Stat(path); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-		if err := refusePlanted(path); err != nil {
+		if err := RefusePlanted(path); err != nil {
 			return fmt.Errorf("cannot write %s: %w", path, err)
 		}
 		return nil

@@ -16,6 +16,8 @@ import (
 	"sync"
 	"time"
 
+	"rdmascope/internal/wholefile"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -42,6 +44,9 @@ type Folder struct {
 func Open(dir string, inputs []Input) (*Folder, error) {
 	if dir == "" {
 		return createDefault()
+	}
+	if err := wholefile.RefusePlanted(filepath.Clean(dir)); err != nil {
+		return nil, fmt.Errorf("--out %s: %w", dir, err)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, fmt.Errorf("--out %s: %w", dir, err)

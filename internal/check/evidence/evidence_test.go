@@ -119,3 +119,21 @@ func TestAFolderThatHoldsAnInputIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderThatAnotherUserLinkedIsRefused(t *testing.T) {
+	link := filepath.Join(t.TempDir(), "out")
+	if err := os.Symlink(t.TempDir(), link); err != nil {
+		t.Fatal(err)
+	}
+	own, err := Open(link, nil)
+	if err != nil {
+		t.Fatalf("the user's own link: %v", err)
+	}
+	own.Close()
+	if os.Lchown(link, 4711, 4711) != nil {
+		t.Skip("only root can make a link that belongs to another user")
+	}
+	if _, err := Open(link+"/", nil); err == nil || !strings.Contains(err.Error(), "another user") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -24,6 +24,7 @@ func resendingHost(t *testing.T, change func(h *checktest.Host, connections []wo
 			connections = append(connections, checktest.Connected())
 			return child.None{}, nil
 		}),
+		agent.Release.Handle(func(context.Context, child.None) (child.None, error) { return child.None{}, nil }),
 		agent.Collect.Handle(func(context.Context, time.Duration) ([]workload.Connection, error) {
 			h.Counts.Add(cmcount.Resent, "req", "rtu", "dreq", "dreq")
 			h.Counts.Add(cmcount.Duplicates, "rep")
@@ -39,7 +40,8 @@ func resendingHost(t *testing.T, change func(h *checktest.Host, connections []wo
 func TestVerdicts(t *testing.T) {
 	resendingHost(t, func(*checktest.Host, []workload.Connection) {}).Run(t, New()).Want(result.Pass).Mentions("DREP lost")
 
-	resendingHost(t, func(_ *checktest.Host, c []workload.Connection) { c[2] = checktest.Failed("no answer") }).
+	// The first connection is the one that loses its DREP.
+	resendingHost(t, func(_ *checktest.Host, c []workload.Connection) { c[3] = checktest.Failed("no answer") }).
 		Run(t, New()).Want(result.Fail, "a connection failed after its RTU was lost")
 
 	resendingHost(t, func(h *checktest.Host, _ []workload.Connection) { h.Peer.Counts[cmcount.Resent("rep")]-- }).

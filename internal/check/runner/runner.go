@@ -165,10 +165,10 @@ func (r *Runner) runRound(ctx context.Context, round int) bool {
 	return true
 }
 
-// runCheck runs one check and reports it. One that is interrupted has no result.
+// runCheck runs one check and reports it. One that is interrupted has a result only if it left harm behind.
 func (r *Runner) runCheck(ctx context.Context, c check.Check, round int, folder *evidence.Folder) result.Status {
 	outcome := r.supervise(ctx, c, round, folder)
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && outcome.Status != result.Fail {
 		return result.Skip
 	}
 	if outcome.Status == result.Skip && r.requires(c) {

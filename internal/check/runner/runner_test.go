@@ -212,6 +212,20 @@ func TestAnInterruptedCheckIsUndoneAndHasNoResult(t *testing.T) {
 	}
 }
 
+func TestAnInterruptDoesNotHideAKernelsReport(t *testing.T) {
+	m := newMachine(t)
+	m.Log.Lines = []string{"WARNING: CPU: 0"}
+	endless, wantRestored := changing(t, func(t *check.T) {
+		t.Sleep(2 * time.Hour)
+		t.Failf("it works", "the workload was cut short")
+	})
+	report := m.run(t, Plan{Checks: []check.Check{endless}})
+	wantRestored()
+	if report.ExitStatus() != 1 || len(report.Checks) != 1 || len(report.Checks[0].Problems) != 1 {
+		t.Errorf("got %+v", report)
+	}
+}
+
 func TestTheDetectorsAroundACheck(t *testing.T) {
 	for name, c := range map[string]struct {
 		arrange       func(*machine)

@@ -18,8 +18,8 @@ import (
 const silenceAllowed = 30 * time.Second
 
 // supervise runs a check in its turn, and undoes its changes afterwards, also if it never returns.
-func (r *Runner) supervise(ctx context.Context, c check.Check, round int, folder *evidence.Folder) result.Result {
-	ctx, abandon := context.WithCancel(ctx)
+func (r *Runner) supervise(run context.Context, c check.Check, round int, folder *evidence.Folder) result.Result {
+	ctx, abandon := context.WithCancel(run)
 	defer abandon()
 	t := check.NewT(ctx, c.Name, round, folder)
 	defer func() { r.stopped = r.stopped || t.StopsRun() }()
@@ -31,6 +31,9 @@ func (r *Runner) supervise(ctx context.Context, c check.Check, round int, folder
 		return err
 	})
 	if !returned || err != nil {
+		if run.Err() != nil {
+			return result.Result{Name: c.Name, Status: result.Skip}
+		}
 		return t.Conclude(err)
 	}
 	defer endTurn()
@@ -46,12 +49,17 @@ func (r *Runner) supervise(ctx context.Context, c check.Check, round int, folder
 			_, _ = r.unlessStuck(t, func() error { action(); return nil }) // it records a failure to return
 		}
 	}
-	// The journal has a time limit for each action.
-	if failure := journal.Close(); failure != nil {
-		t.Failf("every change to the host can be reversed", "a change to the host could not be reversed: %v; try \"rdmascope cleanup\"", failure)
+	failure := journal.Close() // it has a time limit for each action
+	verdict := t
+	if run.Err() != nil {
+		// What an interrupted check found proves nothing, but a failed undo or a kernel's report must still be told.
+		verdict, err = check.NewT(ctx, c.Name, round, folder), check.Skip("it was interrupted")
 	}
-	judgeLog(t, log, err != nil && !check.IsSkip(err))
-	outcome := t.Conclude(err)
+	if failure != nil {
+		verdict.Failf("every change to the host can be reversed", "a change to the host could not be reversed: %v; try \"rdmascope cleanup\"", failure)
+	}
+	judgeLog(verdict, log, err != nil && !check.IsSkip(err))
+	outcome := verdict.Conclude(err)
 	outcome.Seconds = time.Since(began).Seconds()
 	return outcome
 }

@@ -65,6 +65,9 @@ type removal struct {
 // prepareRemoval records how to bring the device back. Call it before starting a workload, so that the journal ends the
 // workload first.
 func (u *unplugger) prepareRemoval() (r *removal, err error) {
+	if len(u.env.Log.Troubles()) > 0 {
+		return nil, check.Problemf("the kernel is fit for a removal", "%s was not removed, because the kernel has logged a bug report", u.site.Device)
+	}
 	r = &removal{unplugger: u}
 	if r.bringBack, err = u.kernel.RecordReplug(u.env.Journal, u.plan); err != nil {
 		return nil, err

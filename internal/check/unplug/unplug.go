@@ -69,7 +69,7 @@ func (u *unplugger) run() error {
 		if err := u.planRemoval(); err != nil {
 			return err
 		}
-		if err := u.testDevice(); err != nil {
+		if err := u.testDevice(); err != nil || u.t.Failed() {
 			return err
 		}
 	}
@@ -130,6 +130,9 @@ func (u *unplugger) underHolderWithEach(settings []string) error {
 			if err := step(); err != nil {
 				return err
 			}
+		}
+		if u.t.Failed() {
+			break
 		}
 	}
 	return nil

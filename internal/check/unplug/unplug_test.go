@@ -107,6 +107,9 @@ func TestAHolderThatIsNotToldFails(t *testing.T) {
 	k := newKernel(t)
 	k.heard.DeviceRemoval = false
 	k.Run(t, describe(k)).Want(result.Fail, "rxe0 was removed, but rdma_cm sent its user no DEVICE_REMOVAL")
+	if tested := strings.Count(strings.Join(k.steps, " "), "release"); tested != 2 {
+		t.Errorf("it went on to test the other setting: %q", k.steps)
+	}
 }
 
 func TestAUsersProgram(t *testing.T) {
@@ -162,5 +165,14 @@ func TestDestroyPolicy(t *testing.T) {
 				t.Errorf("%s, %s: got %v, and ignored %v", name, policy, problems, ignored)
 			}
 		}
+	}
+}
+
+func TestNothingIsRemovedAfterAKernelsReport(t *testing.T) {
+	k := newKernel(t)
+	k.Log.Lines = []string{"BUG: KASAN: slab-use-after-free"}
+	k.Run(t, describe(k)).Want(result.Fail, "the kernel has logged a bug report")
+	if len(k.steps) > 0 {
+		t.Errorf("it did %q", k.steps)
 	}
 }
