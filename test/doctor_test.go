@@ -211,7 +211,8 @@ func TestDoctorOverTimeAndNamespaces(t *testing.T) {
 			ip link add spare0 type dummy; ip address add 203.0.113.1/24 dev spare0; rdma link add rxe1 type rxe netdev spare0
 			start flap sh -c 'while sleep 0.3; do ip link set spare0 down; ip link set spare0 up; done'
 			start move sh -c 'for n in $(seq 10 250); do moved=192.0.2.$((8 + n % 2))/24
-				ip address del $moved dev lab0; ip address add 192.0.2.$n/24 dev lab0; ip address add $moved dev lab0; sleep 0.2; done'
+				# One batch, because an address that is absent at either look has not been seen to move.
+				printf "address %s dev lab0\n" "del $moved" "add 192.0.2.$n/24" "add $moved" | ip -force -batch -; sleep 0.4; done'
 			await 'ip address show lab0 | grep -q 192.0.2.12/'`,
 		mend: "stop leak flap move; rdma link del rxe1; ip link del spare0",
 	}, {
