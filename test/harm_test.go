@@ -62,7 +62,7 @@ func TestRepeatedLooksOnlyCountAnAdaptersObjects(t *testing.T) {
 
 func TestMADEventsThatWouldSleepAreLeftOut(t *testing.T) {
 	t.Parallel()
-	g := labtest.Guest(t, labtest.Linux612)
+	g := imitating(t, lab.MLX5)
 	// In a mount namespace of its own, one event gets the format that it has on an affected kernel.
 	affected := func(command string) labtest.Result {
 		return g.Run(t, `export format=/sys/kernel/tracing/events/ib_mad/ib_mad_ib_send_mad/format

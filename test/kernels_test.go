@@ -101,6 +101,7 @@ func (outerKernel) testConnections(t *testing.T, g *labtest.Machine) {
 }
 
 func (k outerKernel) testChecks(t *testing.T, g *labtest.Machine) {
+	// 5.10's ib_mad events are not safe on an adapter. On rxe they are, so the checks that need them must not skip.
 	// The default checks end with the removal of the device, so NFS goes first.
 	runCheck(t, g, "nfs-failover").wantStatus(t, 0).want(t, "nfs-failover", "pass")
 	run := runCheck(t, g, "").wantStatus(t, 0)

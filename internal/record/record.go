@@ -16,6 +16,7 @@ import (
 	"rdmascope/internal/event"
 	"rdmascope/internal/input/ring"
 	"rdmascope/internal/input/tracedat"
+	"rdmascope/internal/linux/sysfs"
 	"rdmascope/internal/linux/tracefs"
 	"rdmascope/internal/undo"
 )
@@ -106,7 +107,7 @@ func Start(journal *undo.Journal, options Options) (*Recorder, error) {
 }
 
 func (r *Recorder) setUp(fs tracefs.FS) (*ring.Decoder, error) {
-	r.options.Events, r.leftOut = withoutHarmful(fs, r.options.Events)
+	r.options.Events, r.leftOut = withoutHarmful(fs, sysfs.New("/sys"), r.options.Events)
 	if r.options.Probes != NoProbes {
 		probes, err := prober{fs, r.instance, r.probeGroup}.define(r.options.Probes)
 		r.ProbeError = err
