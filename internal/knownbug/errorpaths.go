@@ -31,7 +31,7 @@ func errorPathBugs() List {
 			ID: "uverbs-api-nodes-leak", Title: "uverbs leaks tree nodes if a device cannot be added",
 			Cause: "If `radix_tree_insert` fails in `uapi_add_elm` after it has made inner nodes, those stay in the tree without an " +
 				"entry. `uverbs_destroy_api` only deletes entries, so kmemleak reports the nodes.",
-			SeenOn: "6.12", InLatest: InSource, Where: "faults", AlsoLeaksIn: "admin", Leak: `radix_tree_insert uapi_add.*uverbs_alloc_api`, Racy: true,
+			SeenOn: "6.12", InLatest: InSource, Where: "faults", AlsoIn: []string{"admin"}, Leak: `radix_tree_insert uapi_add.*uverbs_alloc_api`, Racy: true,
 		},
 		{
 			ID: "uverbs-context-task-leak", Title: "A refused context leaks its task",

@@ -34,8 +34,8 @@ type Bug struct {
 
 	// Where is the CHECK/SCENARIO, or the check, that shows it.
 	Where string
-	// AlsoLeaksIn is a further check during which its leak can come.
-	AlsoLeaksIn string
+	// AlsoIn has further scenarios in which its failure can come, or checks during which its leak can.
+	AlsoIn []string
 	// Failure, Report and Leak are its signature, as regular expressions; set those by which it shows. Failure matches
 	// the failure of Where, and Leak the stack of memory that was lost during that check, or what host-state found.
 	// Report matches the kernel's report with its stack, wherever that comes, so it must name the function.
@@ -44,6 +44,9 @@ type Bug struct {
 	Racy bool
 	// Spared is set if it would kill the guest or spoil later checks. Its scenario then runs only with --known-bugs.
 	Spared bool
+	// Cases narrows what is spared to the rows with these names, in any scenario. The other rows then still run, as they
+	// would not after an expected failure.
+	Cases []string
 	// Command shows it, if that takes more than running Where.
 	Command string
 }
@@ -87,6 +90,7 @@ func All() List {
 		infinibandBugs(),
 		storageBugs(),
 		walkBugs(),
+		olderBugs(),
 	)
 }
 
@@ -118,6 +122,14 @@ func (l List) IDs() (ids []ID) {
 	return ids
 }
 
+// Cases returns the names of the bugs' rows.
+func (l List) Cases() (names []string) {
+	for _, b := range l {
+		names = append(names, b.Cases...)
+	}
+	return names
+}
+
 // Affects reports whether a driver has the bug.
 func (b Bug) Affects(driver string) bool { return b.Driver == "" || b.Driver == driver }
 
@@ -137,8 +149,9 @@ type Symptom struct {
 // Match returns the bug that has this symptom.
 func (l List) Match(s Symptom) (Bug, bool) {
 	for _, b := range l {
-		leaks := (b.Check() == s.Where || b.AlsoLeaksIn == s.Where) && matches(b.Leak, s.Leak)
-		fails := b.Where == s.Where && matches(b.Failure, s.Failure)
+		elsewhere := slices.Contains(b.AlsoIn, s.Where)
+		leaks := (b.Check() == s.Where || elsewhere) && matches(b.Leak, s.Leak)
+		fails := (b.Where == s.Where || elsewhere) && matches(b.Failure, s.Failure)
 		if matches(b.Report, s.Report) || b.Affects(s.Driver) && (leaks || fails) {
 			return b, true
 		}

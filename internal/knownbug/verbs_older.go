@@ -2,7 +2,7 @@ package knownbug
 
 import "rdmascope/internal/driver"
 
-// OldRXEErrorPaths keeps the verbs check from provoking errors and retries.
+// OldRXEErrorPaths keeps the verbs and wire checks from provoking errors and retries.
 const OldRXEErrorPaths ID = "rxe-old-error-paths"
 
 // olderVerbsBugs are those that the verbs check runs into on the series before the debug kernel's.
@@ -12,7 +12,9 @@ func olderVerbsBugs() List {
 			ID: OldRXEErrorPaths, Title: "An old rxe does not survive errors and retries",
 			Cause: "This stands for several bugs, which were not traced one by one. A send that finds no receive is repeated without a " +
 				"pause, which locks up the processor. A refused access is never reported to the requester. Raising " +
-				"`max_dest_rd_atomic` overruns an array, and an SRQ that could not be resized has lost its queue.",
+				"`max_dest_rd_atomic` overruns an array, and an SRQ that could not be resized has lost its queue. A packet that " +
+				"is too short for its headers crashes the kernel in `rxe_icrc_hdr`, and an id that is destroyed during its " +
+				"disconnect waits for ever.",
 			SeenOn: "5.10.223", InLatest: Fixed, FixedIn: Series{6, 1}, Driver: driver.RXE, Where: "verbs", Spared: true,
 		},
 		{
@@ -31,7 +33,8 @@ func olderVerbsBugs() List {
 			ID: "rxe-no-last-wqe", Title: "rxe never says that a QP has left its SRQ",
 			Cause:  "Nothing raises `IB_EVENT_QP_LAST_WQE_REACHED`, which a program waits for before it destroys a QP that has an SRQ.",
 			SeenOn: "6.1", InLatest: Fixed, FixedIn: Series{6, 5}, Driver: driver.RXE, Where: "verbs/last-wqe",
-			Failure: `raises the event QP_LAST_WQE_REACHED$`,
+			AlsoIn:  []string{"uverbs/event-descriptors", "uverbs/closing-order"},
+			Failure: `raises the event QP_LAST_WQE_REACHED$|: a QP with an SRQ raises an event in the error state`,
 		},
 		{
 			ID: "rxe-long-datagram", Title: "A datagram that is too long stops an rxe QP",

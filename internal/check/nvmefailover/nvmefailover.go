@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"rdmascope/internal/check"
@@ -12,6 +13,7 @@ import (
 	"rdmascope/internal/check/shared/tracing"
 	"rdmascope/internal/check/shared/writes"
 	"rdmascope/internal/child"
+	"rdmascope/internal/knownbug"
 	"rdmascope/internal/linux/nvme"
 	"rdmascope/internal/text"
 	"rdmascope/internal/timeline/outage"
@@ -107,7 +109,7 @@ func (s *session) writeThroughCut(agent *builtin.Agent) error {
 		return err
 	}
 	count, err := writer.Verify()
-	s.t.Summarize("writing went on over the other path %s after the cut, within %s, and all %s read back",
+	s.t.Summarize("writing went on over the other path %s after the cut, against a bound of %s, and all %s read back",
 		text.Duration(resumed), text.Duration(bound), text.Count(count, "acknowledged write"))
 	return err
 }
@@ -123,7 +125,11 @@ func (s *session) failOver(writer writes.Writer, bound time.Duration) (resumed t
 	if err := s.trace.Mark(outage.CutMark); err != nil {
 		return 0, err
 	}
-	if resumed, err = writer.First(cut, bound); err != nil {
+	// Waiting for one more timeout shows why a host is late.
+	if resumed, err = writer.First(cut, min(bound+keepAlive, s.env.MaxRecovery)); err == nil && resumed > bound {
+		err = s.judgeLateness(resumed)
+	}
+	if err != nil {
 		expected := fmt.Sprintf("with keep_alive_tmo=%.0f, writing goes on within %s of the cut", keepAlive.Seconds(), text.Duration(bound))
 		return 0, check.Wrap(err, expected, "writing did not go on in time after the cut")
 	}
@@ -132,6 +138,23 @@ func (s *session) failOver(writer writes.Writer, bound time.Duration) (resumed t
 		err = check.Problemf("the host gives up the path that was cut", "writing went on while the cut path's controller was live, so nothing failed over")
 	}
 	return resumed, err
+}
+
+// judgeLateness gives no error if a known bug is the cause.
+func (s *session) judgeLateness(resumed time.Duration) error {
+	seen := "the first write was acknowledged after " + text.Duration(resumed)
+	records, _ := s.env.Log.Records() // the runner reports an overflow
+	adminTimeouts := 0
+	for _, record := range records {
+		adminTimeouts += strings.Count(record.Text, "QID 0 timeout")
+	}
+	if adminTimeouts == 2 {
+		seen += ", when the host's keep-alive had timed out twice"
+	}
+	if s.t.Excuses(s.env.KnownBugs, knownbug.Symptom{Where: string(s.t.Name()), Failure: seen}, seen) {
+		return nil
+	}
+	return errors.New(seen)
 }
 
 func (s *session) awaitReconnect(agent *builtin.Agent) (err error) {

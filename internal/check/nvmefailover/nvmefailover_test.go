@@ -16,6 +16,7 @@ import (
 	"rdmascope/internal/event"
 	"rdmascope/internal/event/eventtest"
 	"rdmascope/internal/input/tracetext"
+	"rdmascope/internal/knownbug"
 	"rdmascope/internal/linux/nvme"
 	"rdmascope/internal/undo"
 )
@@ -26,10 +27,13 @@ type kernel struct {
 	whileCut, onceHealed nvme.State
 	readBack             error
 	tracesNothing        bool
+	release              string
+	logs                 []string
 }
 
 func (k kernel) run(t *testing.T) checktest.Result {
 	h := checktest.NewHost(t)
+	h.KnownBugs, h.Log.Lines = knownbug.All().In(k.release), k.logs
 	recorded := eventtest.Bytes(t, "scenarios/nvme-outage.client.txt")
 	h.Trace = func(sink event.Sink) {
 		if k.tracesNothing {
@@ -79,4 +83,16 @@ func TestFailures(t *testing.T) {
 	} {
 		k.run(t).Want(result.Fail, says)
 	}
+}
+
+func TestOnlyASecondTimeoutOnItsKernelExcusesLateness(t *testing.T) {
+	const timeout = "nvme nvme0: I/O 0 QID 0 timeout"
+	late := kernel{resumesAfter: 10 * time.Second, release: "6.1.195", logs: []string{timeout, timeout}}
+	if got := late.run(t).Want(result.Pass, "10.0 s after the cut"); len(got.ExpectedFailures) != 1 {
+		t.Errorf("the expected failures are %v", got.ExpectedFailures)
+	}
+	newer, once := late, late
+	newer.release, once.logs = "6.12.122", []string{timeout}
+	newer.run(t).Want(result.Fail, "had timed out twice")
+	once.run(t).Want(result.Fail, "acknowledged after 10.0 s")
 }

@@ -223,8 +223,12 @@ func (s *S) Scope(part func()) {
 	}
 }
 
-// Case is Scope for a row with a name, which a failure then mentions. Only one goroutine may play cases at a time.
+// Case is Scope for a row with a name, by which a failure mentions it and a known bug spares it. Only one goroutine may
+// play cases at a time.
 func (s *S) Case(name string, part func()) {
+	if slices.Contains(s.SparedCases, name) {
+		return
+	}
 	s.mu.Lock()
 	outer := s.cases
 	s.cases = slices.Concat(outer, []string{name})

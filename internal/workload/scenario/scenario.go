@@ -3,6 +3,7 @@ package scenario
 import (
 	"net/netip"
 	"path"
+	"slices"
 	"time"
 
 	"rdmascope/internal/child"
@@ -31,6 +32,20 @@ type Scenario struct {
 	// NoFaults keeps it out of the sweep of the faults check. Set it if a replay is slow, or makes no call that a
 	// quicker scenario does not make.
 	NoFaults bool
+}
+
+// Harsh marks scenarios that provoke errors or retries, which an old rxe does not survive.
+func Harsh(lists ...[]Scenario) []Scenario {
+	all := slices.Concat(lists...)
+	for i, original := range all {
+		all[i].Run = func(s *S) {
+			if s.Spares(knownbug.OldRXEErrorPaths) {
+				s.NotApplicable("this kernel's rxe does not survive errors and retries")
+			}
+			original.Run(s)
+		}
+	}
+	return all
 }
 
 // Group is the scenarios of one check.
@@ -70,6 +85,8 @@ type Setting struct {
 	Patience time.Duration
 	// Spared lists the known bugs of this kernel and driver that a scenario must not run into.
 	Spared []knownbug.ID
+	// SparedCases names the rows that would run into them.
+	SparedCases []string
 }
 
 // Verdict is a scenario's outcome. The zero value is a pass.

@@ -41,10 +41,11 @@ func Judge(name scenario.Name, s check.Site, verdict scenario.Verdict) error {
 
 // Setting describes a site to a scenario.
 func (a *Agent) Setting(s check.Site) scenario.Setting {
+	spared := a.env.KnownBugs.SparedOn(s.SoftType)
 	setting := scenario.Setting{
 		Device: s.Device, Port: uint8(s.Number), Netdev: s.Netdev, Address: s.Address, SoftType: s.SoftType,
 		IWARP: s.IsIWARP(), RoCE: s.Protocol == ib.ProtocolRoCE, InfiniBand: s.IsInfiniBand(),
-		InLab: a.env.InLab, Patience: a.env.StepTimeout, Spared: a.env.KnownBugs.SparedOn(s.SoftType).IDs(),
+		InLab: a.env.InLab, Patience: a.env.StepTimeout, Spared: spared.IDs(), SparedCases: spared.Cases(),
 	}
 	setting.IPv6 = a.ipv6Of(s.Port)
 	return setting

@@ -167,8 +167,11 @@ func (p *player) play(s scenario.Scenario, site check.Site) (result.Scenario, er
 	name := p.group.NameOf(s)
 	outcome := result.Scenario{Name: s.Name, Port: site.Port.String(), Driver: site.SoftType, Status: result.Passed}
 	for _, bug := range p.env.KnownBugs.SparedOn(site.SoftType) {
-		if bug.Where == string(name) {
-			p.t.Spare(bug)
+		if bug.Where != string(name) {
+			continue
+		}
+		p.t.Spare(bug)
+		if bug.Cases == nil {
 			outcome.Status = result.Spared
 			return outcome, nil
 		}

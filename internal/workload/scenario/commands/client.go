@@ -35,8 +35,10 @@ type client struct {
 	device *scratch.Device
 	// ownPath leads from a RoCE port to itself.
 	ownPath verbs.Path
-	region  fixture.Span
-	objects handles
+	// hasWindows is set for a RoCE device that has memory windows.
+	hasWindows bool
+	region     fixture.Span
+	objects    handles
 	// closers close the descriptors, of which uverbs.Device is the node's.
 	closers map[uverbs.Object]func() error
 }
@@ -46,7 +48,10 @@ func open(s *scenario.S, device *scratch.Device) *client {
 	s = s.On(device.Setting)
 	c := &client{S: s, device: device, region: fixture.Map(s, 100), objects: handles{}, closers: map[uverbs.Object]func() error{}}
 	if s.RoCE {
-		s.Scope(func() { c.ownPath = fixture.Open(s).OwnPath(s.Address) })
+		s.Scope(func() {
+			library := fixture.Open(s)
+			c.ownPath, c.hasWindows = library.OwnPath(s.Address), library.Has(verbs.HasWindows)
+		})
 	}
 	nodes := sysfs.New("/sys").CharDevices()[s.Device]
 	i := slices.IndexFunc(nodes, func(node snapshot.CharDevice) bool { return strings.HasPrefix(node.Name, "uverbs") })
@@ -57,7 +62,16 @@ func open(s *scenario.S, device *scratch.Device) *client {
 	c.File, err = uverbs.Open(nodes[i].Name, map[string]uverbs.Driver{driver.RXE: uverbs.RXE, driver.SIW: uverbs.SIW}[s.SoftType])
 	s.Must("opening the device's node", err)
 	c.closers[uverbs.Device] = c.keep(uint32(c.FD))
+	c.needExtendedCommands()
 	return c
+}
+
+// needExtendedCommands asks without a context, which a command that is offered refuses with another error.
+func (c *client) needExtendedCommands() {
+	_, err := c.inForm(written, c.command(uverbs.CreateCQ|uverbs.Extended)).send(handles{}, ordinaryReply)
+	if errors.Is(err, unix.EOPNOTSUPP) {
+		c.NotApplicable("the driver takes no extended commands, as before Linux 5.11")
+	}
 }
 
 func (c *client) keep(descriptor uint32) (closeNow func() error) {
@@ -73,9 +87,11 @@ func (c *client) furnish() *client {
 	for _, op := range c.operations() {
 		if _, made := c.objects[op.makes]; !made && op.makes != uverbs.Device {
 			c.objects[op.makes] = c.do(op, c.objects)
+			if op.makes == uverbs.Channel { // at once, since an open one keeps a failed scenario's device
+				c.closers[uverbs.Channel] = c.keep(c.objects[uverbs.Channel])
+			}
 		}
 	}
-	c.closers[uverbs.Channel] = c.keep(c.objects[uverbs.Channel])
 	return c
 }
 

@@ -126,9 +126,13 @@ func (c *client) creations() []command {
 	if c.IWARP {
 		return all
 	}
-	const windowType = 2
+	if c.hasWindows {
+		const windowType = 2
+		all = append(all, command{uverbs.AllocMW, uverbs.MW, pd, 8, func(h handles) []byte {
+			return bytesOf(uverbs.NewMW{PD: h[uverbs.PD], Type: windowType})
+		}})
+	}
 	return append(all,
-		command{uverbs.AllocMW, uverbs.MW, pd, 8, func(h handles) []byte { return bytesOf(uverbs.NewMW{PD: h[uverbs.PD], Type: windowType}) }},
 		command{uverbs.CreateAH, uverbs.AH, pd, 4, func(h handles) []byte {
 			path := c.ownPath
 			return bytesOf(uverbs.NewAH{PD: h[uverbs.PD], GID: path.GID, GIDIndex: path.GIDIndex, HopLimit: path.HopLimit, Global: 1, Port: c.Port})

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"rdmascope/internal/driver"
-	"rdmascope/internal/knownbug"
 	"rdmascope/internal/workload/scenario"
 )
 
@@ -20,20 +19,6 @@ func needRXE(s *scenario.S) {
 	if s.SoftType != driver.RXE {
 		s.NotApplicable("it relies on how rxe works")
 	}
-}
-
-// harsh marks scenarios that provoke errors or retries, which an old rxe does not survive.
-func harsh(lists ...[]scenario.Scenario) []scenario.Scenario {
-	all := slices.Concat(lists...)
-	for i, original := range all {
-		all[i].Run = func(s *scenario.S) {
-			if s.Spares(knownbug.OldRXEErrorPaths) {
-				s.NotApplicable("this kernel's rxe does not survive errors and retries")
-			}
-			original.Run(s)
-		}
-	}
-	return all
 }
 
 // Group returns the scenarios.
@@ -44,7 +29,7 @@ func Group() scenario.Group {
 		Scenarios: slices.Concat(
 			deviceScenarios(), operationScenarios(), bufferScenarios(), atomicScenarios(), queryScenarios(),
 			notificationScenarios(), cqScenarios(), windowScenarios(), multicastScenarios(),
-			harsh(
+			scenario.Harsh(
 				objectScenarios(), orderScenarios(), regionScenarios(), invalidationScenarios(), stateScenarios(), drainScenarios(),
 				srqScenarios(), datagramScenarios(), errorScenarios(), retryScenarios(), ringScenarios(), teardownScenarios(),
 				networkScenarios(),

@@ -35,12 +35,14 @@ func refusals(s *scenario.S) {
 	s.SameBytes("the private data of the client's request", request().Data, []byte(privateDataStart))
 	s.ExpectErrno(unix.ECONNREFUSED, "mounting from a server that rejects", err)
 
-	if !s.IWARP {
-		storage.Dial(s, srv.address(), verbs.Params{RetryCount: 6}).ExpectRejected() // the server needs to read from its client
-	}
-	for range 3 {
-		s.Must("giving up a request", storage.Dial(s, srv.address(), scenario.UsualParams()).Close())
-	}
+	s.Case("requests that cannot be accepted", func() {
+		if !s.IWARP {
+			storage.Dial(s, srv.address(), verbs.Params{RetryCount: 6}).ExpectRejected() // the server needs to read from its client
+		}
+		for range 3 {
+			s.Must("giving up a request", storage.Dial(s, srv.address(), scenario.UsualParams()).Close())
+		}
+	})
 
 	s.Must("adding a listener", srv.AddListener(second.Port()))
 	m, err := srv.tryMount(nfs.V41, second)

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"slices"
 	"time"
 
 	"rdmascope/internal/workload/scenario"
@@ -15,7 +14,7 @@ func Group() scenario.Group {
 	return scenario.Group{
 		Name: "wire", Claim: "rxe and siw follow their protocols, also when the peer does not", ScriptedPeers: true,
 		Typical: 45 * time.Second, TypicalSweep: 15 * time.Second,
-		Scenarios: slices.Concat(transport.Scenarios(), ibcm.Scenarios(), stream.Scenarios()),
+		Scenarios: scenario.Harsh(transport.Scenarios(), ibcm.Scenarios(), stream.Scenarios()),
 	}
 }
 
