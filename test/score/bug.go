@@ -42,25 +42,6 @@ const switchedOn = "RESTORED"
 // variable is the bug's switch in the kernel.
 func (b bug) variable() string { return "restore_" + strings.ReplaceAll(b.name, "-", "_") }
 
-// parameter is the argument that boots the kernel with the bug.
-func (b bug) parameter() string { return "ib_core." + b.variable() + "=1" }
-
-// device is the lab's --device for the bug.
-func (b bug) device() string {
-	if b.infiniband {
-		return kernel.InfiniBandLinkType
-	}
-	return "both"
-}
-
-// control is the same run with every switch off.
-func (b bug) control() bug {
-	if b.infiniband {
-		return bug{name: "none-ib", infiniband: true}
-	}
-	return bug{name: "none"}
-}
-
 // recipe builds the kernel that has the bugs, each switched off. No bug edits a header, so it builds quickly from the debug kernel.
 func recipe(bugs []bug) kernel.Recipe {
 	var edits []kernel.Edit

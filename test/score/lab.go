@@ -56,18 +56,18 @@ func save(path string, mode os.FileMode, content []byte) error {
 	})
 }
 
-// try runs a check on a kernel with the bug, unless that was done before.
-func (l lab) try(ctx context.Context, b bug, check string) (ended outcome, err error) {
-	out := filepath.Join(l.folder, b.name+"."+check)
+// try runs a check, unless that was done before.
+func (l lab) try(ctx context.Context, t trial, check string) (ended outcome, err error) {
+	out := filepath.Join(l.folder, t.name()+"."+check)
 	if saved, err := os.ReadFile(out + ".json"); err == nil {
 		err = json.Unmarshal(saved, &ended)
 		return ended, err
 	}
 	began := time.Now()
-	if ended, err = l.boot(ctx, b, check, out); err != nil {
-		return outcome{}, fmt.Errorf("%s with the bug %s: %w", check, b.name, err)
+	if ended, err = l.boot(ctx, t, check, out); err != nil {
+		return outcome{}, fmt.Errorf("%s with %s: %w", check, t.name(), err)
 	}
-	fmt.Fprintf(os.Stderr, "score: %s, %s: exit status %d after %.0f s %s\n", b.name, check, ended.Status, time.Since(began).Seconds(), ended.Evidence)
+	fmt.Fprintf(os.Stderr, "score: %s, %s: exit status %d after %.0f s %s\n", t.name(), check, ended.Status, time.Since(began).Seconds(), ended.Evidence)
 	content, err := json.Marshal(ended)
 	if err != nil {
 		return outcome{}, err
@@ -75,16 +75,12 @@ func (l lab) try(ctx context.Context, b bug, check string) (ended outcome, err e
 	return ended, save(out+".json", 0o644, content)
 }
 
-func (l lab) boot(ctx context.Context, b bug, check, out string) (outcome, error) {
+func (l lab) boot(ctx context.Context, t trial, check, out string) (outcome, error) {
 	if err := os.RemoveAll(out); err != nil { // an interrupted run left it
 		return outcome{}, err
 	}
-	parameters := "kmemleak=on"
-	if b.name != b.control().name {
-		parameters += " " + b.parameter()
-	}
 	cmd := exec.CommandContext(ctx, l.binary, append([]string{
-		"lab", "check", check, "--kernel", l.image, "--append", parameters, "--device", b.device(),
+		"lab", "check", check, "--kernel", l.image, "--append", t.parameters(), "--device", t.device(),
 		"--require", "kmemleak", "--fail-fast", "--timeout", hungAfter.String(), "--json", "--out", out,
 	}, l.flags...)...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }

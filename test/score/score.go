@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"rdmascope/internal/check/suite"
@@ -34,43 +35,47 @@ type score struct {
 }
 
 type scorer struct {
-	try           func(ctx context.Context, b bug, check string) (outcome, error)
+	try           func(ctx context.Context, t trial, check string) (outcome, error)
 	likeliestOnly bool
 }
 
-// checksFor lists the checks to try in turn. The last includes the others.
-func (s scorer) checksFor(b bug) []string {
-	if s.likeliestOnly {
-		return []string{b.likeliest}
-	}
-	return []string{b.likeliest, suite.Everything}
-}
+// verdicts has a score for each bug's name.
+type verdicts map[string]score
 
-func (s scorer) scoreAll(ctx context.Context, bugs []bug) ([]score, error) {
+func (v verdicts) isCaught(b bug) bool { return v[b.name].Status == exitFailed }
+
+func (s scorer) scoreAll(ctx context.Context, bugs []bug) (scores []score, err error) {
 	if err := s.control(ctx, bugs); err != nil {
 		return nil, fmt.Errorf("the score is void: %w", err)
 	}
-	var scores []score
+	found := verdicts{}
 	for _, b := range bugs {
-		scores = append(scores, s.scoreOne(ctx, b))
-		if err := ctx.Err(); err != nil {
-			return nil, err
+		s.search(ctx, []bug{b}, b.likeliest, found)
+	}
+	if !s.likeliestOnly {
+		for _, infiniband := range []bool{false, true} {
+			s.tryTheRest(ctx, slices.DeleteFunc(slices.Clone(bugs), func(b bug) bool { return b.infiniband != infiniband }), found)
 		}
 	}
-	return scores, nil
+	for _, b := range bugs {
+		scores = append(scores, found[b.name])
+	}
+	return scores, ctx.Err()
 }
 
 // control makes sure that the checks pass without a bug. Otherwise their failures would prove nothing.
 func (s scorer) control(ctx context.Context, bugs []bug) error {
 	passed := map[[2]string]bool{}
 	for _, b := range bugs {
-		checks := s.checksFor(b)
-		widest := checks[len(checks)-1]
-		run := [2]string{b.device(), widest}
+		control, widest := trial{infiniband: b.infiniband}, suite.Everything
+		if s.likeliestOnly {
+			widest = b.likeliest
+		}
+		run := [2]string{control.device(), widest}
 		if passed[run] {
 			continue
 		}
-		ended, err := s.try(ctx, b.control(), widest)
+		ended, err := s.try(ctx, control, widest)
 		if err != nil {
 			return err
 		}
@@ -82,14 +87,34 @@ func (s scorer) control(ctx context.Context, bugs []bug) error {
 	return nil
 }
 
-func (s scorer) scoreOne(ctx context.Context, b bug) score {
-	result := score{bug: b.name}
-	for _, check := range s.checksFor(b) {
-		if result.outcome, result.err = s.try(ctx, b, check); result.err == nil && result.Status == exitFailed {
-			break
+// tryTheRest runs all checks with every bug that is not yet caught, since one pass then shows that all of them are missed.
+func (s scorer) tryTheRest(ctx context.Context, bugs []bug, found verdicts) {
+	for before := 0; ; before = len(bugs) {
+		if bugs = slices.DeleteFunc(bugs, found.isCaught); len(bugs) == 0 || len(bugs) == before {
+			return
 		}
+		s.search(ctx, bugs, suite.Everything, found)
 	}
-	return result
+}
+
+// search halves a group of bugs for as long as it fails. A bug counts as caught only by a run in which it was alone.
+func (s scorer) search(ctx context.Context, group []bug, check string, found verdicts) {
+	if ctx.Err() != nil {
+		return
+	}
+	ended, err := s.try(ctx, trialOf(group...), check)
+	if ended.Status != exitFailed || len(group) == 1 {
+		for _, b := range group {
+			found[b.name] = score{b.name, ended, err}
+		}
+		return
+	}
+	// A detector or a dead guest names no check that could run alone.
+	if slices.Contains(suite.Names(suite.All()), ended.FailedIn) {
+		check = ended.FailedIn
+	}
+	s.search(ctx, group[:len(group)/2], check, found)
+	s.search(ctx, group[len(group)/2:], check, found)
 }
 
 // writeScores prints a table in Markdown. It returns the errors of the bugs that could not be tried.

@@ -43,32 +43,44 @@ func TestScoring(t *testing.T) {
 	bugs := []bug{{name: "a", likeliest: "cm"}, {name: "b", likeliest: "cm"}, {name: "c", likeliest: "nfs"}}
 	for name, c := range map[string]struct {
 		likeliestOnly bool
-		// fails and breaks are runs, as BUG/CHECK.
-		fails, breaks        []string
+		// A run fails in a check if it includes that and a bug of fails. breaks are bugs with which the lab cannot start.
+		fails                map[string]string
+		breaks               []string
 		runs, prints, errors string
 	}{
-		"stops at the first catch": {
-			fails: []string{"a/cm", "b/all"}, runs: "none/all a/cm b/cm b/all c/nfs c/all",
-			prints: "| `b` | yes | all | x\\|y |\n| `c` | no |  |  |\n\nThe checks caught 2 of 3.\n",
+		"the missed are tried together": {
+			fails: map[string]string{"a": "cm"}, runs: "/all a/cm b/cm c/nfs bc/all", prints: "| `c` | no |  |  |\n\nThe checks caught 1 of 3.\n",
+		},
+		"a failure is traced to one bug": {
+			fails: map[string]string{"b": "verbs"}, runs: "/all a/cm b/cm c/nfs abc/all a/verbs bc/verbs b/verbs c/verbs ac/all",
+			prints: "| `a` | no |  |  |\n| `b` | yes | verbs | x\\|y |\n| `c` | no |  |  |\n",
+		},
+		"a detector needs all checks again": {
+			fails: map[string]string{"a": "cm", "b": "kmemleak"}, runs: "/all a/cm b/cm c/nfs bc/all b/all c/all c/all", prints: "caught 2 of 3",
 		},
 		"likeliest only": {
-			likeliestOnly: true, fails: []string{"a/cm", "b/all"}, runs: "none/cm none/nfs a/cm b/cm c/nfs", prints: "caught 1 of 3",
+			likeliestOnly: true, fails: map[string]string{"a": "cm", "b": "verbs"}, runs: "/cm /nfs a/cm b/cm c/nfs", prints: "caught 1 of 3",
 		},
-		"a false alarm voids it": {fails: []string{"none/all", "a/cm"}, runs: "none/all", errors: "the score is void"},
+		"a false alarm voids it": {fails: map[string]string{"": "cm"}, runs: "/all", errors: "the score is void"},
 		"a broken lab is no catch": {
-			breaks: []string{"a/cm", "a/all"}, runs: "none/all a/cm a/all b/cm b/all c/nfs c/all", prints: "| `a` | not tried |", errors: "no QEMU",
+			breaks: []string{"a"}, runs: "/all a/cm b/cm c/nfs abc/all", prints: "| `a` | not tried |", errors: "no QEMU",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var runs []string
-			try := func(_ context.Context, b bug, check string) (outcome, error) {
-				run := b.name + "/" + check
-				runs = append(runs, run)
-				switch {
-				case slices.Contains(c.breaks, run):
-					return outcome{}, errors.New("no QEMU")
-				case slices.Contains(c.fails, run):
-					return outcome{Status: exitFailed, FailedIn: check, Evidence: "x|y"}, nil
+			try := func(_ context.Context, run trial, check string) (outcome, error) {
+				names := []string{""}
+				for _, b := range run.bugs {
+					names = append(names, b.name)
+				}
+				runs = append(runs, strings.Join(names, "")+"/"+check)
+				for _, name := range names {
+					if slices.Contains(c.breaks, name) {
+						return outcome{}, errors.New("no QEMU")
+					}
+					if in, fails := c.fails[name]; fails && (check == in || check == "all") {
+						return outcome{Status: exitFailed, FailedIn: in, Evidence: "x|y"}, nil
+					}
 				}
 				return outcome{}, nil
 			}
@@ -99,7 +111,7 @@ func TestARunIsRepeatedOnlyForAnotherBuild(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		ended, err := l.try(t.Context(), bug{name: "some-bug"}, "all")
+		ended, err := l.try(t.Context(), trialOf(bug{name: "some-bug"}), "all")
 		if err != nil {
 			t.Fatal(err)
 		}
