@@ -30,6 +30,17 @@ func (t *T) Spare(bug knownbug.Bug) {
 	t.update(func(r *result.Result) { r.Spared = appendBug(r.Spared, bug, "") })
 }
 
+// SkipIfFatal returns a skip if the kernel has a known bug that the whole check would run into.
+func (e *Env) SkipIfFatal(t *T, id knownbug.ID) error {
+	for _, bug := range e.KnownBugs.With(id) {
+		if slices.ContainsFunc(e.Ports, func(p Port) bool { return bug.Affects(p.SoftType) }) {
+			t.Spare(bug)
+			return Skipf("this kernel can crash on the known bug %s; --known-bugs runs into it", id)
+		}
+	}
+	return nil
+}
+
 func appendBug(bugs []result.KnownBug, bug knownbug.Bug, seen string) []result.KnownBug {
 	if slices.ContainsFunc(bugs, func(b result.KnownBug) bool { return b.ID == string(bug.ID) }) {
 		return bugs

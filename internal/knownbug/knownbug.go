@@ -34,7 +34,7 @@ type Bug struct {
 
 	// Where is the CHECK/SCENARIO, or the check, that shows it.
 	Where string
-	// AlsoIn has further scenarios in which its failure can come, or checks during which its leak can.
+	// AlsoIn has further scenarios that run into it, or checks during which its leak can come.
 	AlsoIn []string
 	// Failure, Report and Leak are its signature, as regular expressions; set those by which it shows. Failure matches
 	// the failure of Where, and Leak the stack of memory that was lost during that check, or what host-state found.
@@ -133,6 +133,9 @@ func (l List) Cases() (names []string) {
 // Affects reports whether a driver has the bug.
 func (b Bug) Affects(driver string) bool { return b.Driver == "" || b.Driver == driver }
 
+// ShowsIn reports whether a CHECK/SCENARIO or a check runs into the bug.
+func (b Bug) ShowsIn(where string) bool { return b.Where == where || slices.Contains(b.AlsoIn, where) }
+
 // Check is the check that shows it.
 func (b Bug) Check() string {
 	check, _, _ := strings.Cut(b.Where, "/")
@@ -149,9 +152,8 @@ type Symptom struct {
 // Match returns the bug that has this symptom.
 func (l List) Match(s Symptom) (Bug, bool) {
 	for _, b := range l {
-		elsewhere := slices.Contains(b.AlsoIn, s.Where)
-		leaks := (b.Check() == s.Where || elsewhere) && matches(b.Leak, s.Leak)
-		fails := (b.Where == s.Where || elsewhere) && matches(b.Failure, s.Failure)
+		leaks := (b.Check() == s.Where || b.ShowsIn(s.Where)) && matches(b.Leak, s.Leak)
+		fails := b.ShowsIn(s.Where) && matches(b.Failure, s.Failure)
 		if matches(b.Report, s.Report) || b.Affects(s.Driver) && (leaks || fails) {
 			return b, true
 		}

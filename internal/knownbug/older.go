@@ -2,6 +2,9 @@ package knownbug
 
 import "rdmascope/internal/driver"
 
+// OldNVMeTeardown keeps the checks from deleting an NVMe controller under I/O.
+const OldNVMeTeardown ID = "nvme-old-teardown"
+
 // olderBugs are those that checks other than verbs run into on the series before the debug kernel's.
 func olderBugs() List {
 	return List{
@@ -44,7 +47,8 @@ func olderBugs() List {
 			ID: "rxe-reuses-qp-number", Title: "rxe gives a new QP the number of the one destroyed last",
 			Cause:  "A peer that is still disconnecting from the old QP rejects the new one's request as stale.",
 			SeenOn: "5.10.223", InLatest: Fixed, FixedIn: Series{6, 1}, Driver: driver.RXE, Where: "nfs/chunks", Racy: true,
-			Failure: `^waiting for the client's ESTABLISHED event failed: rejected, reason 10:`,
+			AlsoIn:  []string{"nvme/capsules"},
+			Failure: `^waiting for the client's ESTABLISHED event failed: rejected, reason 10:|^connecting to the target failed: .*reset by peer$`,
 		},
 		{
 			ID: "nfs-read-past-end", Title: "a direct NFS read across the end of a file gives wrong data",
@@ -58,6 +62,13 @@ func olderBugs() List {
 				"its PD and CQs, and the removal of the device then warns.",
 			SeenOn: "6.1", InLatest: Fixed, FixedIn: Series{6, 12}, Where: "nfs/refusals",
 			Spared: true, Cases: []string{"requests that cannot be accepted"},
+		},
+		{
+			ID: OldNVMeTeardown, Title: "An old NVMe host uses freed memory when a busy controller is deleted",
+			Cause: "`nvme_rdma_queue_rq` was called for a queue whose device had been freed, and in another run a freed work item " +
+				"was still queued. The causes were not traced.",
+			SeenOn: "5.10.223", InLatest: Fixed, FixedIn: Series{6, 1}, Where: "nvme/port-removed", Racy: true, Spared: true,
+			AlsoIn: []string{"nvme/reset", "nvme/address-changed", "nvme/device-removed"},
 		},
 		{
 			ID: "nvme-keep-alive-delays-recovery", Title: "NVMe's error recovery waits for the keep-alive that started it",

@@ -2,7 +2,7 @@ package knownbug
 
 import "rdmascope/internal/driver"
 
-// OldRXEErrorPaths keeps the verbs and wire checks from provoking errors and retries.
+// OldRXEErrorPaths keeps the checks from provoking errors and retries.
 const OldRXEErrorPaths ID = "rxe-old-error-paths"
 
 // olderVerbsBugs are those that the verbs check runs into on the series before the debug kernel's.

@@ -22,7 +22,16 @@ const (
 const (
 	NotifyKeepsReply ID = "cm-notify-keeps-reply"
 	SIWListenerRace  ID = "siw-listener-freed-in-handshake"
+	CompatDeviceRace ID = "compat-device-outlives-namespace"
+	DeadNetdevKept   ID = "device-added-to-dying-netdev"
+	ResolveWarns     ID = "cma-resolve-warns-at-removal"
 )
+
+// sanitized is the command that finds a race with KASAN.
+func sanitized(device string) string {
+	return "rdmascope lab kernel build --source latest --sanitize && rdmascope lab check walk --kernel debug --device " + device +
+		" --known-bugs --duration 1h --fail-fast"
+}
 
 // replay is the command that runs the sequence which shows a bug.
 func replay(id ID, device string) string {
@@ -54,6 +63,36 @@ func walkBugs() List {
 				"the private data that `cm_event_handler` copied nor rejects the request, so siw keeps its endpoint too. It was seen once.",
 			SeenOn: "6.12", InLatest: InSource, Driver: driver.SIW, Where: "walk", Racy: true, Leak: `siw_cm_work_handler|cm_event_handler.*siw_cm_upcall`,
 			Command: "rdmascope lab check walk --known-bugs --kernel debug --device siw --append kmemleak=on --duration 10m --fail-fast",
+		},
+		{
+			ID: CompatDeviceRace, Title: "the removal of a device uses a network namespace that has ended",
+			Cause: "`remove_one_compat_dev` takes a namespace's copy of the device out of `compat_devs`, and deletes it after it has dropped " +
+				"the mutex. If the namespace ends meanwhile, `rdma_dev_exit_net` finds no copy, and waits for nothing. `device_del` then sends " +
+				"its uevent through the freed `uevent_sock`, which KASAN reported in `kobject_uevent_env`.",
+			SeenOn: "7.3.8", InLatest: Seen, Where: "walk", Spared: true, Racy: true, Command: sanitized(driver.RXE),
+		},
+		{
+			ID: DeadNetdevKept, Title: "a device that is added to a dying netdev keeps it",
+			Cause: "`nldev_newlink` holds a reference to the netdev, but not the RTNL lock. If the netdev is unregistered before the device is " +
+				"registered, the driver's notifier finds no device to remove. The kernel then logs `unregister_netdevice: waiting for` until " +
+				"the device is deleted by hand. This order is read from the log of one run.",
+			SeenOn: "7.3.8", InLatest: Seen, Where: "walk", Spared: true, Racy: true, Command: sanitized(driver.RXE),
+		},
+		{
+			ID: ResolveWarns, Title: "rdma_resolve_addr warns if its device goes",
+			Cause: "`resolve_prepare_src` binds an idle id to its source, and then warns unless the id is still `RDMA_CM_ADDR_BOUND`. The removal " +
+				"of that device can have changed the state in between. A walk binds such an id first.",
+			SeenOn: "6.1", InLatest: InSource, Where: "walk", Spared: true, Racy: true,
+			Command: "rdmascope lab check walk --known-bugs --kernel 6.1 --duration 1h --fail-fast",
+		},
+		{
+			ID: "cma-cancels-other-query", Title: "destroying an id can cancel another's path query",
+			Cause: "`cma_cancel_route` passes the number and the address of a query that may have ended. Both are used again at once, so " +
+				"`ib_sa_cancel_query` can take a new query for it, whose id then gets `ROUTE_ERROR` with EINTR. This cause is read from the " +
+				"source: the event came once, to a bystander.",
+			SeenOn: "6.12", InLatest: InSource, Where: "walk", Racy: true,
+			Failure: `^a connection through librdmacm failed: resolve-route: ROUTE_ERROR \(interrupted system call\)`,
+			Command: "rdmascope lab check walk --known-bugs --device ib --duration 1h --fail-fast",
 		},
 		{
 			ID: "cma-gid-outlives-device", Title: "rdma_cm drops a GID after its device",

@@ -26,6 +26,7 @@ type format struct {
 	frames, conditions func() []*regexp.Regexp
 	literals           func() []string
 	outline            func() *outline
+	digitKinds         func() *digitKinds
 	// These say what its example is like, and so what the program's own lines are like.
 	quiet, looksLikeCode, opensLine func() bool
 }
@@ -85,6 +86,7 @@ func newFormat(m message.Message, order int) *format {
 	})
 	f.literals = sync.OnceValue(func() []string { return message.Literals(f.Pattern) })
 	f.outline = sync.OnceValue(func() *outline { return new(outlineOf(f.pattern())) })
+	f.digitKinds = sync.OnceValue(func() *digitKinds { return digitKindsOf(f.pattern()) })
 	f.quiet = sync.OnceValue(func() bool {
 		at := f.pattern().FindStringIndex(f.Example + "\n")
 		return at != nil && quietLevel(f.Example[:min(at[1], len(f.Example))])

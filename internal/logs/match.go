@@ -85,12 +85,12 @@ func (s *search) match(f *format, line, offset int) *match {
 	if !s.hasLiterals(f) {
 		return nil
 	}
-	m := f.find(s.windows[0], s.dropped+offset)
+	m := s.find(f, s.windows[0], s.dropped+offset)
 	if m == nil && s.windows[0].doubtful {
 		if s.windows[1] == nil {
 			s.windows[1] = s.window(line, s.offset, f.Lines, true)
 		}
-		m = f.find(s.windows[1], s.dropped+offset)
+		m = s.find(f, s.windows[1], s.dropped+offset)
 	}
 	return m
 }
@@ -112,14 +112,14 @@ func (s *search) hasLiterals(f *format) bool {
 }
 
 // find gives the match that holds a keyword's place, or else one in the same record.
-func (f *format) find(w *window, place int) (nearest *match) {
+func (b *block) find(f *format, w *window, place int) (nearest *match) {
 	if !f.mayMatch(w) {
 		return nil
 	}
 	keywordAt := w.offset(place)
 	low, high := w.recordStart(keywordAt), w.recordEnd(keywordAt)
 	for from := 0; from <= high; {
-		at := f.pattern().FindStringSubmatchIndex(w.text[from:])
+		at := b.shapes.find(f, w.text[from:])
 		if at == nil || from+at[0] > high {
 			break
 		}

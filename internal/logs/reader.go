@@ -36,6 +36,8 @@ type block struct {
 	reportedTo int
 	// complete is set if the file ends with the block.
 	complete bool
+	// shapes also serves the blocks that follow.
+	shapes shapes
 }
 
 type lineStart struct {

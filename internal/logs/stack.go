@@ -125,7 +125,7 @@ func (b *block) heading(f *format, top int) *match {
 				break
 			}
 		}
-		if m := f.find(b.window(i, b.offset(i), f.Lines, false), b.dropped+b.offset(i)); m != nil {
+		if m := b.find(f, b.window(i, b.offset(i), f.Lines, false), b.dropped+b.offset(i)); m != nil {
 			return m
 		}
 	}

@@ -39,6 +39,9 @@ func describe(prepare func(*undo.Journal) (disconnect func() error, err error)) 
 		Name: "nvme-failover", Claim: "NVMe/RDMA moves I/O to a second path in time and loses no write", Typical: 15 * time.Second,
 		TwoNodes: true, OnlyByName: true, Handlers: handlers,
 		Run: func(t *check.T, env *check.Env) error {
+			if err := env.SkipIfFatal(t, knownbug.OldNVMeTeardown); err != nil {
+				return err
+			}
 			needs := check.PeerNeeds{Service: check.NVMeService, WhyNotIWARP: "the second node's standby adapter has only RoCE"}
 			return env.Peer.Serve(t, env, needs, func(server check.Server) error {
 				disconnect, err := prepare(env.Journal)

@@ -33,7 +33,7 @@ type kernel struct {
 
 func (k kernel) run(t *testing.T) checktest.Result {
 	h := checktest.NewHost(t)
-	h.KnownBugs, h.Log.Lines = knownbug.All().In(k.release), k.logs
+	h.KnownBugs, h.Log.Lines = knownbug.All().In(cmp.Or(k.release, h.Report.Kernel)), k.logs
 	recorded := eventtest.Bytes(t, "scenarios/nvme-outage.client.txt")
 	h.Trace = func(sink event.Sink) {
 		if k.tracesNothing {
@@ -95,4 +95,12 @@ func TestOnlyASecondTimeoutOnItsKernelExcusesLateness(t *testing.T) {
 	newer.release, once.logs = "6.12.122", []string{timeout}
 	newer.run(t).Want(result.Fail, "had timed out twice")
 	once.run(t).Want(result.Fail, "acknowledged after 10.0 s")
+}
+
+func TestAKernelThatWouldCrashIsSpared(t *testing.T) {
+	h := checktest.NewHost(t)
+	h.KnownBugs = knownbug.All().In("5.10.223")
+	if got := h.Run(t, New()).Want(result.Skip, "can crash"); len(got.Spared) != 1 || len(h.Peer.Steps) > 0 {
+		t.Errorf("it spared %v, and did %v", got.Spared, h.Peer.Steps)
+	}
 }

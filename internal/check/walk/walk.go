@@ -12,6 +12,7 @@ import (
 	"rdmascope/internal/check"
 	"rdmascope/internal/check/evidence"
 	"rdmascope/internal/check/result"
+	"rdmascope/internal/knownbug"
 	"rdmascope/internal/workload/scenario/scratch"
 	"rdmascope/internal/workload/walk"
 	"rdmascope/internal/workload/walk/sequence"
@@ -87,6 +88,9 @@ func (o *options) inputs() []evidence.Input {
 
 func (o *options) run(t *check.T, env *check.Env) error {
 	sites, err := env.Sites(t)
+	if err == nil {
+		err = env.SkipIfFatal(t, knownbug.OldRXEErrorPaths)
+	}
 	if err != nil {
 		return err
 	}

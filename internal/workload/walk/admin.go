@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
-	"os"
-	"runtime"
 	"slices"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/knownbug"
 	"rdmascope/internal/linux/netdev"
 	"rdmascope/internal/linux/nldev"
 	"rdmascope/internal/linux/pseudofs"
@@ -76,15 +75,13 @@ func change(verb sequence.Verb) func(*walker, scratchSite) error {
 		sequence.DeleteAddresses: func(_ *walker, s scratchSite) error { return s.eachAddress(netdev.DeleteAddress) },
 		sequence.ChangeNeighbour: func(_ *walker, s scratchSite) error { return s.changeNeighbour() },
 		sequence.Reregister:      func(w *walker, _ scratchSite) error { return w.reregister() },
-		sequence.DeleteNetdev:    onLink(netlink.LinkDel),
+		sequence.DeleteNetdev:    (*walker).deleteNetdev,
 		sequence.LinkDown:        onLink(netlink.LinkSetDown),
 		sequence.LinkUp:          onLink(netlink.LinkSetUp),
 		sequence.ChangeMAC:       onLink(func(link netlink.Link) error { return netlink.LinkSetHardwareAddr(link, scratch.NewMAC()) }),
 		sequence.ChangeMTU:       onLink(func(link netlink.Link) error { return netlink.LinkSetMTU(link, []int{300, 1280, 9000}[rand.IntN(3)]) }),
-		sequence.PassNamespace:   onLink(func(netlink.Link) error { return withNamespace(func(int) error { return nil }) }),
-		sequence.ExileNetdev: onLink(func(link netlink.Link) error {
-			return withNamespace(func(namespace int) error { return netlink.LinkSetNsFd(link, namespace) })
-		}),
+		sequence.PassNamespace:   func(w *walker, _ scratchSite) error { return w.withNamespace(func(int) error { return nil }) },
+		sequence.ExileNetdev:     (*walker).exileNetdev,
 	}[verb]
 }
 
@@ -119,7 +116,9 @@ func (s scratchSite) changeNeighbour() error {
 }
 
 func (w *walker) addDevice(s scratchSite) error {
-	return withNetlink(func(conn *nldev.Conn) error { return conn.AddLink(s.deviceNames()[0], w.SoftType, s.netdev()) })
+	return w.apart(knownbug.DeadNetdevKept, unix.LOCK_SH, func() error {
+		return withNetlink(func(conn *nldev.Conn) error { return conn.AddLink(s.deviceNames()[0], w.SoftType, s.netdev()) })
+	})
 }
 
 // onListed runs use with a site's device as netlink lists it.
@@ -134,7 +133,16 @@ func (w *walker) onListed(site int, use func(*nldev.Conn, nldev.Device) error) e
 }
 
 func (w *walker) deleteDevice(s scratchSite) error {
-	return w.onListed(int(s), func(conn *nldev.Conn, d nldev.Device) error { return conn.DeleteLink(d.Index) })
+	return w.apart(knownbug.CompatDeviceRace, unix.LOCK_SH, func() error {
+		return w.onListed(int(s), func(conn *nldev.Conn, d nldev.Device) error { return conn.DeleteLink(d.Index) })
+	})
+}
+
+// deleteNetdev returns when the netdev's device has let go of it.
+func (w *walker) deleteNetdev(s scratchSite) error {
+	return w.apart(knownbug.CompatDeviceRace, unix.LOCK_SH, func() error {
+		return w.apart(knownbug.DeadNetdevKept, unix.LOCK_EX, func() error { return netlink.LinkDel(s.link()) })
+	})
 }
 
 func (w *walker) renameDevice(s scratchSite) error {
@@ -142,25 +150,6 @@ func (w *walker) renameDevice(s scratchSite) error {
 		names := s.deviceNames()
 		return conn.Tell(nldev.CmdSet, nldev.OnDevice(d.Index).Text(nldev.AttrDevName, names[1-slices.Index(names, d.Name)]))
 	})
-}
-
-// withNamespace runs use with a new network namespace, which ends afterwards.
-func withNamespace(use func(namespace int) error) error {
-	var namespace *os.File
-	made := make(chan error)
-	go func() {
-		runtime.LockOSThread() // and never unlocked, so that the thread ends
-		err := unix.Unshare(unix.CLONE_NEWNET)
-		if err == nil {
-			namespace, err = os.Open("/proc/thread-self/ns/net")
-		}
-		made <- err
-	}()
-	if err := <-made; err != nil {
-		return err
-	}
-	defer namespace.Close()
-	return use(int(namespace.Fd()))
 }
 
 // list dumps one kind of object. A dump may skip or repeat objects that come and go, so only its failure is judged.

@@ -111,6 +111,9 @@ func (w *walker) resolve(i *id, op sequence.Op) error {
 	} else if site > 0 || rand.IntN(2) == 0 {
 		source = sockaddr.IP(destination.Addr(), 0)
 	}
+	if op.Arg(sequence.Site) > 0 && w.spares(knownbug.ResolveWarns) {
+		_ = w.call(i, model.Bind, func(raw ucma.ID) error { return raw.Bind(source) }) // the model judges it
+	}
 	return w.start(i, model.Resolve, func(raw ucma.ID) error { return raw.ResolveAddress(source, destination, resolveTimeout) })
 }
 

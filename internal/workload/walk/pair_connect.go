@@ -115,6 +115,7 @@ func (p *pair) connectThroughCM() (err error) {
 		func() (err error) { bound, err = listener.Query(); return err },
 		func() error { return onDevice(bound, p.device) },
 		func() (err error) { client.id, err = p.cm.CreateID(ucma.TCP); return err },
+		func() error { return client.id.Bind(own) }, // see knownbug.ResolveWarns
 		func() error { return client.id.ResolveAddress(own, bound.Source, resolveTimeout) },
 		expect(ib.EventAddrResolved),
 		func() error { return client.id.ResolveRoute(resolveTimeout) },

@@ -167,7 +167,7 @@ func (p *player) play(s scenario.Scenario, site check.Site) (result.Scenario, er
 	name := p.group.NameOf(s)
 	outcome := result.Scenario{Name: s.Name, Port: site.Port.String(), Driver: site.SoftType, Status: result.Passed}
 	for _, bug := range p.env.KnownBugs.SparedOn(site.SoftType) {
-		if bug.Where != string(name) {
+		if !bug.ShowsIn(string(name)) {
 			continue
 		}
 		p.t.Spare(bug)

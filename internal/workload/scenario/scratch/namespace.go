@@ -6,10 +6,13 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"rdmascope/internal/knownbug"
+	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/workload/scenario"
 )
 
@@ -44,7 +47,13 @@ func NewNamespace(s *scenario.S) *Namespace {
 		const loopbackIndex = 1
 		return netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex}})
 	})
-	s.Cleanup(func() error { n.Delete(); return nil })
+	s.Cleanup(func() error {
+		if s.Spares(knownbug.CompatDeviceRace) {
+			EndNamespace(n.file)
+		}
+		n.Delete()
+		return nil
+	})
 	s.Must("creating a network namespace", err)
 	return n
 }
@@ -59,6 +68,22 @@ func (n *Namespace) Path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getp
 // its last socket is closed.
 func (n *Namespace) Delete() {
 	_ = n.file.Close() // it may be closed already
+}
+
+// EndNamespace closes a namespace's file, and gives the kernel some time to take the RDMA devices out of it. That is over
+// when a veth pair with one end inside has gone.
+func EndNamespace(file *os.File) {
+	const longest, pause = 3 * time.Second, 5 * time.Millisecond
+	marker := netlink.NewVeth(newAttrs())
+	marker.PeerName, marker.PeerNamespace = NewName(), netlink.NsFd(file.Fd())
+	marked := int(file.Fd()) >= 0 && netlink.LinkAdd(marker) == nil
+	_ = file.Close() // it may be closed already
+	for deadline := time.Now().Add(longest); marked && pseudofs.At("/sys/class/net").Has(marker.Name); time.Sleep(pause) {
+		if time.Now().After(deadline) { // something else holds the namespace
+			_ = netlink.LinkDel(marker) // it may just have gone
+			return
+		}
+	}
 }
 
 // Do runs a part of the scenario inside the namespace. That holds for the calling goroutine alone.

@@ -100,10 +100,20 @@ func Aligned(size int) []byte {
 // Verify writes and reads each transfer, and compares the data and the bytes around them at the other end.
 func (v *Volume) Verify(transfers ...Transfer) {
 	for _, t := range transfers {
+		if t.Skew > 0 && !t.Buffered && v.needsAlignedMemory() {
+			t.Skew = 0
+		}
 		memory := t.newMemory()
 		v.verifyWrite(t, memory)
 		v.verifyRead(t, memory)
 	}
+}
+
+// needsAlignedMemory is true of a disk on a kernel that gives no alignment for direct I/O, which may then take only whole blocks.
+func (v *Volume) needsAlignedMemory() bool {
+	var about unix.Statx_t
+	v.s.Must("asking about a file", unix.Statx(int(v.Direct.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_TYPE|unix.STATX_DIOALIGN, &about))
+	return about.Mode&unix.S_IFMT == unix.S_IFBLK && about.Mask&unix.STATX_DIOALIGN == 0
 }
 
 // VerifySmall is a quick proof that the volume works, with and without memory registration.

@@ -1,0 +1,76 @@
+package walk
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/knownbug"
+	"rdmascope/internal/linux/pseudofs"
+	"rdmascope/internal/workload/scenario/scratch"
+)
+
+// apart keeps the two sides of a known race from running at the same time, in any process. One side takes unix.LOCK_SH and the
+// other unix.LOCK_EX, and whichever comes second is left out. The locks are on folders that every host has.
+func (w *walker) apart(bug knownbug.ID, side int, change func() error) error {
+	if !w.spares(bug) {
+		return change()
+	}
+	lock, err := os.Open(map[knownbug.ID]string{knownbug.CompatDeviceRace: "/sys/class/infiniband", knownbug.DeadNetdevKept: "/sys/class/net"}[bug])
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := unix.Flock(int(lock.Fd()), side|unix.LOCK_NB); err != nil {
+		return err
+	}
+	return change()
+}
+
+// withNamespace runs use with a new network namespace, which ends afterwards.
+func (w *walker) withNamespace(use func(namespace int) error) error {
+	return w.apart(knownbug.CompatDeviceRace, unix.LOCK_EX, func() error {
+		namespace, err := newNamespace()
+		if err != nil {
+			return err
+		}
+		defer namespace.Close()
+		if w.spares(knownbug.CompatDeviceRace) {
+			defer scratch.EndNamespace(namespace)
+		}
+		return use(int(namespace.Fd()))
+	})
+}
+
+func newNamespace() (namespace *os.File, err error) {
+	made := make(chan struct{})
+	go func() {
+		defer close(made)
+		runtime.LockOSThread() // and never unlocked, so that the thread ends
+		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
+			namespace, err = os.Open("/proc/thread-self/ns/net")
+		}
+	}()
+	<-made
+	return namespace, err
+}
+
+// exileNetdev moves a netdev to a namespace that then ends. The move starts the removal of its device.
+func (w *walker) exileNetdev(s scratchSite) error {
+	return w.withNamespace(func(namespace int) error {
+		err := w.apart(knownbug.DeadNetdevKept, unix.LOCK_EX, func() error { return netlink.LinkSetNsFd(s.link(), namespace) })
+		if err != nil || !w.spares(knownbug.CompatDeviceRace) {
+			return err
+		}
+		return w.eventually(w.Patience, func() error {
+			if slices.ContainsFunc(s.deviceNames(), pseudofs.At("/sys/class/infiniband").Has) {
+				return errors.New("the device is still there")
+			}
+			return nil
+		})
+	})
+}
