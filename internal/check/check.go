@@ -74,6 +74,8 @@ type Options struct {
 	// MaxRecovery bounds the time until a client works again after it has lost its server.
 	MaxRecovery       time.Duration
 	Disruptive, InLab bool
+	// FailFast ends the run, and a group of scenarios, at the first failure.
+	FailFast bool
 	// Parts holds the chosen parts of those checks that are not to run whole.
 	Parts map[result.Name][]string
 	// SurveyCalls has the checks that play scenarios note their calls, which saves a later check from playing them all again.

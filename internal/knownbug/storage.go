@@ -43,6 +43,13 @@ func storageBugs() List {
 			SeenOn: "6.12", InLatest: InSource, Where: "nfs/listener-failover", Failure: `its listeners after a failover is 0 instead of 1`,
 		},
 		{
+			ID: "svcrdma-read-chunks-warn", Title: "a call with two Read chunks makes the NFS server warn",
+			Cause: "`svc_rdma_read_multiple_chunks` counts the inline bytes that it copies in `rc_readbytes`, and " +
+				"`svc_rdma_read_complete_multiple` adds that to a length which has them already. `svcxdr_init_decode` warns for each such " +
+				"call, before any authentication.",
+			SeenOn: "6.12", InLatest: InSource, Where: "nfs/several-chunks", Spared: true, Cases: []string{"two Read chunks"},
+		},
+		{
 			ID: "nvme-built-in-removal", Title: "a built-in NVMe host blocks the removal of its device",
 			Cause: "`nvme_rdma_cm_handler` ignores `DEVICE_REMOVAL`, and leaves that to `nvme_rdma_remove_one`. Clients are removed in " +
 				"reverse order of registration, and `drivers/nvme` is linked before `drivers/infiniband`. So if both are built in, " +

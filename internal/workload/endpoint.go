@@ -178,8 +178,8 @@ func (e *Endpoint) Await(kind ib.CMEvent) (verbs.Event, error) {
 	return event, err
 }
 
-// errEventPending ends a wait for a completion, because an rdma_cm event is waiting.
-var errEventPending = errors.New("an event came instead of a completion")
+// ErrEventPending ends a wait for a completion, because an rdma_cm event is waiting.
+var ErrEventPending = errors.New("an event came instead of a completion")
 
 // NextCompletion waits for a completion, whatever its status. With orEvent, a pending event ends the wait.
 func (e *Endpoint) NextCompletion(orEvent bool) (verbs.Completion, error) {
@@ -202,7 +202,7 @@ func (e *Endpoint) NextCompletion(orEvent bool) (verbs.Completion, error) {
 		} else if ready == 0 {
 			err = e.Completions.Take()
 		} else {
-			err = errEventPending
+			err = ErrEventPending
 		}
 		if err != nil {
 			return completion, err
@@ -214,7 +214,7 @@ func (e *Endpoint) NextCompletion(orEvent bool) (verbs.Completion, error) {
 func (e *Endpoint) Complete(ids ...uint64) (last verbs.Completion, err error) {
 	for pending := slices.Clone(ids); len(pending) > 0; {
 		completion, err := e.NextCompletion(true)
-		if errors.Is(err, errEventPending) {
+		if errors.Is(err, ErrEventPending) {
 			var event verbs.Event
 			if event, err = e.NextEvent(); err == nil && event.Kind != ib.EventAddrChange {
 				err = EventFailure(event)

@@ -32,7 +32,7 @@ func cmBugs() []bug {
 		},
 	}, {
 		name: "request-route", fix: "RDMA/cma: Use output interface for net_dev check", release: "6.0.8", commit: "eb83f502adb0",
-		effect: "With two ports in one IPv4 subnet, requests to the second are rejected.", likeliest: "cm",
+		effect: "With two ports in one IPv4 subnet, requests to the second are rejected.", likeliest: "wire",
 		undo: []kernel.Edit{site{core + "cma.c", "validate_ipv4_net_dev"}.before("fl4.daddr =", "swap(fl4.flowi4_oif, fl4.flowi4_iif);")},
 	}, {
 		name: "roce-mode-reference", fix: "RDMA/cma: Fix error flow in default_roce_mode_store", release: "5.10.11", commit: "7c7b3e5d9aee",
@@ -84,12 +84,12 @@ func coreBugs() []bug {
 	destroy := site{core + "cma.c", "_destroy_id"}
 	return []bug{{
 		name: "port-contiguous", fix: "RDMA/core: Use kvzalloc when allocating the struct ib_port", release: "5.15.5", commit: "911a81c9c709",
-		effect: "Adding a device needs a large contiguous allocation, which can fail, above all with lockdep.", likeliest: "faults",
+		effect: "Adding a device needs a large contiguous allocation, which can fail, above all with lockdep.", likeliest: "admin",
 		undo: []kernel.Edit{site{core + "sysfs.c", "setup_port"}.instead("p = kvzalloc(",
 			"p = kzalloc(struct_size(p, attrs_list, attr->gid_tbl_len + attr->pkey_tbl_len), GFP_KERNEL);")},
 	}, {
 		name: "gid-table-errors", fix: "RDMA/uverbs: Fix incorrect variable type", release: "5.10.4", commit: "e0da68994d16",
-		effect: "A query of the GID table uses an error pointer if its allocation fails.", likeliest: "faults",
+		effect: "A query of the GID table uses an error pointer if its allocation fails.", likeliest: "faults/verbs",
 		undo: []kernel.Edit{gidTable.swap("max_entries ?: -EINVAL", "-EINVAL"), gidTable.swap("IS_ERR(entries)", "!entries")},
 	}, {
 		name: "early-descriptor", fix: "RDMA/core: Fix race in rdma_alloc_commit_uobject()", release: "5.7.11", commit: "0d1fd39bb27e",
@@ -108,7 +108,7 @@ func coreBugs() []bug {
 		},
 	}, {
 		name: "no-pkey-cache", fix: "IB/core: Fix potential NULL pointer dereference in pkey cache", release: "5.6.14", commit: "1901b91f9982",
-		effect: "A device is registered although its P_Key cache could not be filled.", likeliest: "faults",
+		effect: "A device is registered although its P_Key cache could not be filled.", likeliest: "admin",
 		undo: []kernel.Edit{site{core + "cache.c", "ib_cache_setup_one"}.before("gid_table_cleanup_one(", "continue;")},
 	}, {
 		name: "stale-id-device", fix: "RDMA/core: Don't access cm_id after its destruction", release: "5.10.40",

@@ -58,7 +58,7 @@ func save(path string, mode os.FileMode, content []byte) error {
 
 // try runs a check, unless that was done before.
 func (l lab) try(ctx context.Context, t trial, check string) (ended outcome, err error) {
-	out := filepath.Join(l.folder, t.name()+"."+check)
+	out := filepath.Join(l.folder, t.name()+"."+strings.ReplaceAll(check, "/", "."))
 	if saved, err := os.ReadFile(out + ".json"); err == nil {
 		err = json.Unmarshal(saved, &ended)
 		return ended, err

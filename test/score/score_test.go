@@ -17,7 +17,7 @@ func TestTheListIsWellFormedAndDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	form := regexp.MustCompile(`^[a-z]+(-[a-z]+)+ \d+\.\d+\.\d+ ([0-9a-f]{12})? [a-z]+$`)
+	form := regexp.MustCompile(`^[a-z]+(-[a-z]+)+ \d+\.\d+\.\d+ ([0-9a-f]{12})? [a-z/]+$`)
 	seen := map[string]bool{}
 	for _, b := range allBugs() {
 		if fields := strings.Join([]string{b.name, b.release, b.commit, b.likeliest}, " "); !form.MatchString(fields) || len(b.undo) == 0 {

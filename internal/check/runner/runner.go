@@ -46,7 +46,6 @@ type Plan struct {
 	// Rounds is 0 for as many as start within Duration, or for one if that is 0 too.
 	Rounds   int
 	Duration time.Duration
-	FailFast bool
 	// Bugs are expected to show, unless FailKnownBugs is set.
 	Bugs          knownbug.List
 	FailKnownBugs bool

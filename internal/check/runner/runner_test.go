@@ -111,7 +111,7 @@ func TestRoundsAndExitStatus(t *testing.T) {
 	}{
 		"pass beside a skip":            {Plan{Checks: checks("P", "S")}, 0, 1, 2},
 		"goes on after a failure":       {Plan{Checks: checks("F", "P")}, 1, 1, 2},
-		"fail fast":                     {Plan{Checks: checks("PF", "P"), Rounds: 5, FailFast: true}, 1, 2, 3},
+		"fail fast":                     {Plan{Checks: checks("PF", "P"), Rounds: 5, Options: check.Options{FailFast: true}}, 1, 2, 3},
 		"rounds":                        {Plan{Checks: checks("PFP"), Rounds: 3}, 1, 3, 3},
 		"duration":                      {Plan{Checks: checks("P"), Duration: 10 * time.Second}, 0, 10, 10},
 		"rounds end before duration":    {Plan{Checks: checks("P"), Rounds: 2, Duration: time.Minute}, 0, 2, 2},

@@ -4,15 +4,17 @@ import (
 	"errors"
 	"os"
 	"runtime"
-	"slices"
+	"time"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"rdmascope/internal/knownbug"
-	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/workload/scenario/scratch"
 )
+
+// slowTeardown bounds the wait for a namespace or a device to go, which takes seconds under KASAN on a busy host.
+const slowTeardown = 20 * time.Second
 
 // apart keeps the two sides of a known race from running at the same time, in any process. One side takes unix.LOCK_SH and the
 // other unix.LOCK_EX, and whichever comes second is left out. The locks are on folders that every host has.
@@ -40,7 +42,7 @@ func (w *walker) withNamespace(use func(namespace int) error) error {
 		}
 		defer namespace.Close()
 		if w.spares(knownbug.CompatDeviceRace) {
-			defer scratch.EndNamespace(namespace)
+			defer scratch.EndNamespace(namespace, slowTeardown)
 		}
 		return use(int(namespace.Fd()))
 	})
@@ -62,15 +64,26 @@ func newNamespace() (namespace *os.File, err error) {
 // exileNetdev moves a netdev to a namespace that then ends. The move starts the removal of its device.
 func (w *walker) exileNetdev(s scratchSite) error {
 	return w.withNamespace(func(namespace int) error {
+		device := s.deviceFolder()
 		err := w.apart(knownbug.DeadNetdevKept, unix.LOCK_EX, func() error { return netlink.LinkSetNsFd(s.link(), namespace) })
 		if err != nil || !w.spares(knownbug.CompatDeviceRace) {
 			return err
 		}
-		return w.eventually(w.Patience, func() error {
-			if slices.ContainsFunc(s.deviceNames(), pseudofs.At("/sys/class/infiniband").Has) {
+		return w.eventually(slowTeardown, func() error {
+			if os.SameFile(device, s.deviceFolder()) {
 				return errors.New("the device is still there")
 			}
 			return nil
 		})
 	})
+}
+
+// deviceFolder tells a site's device from a later one of the same name. It is nil if there is none.
+func (s scratchSite) deviceFolder() os.FileInfo {
+	for _, name := range s.deviceNames() {
+		if folder, err := os.Stat("/sys/class/infiniband/" + name); err == nil {
+			return folder
+		}
+	}
+	return nil
 }

@@ -141,8 +141,8 @@ func (p *player) playOn(site check.Site, chosen []scenario.Scenario) error {
 	}
 	var inapplicable []string
 	for _, s := range chosen {
-		if p.counts[result.Failed] == mostFailures {
-			p.t.Incompletef("the other scenarios were not played after %d had failed", mostFailures)
+		if failed := p.counts[result.Failed]; failed == mostFailures || failed > 0 && p.env.FailFast {
+			p.t.Incompletef("the other scenarios were not played after %d had failed", failed)
 			break
 		}
 		outcome, err := p.play(s, site)

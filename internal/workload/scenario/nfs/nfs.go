@@ -26,7 +26,7 @@ func Group() scenario.Group {
 	return scenario.Group{
 		Name: "nfs", Claim: "NFS/RDMA moves data unchanged, refuses, reconnects, and can be torn down while busy", Handlers: peerHandlers,
 		Typical: 48 * time.Second,
-		Scenarios: []scenario.Scenario{
+		Scenarios: append([]scenario.Scenario{
 			storage.Scenario("data", "reads and writes of every size and alignment arrive unchanged, in versions 3 and 4.1", data),
 			storage.Scenario("inline-sizes", "so do those around each inline threshold that the client can have", inlineSizes),
 			storage.Scenario("names", "long listings, links and attributes arrive whole, in every version and over IPv6", names),
@@ -39,7 +39,10 @@ func Group() scenario.Group {
 			storage.Scenario("address-changed", "I/O goes on after a bond fails over, and after the address is removed and comes back", addressChanged),
 			storage.Scenario("listener-failover", "a server on one address still listens after a bond fails over", listenerFailover),
 			storage.Scenario("device-removed", "a busy device can be removed, and the mount works on the next", deviceRemoved),
-		},
+		}, scenario.Harsh([]scenario.Scenario{
+			storage.Scenario("several-chunks", "the server joins a call's chunks, and drops a client that cannot take the answer", severalChunks),
+			storage.Scenario("faulty-server", "the client ignores a stray reply, and fails the call that gets a bad one", faultyServer),
+		})...),
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 
 // The statuses of a rejection, and the admin queue's depth: NVM Express RDMA Transport Specification.
 const (
-	badFormat, badQueueSize, noResources = 2, 4, 6
+	badLength, badFormat, badQueueSize, noResources = 1, 2, 4, 6
 
 	adminDepth = 32
 )

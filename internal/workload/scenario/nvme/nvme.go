@@ -19,7 +19,7 @@ func Group() scenario.Group {
 	return scenario.Group{
 		Name: "nvme", Claim: "NVMe/RDMA moves data unchanged, refuses, reconnects, and can be torn down while busy",
 		Typical: 32 * time.Second,
-		Scenarios: []scenario.Scenario{
+		Scenarios: append([]scenario.Scenario{
 			storage.Scenario("data", "reads and writes of every size and shape arrive unchanged, and a new namespace is announced", data),
 			storage.Scenario("inline-sizes", "so do those around each size of inline data that a port can have", inlineSizes),
 			storage.Scenario("queues", "queues have the sizes and counts that were asked for, and carry more commands than they hold", queues),
@@ -32,7 +32,10 @@ func Group() scenario.Group {
 			storage.Scenario("address-changed", "I/O goes on after a bond fails over, and the address can be removed", addressChanged),
 			storage.Scenario("device-removed", "a busy device can be removed, which ends the I/O and the controller", deviceRemoved),
 			storage.Scenario("idle-device-removed", "so can an idle one", idleDeviceRemoved),
-		},
+		}, scenario.Harsh([]scenario.Scenario{
+			storage.Scenario("faulty-host", "the target refuses a short request, and drops a host that cannot take a completion", faultyHost),
+			storage.Scenario("faulty-target", "the host gives up a target that answers badly or not at all", faultyTarget),
+		})...),
 	}
 }
 

@@ -49,7 +49,7 @@ func NewNamespace(s *scenario.S) *Namespace {
 	})
 	s.Cleanup(func() error {
 		if s.Spares(knownbug.CompatDeviceRace) {
-			EndNamespace(n.file)
+			EndNamespace(n.file, s.Patience)
 		}
 		n.Delete()
 		return nil
@@ -72,8 +72,8 @@ func (n *Namespace) Delete() {
 
 // EndNamespace closes a namespace's file, and gives the kernel some time to take the RDMA devices out of it. That is over
 // when a veth pair with one end inside has gone.
-func EndNamespace(file *os.File) {
-	const longest, pause = 3 * time.Second, 5 * time.Millisecond
+func EndNamespace(file *os.File, longest time.Duration) {
+	const pause = 5 * time.Millisecond
 	marker := netlink.NewVeth(newAttrs())
 	marker.PeerName, marker.PeerNamespace = NewName(), netlink.NsFd(file.Fd())
 	marked := int(file.Fd()) >= 0 && netlink.LinkAdd(marker) == nil

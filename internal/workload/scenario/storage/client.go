@@ -53,11 +53,15 @@ func (c *Client) ExpectRejected() []byte {
 	return c.s.ExpectFailure(c.Endpoint, "client", ib.EventRejected, statuses...).Params.Data
 }
 
-func (c *Client) send(message []byte) {
+func (c *Client) request(message []byte) verbs.Buffer {
 	request := c.Buffer(requestPage, Page)
 	request.Bytes = request.Bytes[:copy(request.Bytes, message)]
+	return request
+}
+
+func (c *Client) send(message []byte) {
 	c.s.Must("posting a request", errors.Join(
-		c.QP.PostRecv(replyPage, c.Buffer(replyPage, Page)), c.QP.Post(requestPage, verbs.Send, request, verbs.Remote{})))
+		c.QP.PostRecv(replyPage, c.Buffer(replyPage, Page)), c.QP.Post(requestPage, verbs.Send, c.request(message), verbs.Remote{})))
 }
 
 // Call sends a message, and returns the answer. what is a noun phrase for the message.
@@ -73,6 +77,13 @@ func (c *Client) ExpectDropped(what string, message []byte) {
 	c.send(message)
 	_, err := c.Await(ib.EventDisconnected)
 	c.s.Must("waiting for the server to disconnect after "+what, err)
+}
+
+// ExpectDroppedUnready is ExpectDropped for a good message, whose answer finds no receive. The client must have allowed no RNR retry.
+func (c *Client) ExpectDroppedUnready(message []byte) {
+	c.s.Must("posting a request", c.QP.Post(requestPage, verbs.Send, c.request(message), verbs.Remote{}))
+	_, err := c.Await(ib.EventDisconnected)
+	c.s.Must("waiting for the server to disconnect after its answer found no receive", err)
 }
 
 // Refuse listens in user space and rejects one request, which it returns. wait is as that of S.Go.

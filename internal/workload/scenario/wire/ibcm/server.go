@@ -7,6 +7,7 @@ import (
 	"rdmascope/internal/verbs"
 	"rdmascope/internal/workload"
 	"rdmascope/internal/workload/scenario"
+	"rdmascope/internal/workload/scenario/scratch"
 	"rdmascope/internal/workload/scenario/wire/mad"
 	"rdmascope/internal/workload/scenario/wire/roce"
 )
@@ -73,6 +74,11 @@ func serverFields(p peer) {
 			scenario.Equal(c.S, "the QP's ACK timeout", attr.AckTimeout, fourSeconds)
 			scenario.Equal(c.S, "the traffic class of a packet", c.exchangeData(c.reply.PSN).Envelope.TrafficClass, c.request.Primary.TrafficClass)
 		})
+	})
+	p.row("a peer to which another netdev has a better route", func(c *conversation) {
+		scratch.Dummy(c.S).AddRoute(netip.PrefixFrom(c.Inbound.Source, 32), netip.Addr{})
+		c.serving()
+		c.exchangeData(c.reply.PSN)
 	})
 	p.row("a rejected request", func(c *conversation) {
 		c.requestReceived()

@@ -1,0 +1,70 @@
+package nvme
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"rdmascope/internal/verbs"
+	"rdmascope/internal/workload/scenario"
+	"rdmascope/internal/workload/scenario/scratch"
+	"rdmascope/internal/workload/scenario/storage"
+)
+
+// refusal is the completion of a command that fails for good.
+func refusal(command []byte) []byte {
+	const doNotRetry = 1 << 15
+	return slices.Concat(make([]byte, 12), command[2:4], words(doNotRetry|invalidField<<1))
+}
+
+// faultyTarget answers the host's Connect command. The host must give up, and free all that it has.
+func faultyTarget(s *scenario.S) {
+	s = storage.Isolate(s)
+	t := startTarget(s)
+	s.Scope(func() {
+		// A host that is still connecting starts no error recovery, and waits for its command to time out.
+		scratch.Set(s, "/sys/module/nvme_core/parameters/admin_timeout", "1")
+		for name, answer := range map[string]func(v *storage.Server, command []byte){
+			"a refusal that leaves the key valid": func(v *storage.Server, command []byte) { v.Answer(refusal(command)) },
+			"a short completion":                  func(v *storage.Server, command []byte) { v.Answer(refusal(command)[:8]) },
+			"the completion of no command":        func(v *storage.Server, _ []byte) { v.Answer(refusal(words(0, adminDepth/2))) },
+			"a disconnect":                        func(v *storage.Server, _ []byte) { s.Must("rdma_disconnect", v.ID.Disconnect()) },
+		} {
+			s.Case(name, func() { t.expectGivingUp(answer) })
+		}
+	})
+	t.connect().volume().VerifySmall()
+}
+
+func (t *target) expectGivingUp(answer func(*storage.Server, []byte)) {
+	s, listener := t.s, t.s.Listener(verbs.Connected)
+	wait := s.Go(func() {
+		v := storage.Accept(s, listener, append(words(0, adminDepth), make([]byte, 28)...))
+		if command := v.NextCall(); command != nil { // on a slow guest, it may have timed out already
+			answer(v, command)
+			scenario.Equal(s, "the size of a further command", len(v.NextCall()), 0)
+		}
+	})
+	connection := t.connection()
+	connection.Address = listener.ID.Source()
+	_, err := t.tryConnect(connection)
+	wait()
+	storage.ExpectErrno(s, "connecting to a faulty target", err, unix.EIO, unix.EINTR)
+}
+
+// faultyHost has the target fail before there is a controller that could be told.
+func faultyHost(s *scenario.S) {
+	s = storage.Isolate(s)
+	t := startTarget(s)
+	if s.IWARP {
+		reason := storage.Dial(s, t.address, scenario.WithData(adminRequest(0, adminDepth)[:8])).ExpectRejected()
+		s.SameBytes("the rejection of a short request", reason, words(0, badLength))
+	} else {
+		impatient := scenario.WithData(adminRequest(0, adminDepth))
+		impatient.RNRRetry = 0
+		c := storage.Dial(s, t.address, impatient)
+		c.ExpectAccepted()
+		c.ExpectDroppedUnready(connectCommand(unknownData, c.Data.Remote()))
+	}
+	t.connect().volume().VerifySmall()
+}

@@ -1,0 +1,86 @@
+package storage
+
+import (
+	"bytes"
+	"errors"
+
+	"rdmascope/internal/ib"
+	"rdmascope/internal/verbs"
+	"rdmascope/internal/workload"
+	"rdmascope/internal/workload/scenario"
+)
+
+// A Server's memory has a page for each of its receives, whose number is the request's id, and then one to send from.
+const receivePages, sendPage = 2, 2
+
+// Server is a server in user space, which can answer the kernel's client as the kernel's own server never does.
+type Server struct {
+	*workload.Endpoint
+
+	s *scenario.S
+	// calls have arrived while it waited for a send.
+	calls [][]byte
+}
+
+// Accept takes a listener's next request, and answers it with private data. It does not wait for the client.
+func Accept(s *scenario.S, listener *workload.Endpoint, data []byte) *Server {
+	v := &Server{Endpoint: s.NewEndpoint(verbs.Connected), s: s}
+	s.Must("taking a request", v.Adopt(s.Expect(listener, "listener", ib.EventConnectRequest)))
+	s.Must("creating a QP", v.CreateQP((receivePages+1)*Page))
+	for page := range receivePages {
+		s.Must("posting a receive", v.QP.PostRecv(uint64(page), v.Buffer(page, Page)))
+	}
+	s.Must("rdma_accept", v.ID.Accept(scenario.WithData(data)))
+	return v
+}
+
+// NextCall waits for the client's next message. It gives nil once the client has disconnected.
+func (v *Server) NextCall() []byte {
+	for len(v.calls) == 0 {
+		if _, connected := v.advance("a call"); !connected {
+			return nil
+		}
+	}
+	call := v.calls[0]
+	v.calls = v.calls[1:]
+	return call
+}
+
+// Answer sends a message, and reports whether it arrived before the connection ended.
+func (v *Server) Answer(message []byte) bool {
+	buffer := v.Buffer(sendPage, Page)
+	buffer.Bytes = buffer.Bytes[:copy(buffer.Bytes, message)]
+	if v.QP.Post(sendPage, verbs.Send, buffer, verbs.Remote{}) != nil {
+		return false // siw takes no request once the connection has ended
+	}
+	for {
+		if sent, connected := v.advance("an answer to be sent"); sent || !connected {
+			return sent
+		}
+	}
+}
+
+// advance takes one completion or event.
+func (v *Server) advance(awaited string) (sent, connected bool) {
+	completion, err := v.NextCompletion(true)
+	if errors.Is(err, workload.ErrEventPending) {
+		event, err := v.NextEvent()
+		v.s.Must("reading an event", err)
+		if event.Kind == ib.EventEstablished {
+			return false, true
+		}
+	} else {
+		v.s.Must("waiting for "+awaited, err)
+	}
+	switch {
+	case err != nil || completion.Status != ib.WCSuccess:
+		_ = v.ID.Disconnect() // on RoCE the client waits for that, and on iWARP it may be too late
+		return false, false
+	case completion.ID == sendPage:
+		return true, true
+	}
+	buffer := v.Buffer(int(completion.ID), Page)
+	v.calls = append(v.calls, bytes.Clone(buffer.Bytes[:completion.Length]))
+	_ = v.QP.PostRecv(completion.ID, buffer) // the next completion or event tells if the connection has ended
+	return false, true
+}
