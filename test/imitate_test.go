@@ -253,6 +253,18 @@ func TestDefaultChecksOnImitations(t *testing.T) {
 }
 
 // This also shows that hasRings looks where rings would be.
+func TestDoctorFindsAZeroGUID(t *testing.T) {
+	t.Parallel()
+	const rebind = `rebind() {
+		echo $1 >/sys/module/rdma_rxe/parameters/imitate_no_guid
+		function=$(basename $(readlink /sys/class/infiniband/mlx5_0/device))
+		for step in unbind bind; do echo $function >/sys/bus/pci/drivers/mlx5_core/$step; done
+		await 'grep -q ffff:c000:0201 /sys/class/infiniband/mlx5_0/ports/1/gids/*'
+	}
+	`
+	fault{name: "a function without a GUID", cause: rebind + "rebind Y", want: []string{"guid-zero"}, mend: rebind + "rebind N"}.try(t, imitating(t, lab.MLX5))
+}
+
 func TestPlainRXEIsUnchangedBesideTheImitations(t *testing.T) {
 	t.Parallel()
 	g := labtest.Guest(t, imitatingSpec(t))

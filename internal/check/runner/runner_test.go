@@ -60,6 +60,7 @@ func (m *machine) run(t *testing.T, plan Plan) (report *result.Report) {
 		t.Fatal(err)
 	}
 	defer folder.Close()
+	m.Options.FailFast = plan.FailFast
 	plan.Options = m.Options
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)

@@ -43,3 +43,14 @@ func TestAFailureSaysWhatHappened(t *testing.T) {
 		}
 	}
 }
+
+func TestASparedRowIsLeftOut(t *testing.T) {
+	run := func(s *S) {
+		for _, row := range []string{"spared", "other"} {
+			s.Case(row, func() { s.Failf("it works", "it broke") })
+		}
+	}
+	if got := Play(t.Context(), Scenario{Run: run}, Setting{SparedCases: []string{"spared"}}, nil); got.Seen != "it broke (case: other)" {
+		t.Errorf("got %+v", got)
+	}
+}

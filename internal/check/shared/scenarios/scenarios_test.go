@@ -37,6 +37,27 @@ func TestEveryFailedScenarioIsReported(t *testing.T) {
 	h.Run(t, Check(protocol.Group())).Want(result.Fail, "scenario protocol/no-listener on rxe0/1 (192.0.2.1) failed: the reason was 17, not 8").Mentions("scenario protocol/ud-lookup")
 }
 
+func TestFailFastEndsAGroupAtItsFirstFailure(t *testing.T) {
+	h := checktest.NewHost(t)
+	h.Options.FailFast = true
+	h.Play = func(scenario.Name) scenario.Verdict { return scenario.Verdict{Expected: "it works", Seen: "it broke"} }
+	if got := h.Run(t, Check(twoScenarios(scenario.Scenario{}))).Want(result.Fail, "it broke"); len(got.Scenarios) != 1 {
+		t.Errorf("played %+v", got.Scenarios)
+	}
+}
+
+func TestAScenarioWithSparedRowsIsStillPlayed(t *testing.T) {
+	h := checktest.NewHost(t)
+	h.KnownBugs = knownbug.List{
+		{ID: "of-a-row", Where: "pair/first", Spared: true, Cases: []string{"a row"}},
+		{ID: "of-two-scenarios", Where: "other/first", AlsoIn: []string{"pair/second"}, Spared: true},
+	}
+	got := h.Run(t, Check(twoScenarios(scenario.Scenario{}))).Want(result.Pass, "1 scenario behaved")
+	if len(got.Spared) != 2 || got.Scenarios[0].Status != result.Passed || got.Scenarios[1].Status != result.Spared {
+		t.Errorf("spared %v, and played %+v", got.Spared, got.Scenarios)
+	}
+}
+
 func TestACrashEndsTheCheck(t *testing.T) {
 	h := checktest.NewHost(t)
 	h.AgentError = func(call string) error {

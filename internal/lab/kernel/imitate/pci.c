@@ -60,6 +60,10 @@ static int imitate_config_write(struct pci_bus *bus, unsigned int devfn, int whe
 	return PCIBIOS_SUCCESSFUL;
 }
 
+static bool imitate_no_guid;
+module_param(imitate_no_guid, bool, 0644);
+MODULE_PARM_DESC(imitate_no_guid, "An imitated adapter that is bound from now on has a node GUID of zero, like a new virtual function");
+
 /* Called for every rxe device before it is registered. An operation that is set here wins over rxe's. */
 static void imitate_prepare(struct rxe_dev *rxe)
 {
@@ -75,6 +79,8 @@ static void imitate_prepare(struct rxe_dev *rxe)
 		/* "rdma link delete" does not remove an adapter. */
 		rxe->attr.kernel_cap_flags &= ~IBK_ALLOW_USER_UNREG;
 		dev->dev.parent = &slot->function->dev;
+		if (imitate_no_guid)
+			dev->node_guid = 0;
 		strscpy(dev->node_desc, slot->model->description, sizeof(dev->node_desc));
 		ib_set_device_ops(dev, slot->model->ops);
 		ib_set_device_ops(dev, &imitate_common_ops);
