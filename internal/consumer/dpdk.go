@@ -13,11 +13,20 @@ func dpdk() *Consumer {
 }
 
 func dpdkMessages() []message.Message {
+	const bind = "Leave the function bound to mlx5_core, and not to vfio-pci or igb_uio. Load mlx5_ib and ib_uverbs, and give a container /dev/infiniband."
+	unbound := message.OneOf(finding.BoundElsewhere, finding.ModuleMissing, finding.NodeMissing, finding.ProviderMissing)
+	flowsRefused := func(pattern, example string) message.Message {
+		return message.Message{
+			Pattern: pattern, Example: example,
+			Says: "the adapter refused DPDK's flow rules", Cause: message.OneOf(finding.FeatureMissing, finding.CapabilityMissing, finding.LibraryMismatch),
+			Because: "flow steering is off or not supported",
+			Fix:     "For mlx4, load mlx4_core with log_num_mgm_entry_size=-1. For mlx5, try dv_flow_en=0, and update the firmware. Run with CAP_NET_RAW.",
+		}
+	}
 	return slices.Concat(message.From("drivers/common/mlx5/linux/mlx5_common_os.c", []message.Message{{
 		Keywords: []string{"Verbs device matches", "Verbs device not found"},
 		Pattern:  `(?:[Nn]o Verbs device matches PCI device|Verbs device not found:) (?P<function>[0-9a-f:.]+\d)`,
-		Says:     "DPDK found no verbs device for {function}", Cause: message.OneOf(finding.BoundElsewhere, finding.ModuleMissing, finding.NodeMissing, finding.ProviderMissing),
-		Fix:     "Leave the function bound to mlx5_core, and not to vfio-pci or igb_uio. Load mlx5_ib and ib_uverbs, and give a container /dev/infiniband.",
+		Says:     "DPDK found no verbs device for {function}", Cause: unbound, Fix: bind,
 		Example: "mlx5_common: No Verbs device matches PCI device 0000:01:00.2, are kernel drivers loaded?",
 	}, {
 		Pattern: `run-time dependency on rdma-core libraries`, Role: message.Warning,
@@ -42,32 +51,52 @@ func dpdkMessages() []message.Message {
 		Fix:     "Set the port's LINK_TYPE to Ethernet with mlxconfig, and reset the adapter.",
 		Example: "mlx5_net: port is not configured in Ethernet mode",
 	}, {
-		Pattern:  `flow rule rejected by device|failed to set defaults? flows|verbs maximum priority: \d+ expected`,
-		Keywords: []string{"flow rule rejected", "failed to set default", "verbs maximum priority"},
-		Says:     "the adapter refused DPDK's flow rules", Cause: message.OneOf(finding.FeatureMissing, finding.CapabilityMissing, finding.LibraryMismatch),
-		Because: "flow steering is off or not supported",
-		Fix:     "For mlx4, load mlx4_core with log_num_mgm_entry_size=-1. For mlx5, try dv_flow_en=0, and update the firmware. Run with CAP_NET_RAW.",
-		Example: "mlx5_net: port 0 failed to set defaults flows",
+		Pattern: `doesn't have Verbs device matches PCI device (?P<function>[0-9a-f:.]+\d)`,
+		Says:    "DPDK found no verbs device for {function}", Cause: unbound, Fix: bind,
+		Example: "mlx5_net: PF 0 doesn't have Verbs device matches PCI device 0000:01:00.0, are kernel drivers loaded?",
 	}, {
 		Pattern: `cannot get MAC address, is mlx[45]_en loaded`,
 		Says:    "DPDK did not find the port's kernel interface", Cause: message.Likely(finding.DeviceHidden, finding.ModuleMissing),
 		Fix:     "Move the interface into the program's network namespace, with that namespace's /sys. For mlx4, load mlx4_en.",
 		Example: "net_mlx5: port 0 cannot get MAC address, is mlx5_en loaded? (errno: No such file or directory)",
 	}, {
-		Pattern: `Failed to create (?P<object>TI[SR]|TD|RQT?|SQ) using DevX`,
+		Pattern: `mlx[45]\w*: [Pp]robe of PCI device \S+ aborted after encountering an error`, Keywords: []string{"aborted after encountering"}, Role: message.Consequence,
+		Says: "DPDK could not start the adapter: {errno}", Cause: message.OneOf(finding.CapabilityMissing, finding.LibraryMismatch, finding.RDMAUnavailable, finding.MemlockLow),
+		Example: "net_mlx5: probe of PCI device 0000:01:00.0 aborted after encountering an error: Operation not supported",
+	}}), message.From("drivers/net/mlx4/mlx4.c", []message.Message{{
+		// Older releases of the mlx5 driver print these two as well.
+		Pattern: `cannot access device, is (?P<module>mlx[45]_ib) loaded`,
+		Says:    "DPDK found no verbs device for the adapter", Cause: message.OneOf(finding.ModuleMissing, finding.BoundElsewhere, finding.NodeMissing, finding.ProviderMissing),
+		Fix:     "Load {module} and ib_uverbs, leave the function bound to its kernel driver, and give a container /dev/infiniband.",
+		Example: "net_mlx4: cannot access device, is mlx4_ib loaded?",
+	}, {
+		Pattern: `cannot use device, are drivers up to date`,
+		Says:    "DPDK could not open the verbs device", Cause: message.Likely(finding.LibraryMismatch),
+		Example: "net_mlx4: cannot use device, are drivers up to date?",
+	}}), message.From("drivers/net/mlx4/mlx4_flow.c", []message.Message{
+		flowsRefused(`flow rule rejected by device`, "flow error type 2, cause 0x7f00, message: flow rule rejected by device"),
+	}), message.From("drivers/net/mlx5/mlx5_trigger.c", []message.Message{
+		flowsRefused(`failed to set defaults flows`, "mlx5_net: port 0 failed to set defaults flows"),
+	}), message.From("drivers/net/mlx5/mlx5_flow_verbs.c", []message.Message{
+		flowsRefused(`verbs maximum priority: \d+ expected`, "net_mlx5: port 0 verbs maximum priority: 0 expected 8/16"),
+	}), message.From("drivers/common/mlx5/mlx5_devx_cmds.c", []message.Message{{
+		// A transport domain is reported as a TIS.
+		Pattern: `Failed to create (?P<object>TI[SR]|RQT?|SQ) using DevX`,
 		Says:    "the firmware refused DPDK a {object} through DEVX", Cause: message.OneOf(finding.CapabilityMissing, finding.FirmwareOld, finding.LibraryMismatch),
 		Example: "mlx5_common: Failed to create TIS using DevX",
 	}, {
-		Pattern: `mlx[45]\w*: probe of PCI device \S+ aborted after encountering an error`, Keywords: []string{"aborted after encountering"}, Role: message.Consequence,
-		Says: "DPDK could not start the adapter: {errno}", Cause: message.OneOf(finding.CapabilityMissing, finding.LibraryMismatch, finding.RDMAUnavailable, finding.MemlockLow),
-		Example: "net_mlx5: probe of PCI device 0000:01:00.0 aborted after encountering an error: Operation not supported",
-	}, {
+		// In later releases.
+		Pattern: `DevX create (?P<object>TI[SR]|RQT?|SQ) failed errno=`,
+		Says:    "the firmware refused DPDK a {object} through DEVX", Cause: message.OneOf(finding.CapabilityMissing, finding.FirmwareOld, finding.LibraryMismatch),
+		Example: "mlx5_common: DevX create TIS failed errno=121",
+	}}), message.From("drivers/common/mlx5/mlx5_common_mr.c", []message.Message{{
 		Pattern: `(?i:unable to find virtually contiguous)`, Keywords: []string{"virtually contiguous"},
 		Says: "DPDK was given a buffer outside the memory that it manages", Cause: message.Likely(finding.BadBuffer),
 		Fix:     "Register external memory with rte_extmem_register and rte_dev_dma_map before it is used for packets.",
 		Example: "mlx5_common: Unable to find virtually contiguous chunk for address (0x7f00). rte_memseg_contig_walk() failed.",
-	}, {
-		Pattern: `Failed to allocate DevX UAR \(`,
+	}}), message.From("drivers/common/mlx5/mlx5_common.c", []message.Message{{
+		// After "(BF)" or "(NC)" alone, DPDK tries the other mapping.
+		Pattern: `Failed to allocate DevX UAR \((?:BF/NC|NULL base)\)`,
 		Says:    "DPDK could not allocate a doorbell page through DEVX", Cause: message.OneOf(finding.FeatureMissing, finding.ObjectsExhausted, finding.NodeMissing),
 		Example: "mlx5_common: Failed to allocate DevX UAR (BF/NC)",
 	}}))

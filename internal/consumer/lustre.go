@@ -52,9 +52,39 @@ func lustreMessages() []message.Message {
 		}},
 		Example: prefix + "192.0.2.1@o2ib rejected: consumer defined fatal error",
 	}, {
-		Pattern: `Can't accept (?:conn from )?` + nid + `[^\n]*?(?P<what>queue depth|max_frags|message size)`, Keywords: []string{"Can't accept"},
+		Pattern: `Can't accept (?:conn from )?` + nid + `[^\n]*?(?P<what>queue depth|max_frags|message size)(?P<deep> too large)?`, Keywords: []string{"Can't accept"},
 		Says: "LNet refused {peer} for its {what}", Cause: message.Shows(finding.SettingsDiffer), Fix: alike,
-		Example: prefix + "Can't accept conn from 192.0.2.2@o2ib, queue depth too large:  128 (<=8 wanted)",
+		When: []message.Case{{
+			Group: "deep", Role: message.Warning, Says: "LNet refused {peer} for its queue depth, and offered it a lower one",
+			Example: prefix + "Can't accept conn from 192.0.2.2@o2ib, queue depth too large:  128 (<=8 wanted)",
+		}},
+		Example: prefix + "Can't accept conn from 192.0.2.2@o2ib (version 12): max_frags 32 incompatible without FMR pool (256 wanted)",
+	}, {
+		Pattern: nid + ` has incompatible (?P<what>queue depth|max_frags)`, Keywords: []string{"has incompatible"},
+		Says: "LNet on {peer} answered with a {what} that does not suit this node", Cause: message.Shows(finding.SettingsDiffer), Fix: alike,
+		Example: prefix + "192.0.2.1@o2ib has incompatible queue depth 128 (<=8 wanted): rc = -71",
+	}, {
+		Pattern: nid + ` rejected: reason {reject}, size`, Keywords: []string{"rejected: reason"},
+		Example: prefix + "192.0.2.1@o2ib rejected: reason 3, size 148",
+	}, {
+		Pattern: nid + ` rejected: tried too early`, Role: message.Warning,
+		Says: "LNet on {peer} refused the connection, as its interface is not ready", Cause: message.Shows(finding.Refused),
+		Fix:     `This passes once LNet has started on the peer. If it lasts, check "lnetctl net show" there.`,
+		Example: prefix + "192.0.2.1@o2ib rejected: tried too early",
+	}, {
+		Pattern: `Can't resolve route for ` + nid + `:`, Call: "rdma_resolve_route",
+		Example: prefix + "Can't resolve route for 192.0.2.1@o2ib: -22",
+		Want:    "rdma_resolve_route failed with EINVAL (22)",
+	}, {
+		Pattern: `Error {n} posting transmit to ` + nid,
+		Says:    "LNet could not post a send to {peer}", Cause: message.KernelPostFailed(),
+		Example: prefix + "Error -12 posting transmit to 192.0.2.1@o2ib",
+	}, {
+		Pattern: `Please shutdown LNET to allow this to proceed`,
+		Says:    "a device is being removed, and LNet does not let go of it", Cause: message.Shows(finding.RemovalBlocked),
+		Because: "LNet holds the device until it is stopped",
+		Fix:     `Unmount Lustre and stop LNet, as with "lustre_rmmod". The removal then finishes by itself.`,
+		Example: "LNetError: Received notification of device removal - Please shutdown LNET to allow this to proceed",
 	}, {
 		Pattern: `RDMA (?:has too many fragments|too fragmented) for`, Keywords: []string{"RDMA has too many", "RDMA too fragmented"},
 		Says: "an LNet transfer has more fragments than the connection takes", Cause: message.Likely(finding.SettingsDiffer), Fix: "Set wrq_sge=2. " + alike,
@@ -70,7 +100,7 @@ func lustreMessages() []message.Message {
 		Example: prefix + "Rx from 192.0.2.1@o2ib failed: 5",
 		Want:    "completion status 5, WR_FLUSH_ERR",
 	}, {
-		Pattern: `Async QP event type {async_number}`,
+		Pattern: `(?:Async QP|async CQ) event type {async_number}`, Keywords: []string{"Async QP event type", "async CQ event type"},
 		Example: prefix + "192.0.2.1@o2ib: Async QP event type 3",
 		Want:    "asynchronous event 3, QP_ACCESS_ERR",
 	}, {
@@ -83,7 +113,12 @@ func lustreMessages() []message.Message {
 		Says:    "LNet could not create a QP for {sends} sends", Cause: message.KernelQueueRefused(), Fix: "Lower ko2iblnd's peer_credits and concurrent_sends.",
 		Example: prefix + "Can't create QP: -12, send_wr: 32768, recv_wr: 256, send_sge: 2, recv_sge: 1",
 	}, {
-		Pattern: `Failed to bind \S+ to device\(\w+\)`, Call: "rdma_bind_addr",
+		Pattern: `kiblnd_create_conn\(\)\) Failed to create CQ with (?P<entries>\d+) CQEs`,
+		Says:    "LNet could not create a CQ of {entries} entries", Cause: message.KernelQueueRefused(), Fix: "Lower ko2iblnd's peer_credits and concurrent_sends.",
+		Example: "LNetError: 90:0:(o2iblnd.c:100:kiblnd_create_conn()) Failed to create CQ with 66000 CQEs: -22",
+	}, {
+		// Older kernels print no device as "(null)", with padding.
+		Pattern: `Failed to bind \S+ to device\( (?:\w+|\(null\))\)`, Call: "rdma_bind_addr",
 		Example: prefix + "Failed to bind eth0:192.0.2.2 to device(0000000000000000): -19",
 		Want:    "rdma_bind_addr failed with ENODEV (19)",
 	}, {
@@ -97,12 +132,19 @@ func lustreMessages() []message.Message {
 		Says:    "LNet's interface {netdev} is down", Cause: message.Shows(finding.PortDown), Fix: "Bring {netdev} up, with its address, before LNet starts.",
 		Example: prefix + "Can't query IPoIB interface ib0: it's down",
 	}, {
-		Keywords: []string{"No matching interfaces", "get IP address for interface"},
-		Pattern:  `ko2iblnd: No matching interfaces|Can't get IP address for interface`,
+		Keywords: []string{"No matching interfaces", "query IPoIB interface"},
+		Pattern:  `ko2iblnd: No matching interfaces|Can't query IPoIB interface [\w.]+: -\d+`,
 		Says:     "LNet did not find its interface up, with an IPv4 address", Cause: message.Likely(finding.AddressNotRDMA, finding.PortDown),
 		Because: "the interface has another name or no address, or LNet started before it",
 		Fix:     "Name the interface rightly in LNet's networks, give it an address, and start LNet after the network.",
 		Example: prefix + "ko2iblnd: No matching interfaces",
+	}}), message.From("lnet/lnet/lib-socket.c", []message.Message{{
+		// In older releases, and for LNet over TCP too.
+		Pattern: `Can't get IP address for interface (?P<netdev>[\w.]+)`, Shared: true,
+		Says: "LNet found no IPv4 address on {netdev}", Cause: message.Likely(finding.AddressNotRDMA, finding.PortDown),
+		Because: "the interface has no address, or LNet started before it got one",
+		Fix:     "Give {netdev} an address, and start LNet after the network.",
+		Example: "LNetError: 90:0:(lib-socket.c:100:lnet_ipif_query()) Can't get IP address for interface ib0",
 	}}), message.From("lnet/lnet/api-ni.c", []message.Message{{
 		Pattern: `Can't load LND o2ib`,
 		Says:    "LNet could not load ko2iblnd", Cause: message.Likely(finding.ModuleMismatch, finding.ModuleMissing),

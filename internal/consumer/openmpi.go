@@ -29,6 +29,20 @@ func openMPIMessages() []message.Message {
 		}, {
 			Pattern: `error obtaining device attributes for {device}`, Call: "ibv_query_device", Role: message.Warning, Cause: message.Likely(finding.LibraryMismatch),
 			Example: "[btl_openib_component.c:1670:init_one_device] error obtaining device attributes for mlx4_0 errno says Invalid argument",
+		}, {
+			Pattern: `error obtaining device context for {device}`, Call: "ibv_open_device", Role: message.Warning,
+			Example: "[btl_openib_component.c:1650:init_one_device] error obtaining device context for mlx5_0 errno says Permission denied",
+			Want:    "ibv_open_device failed with EACCES (13)",
+		}}),
+		message.From("opal/mca/btl/openib/connect/btl_openib_connect_udcm.c", []message.Message{{
+			Pattern: `error modifing QP (?:\w+ )?to RT[RS] errno says`, Call: "ibv_modify_qp",
+			Example: "[btl_openib_connect_udcm.c:1200:udcm_rc_qp_to_rtr] error modifing QP to RTR errno says Connection timed out",
+			Want:    "ibv_modify_qp failed with ETIMEDOUT (110)",
+		}}),
+		message.From("opal/mca/common/verbs/help-opal-common-verbs.txt", []message.Message{{
+			Pattern: `Open MPI failed to open an OpenFabrics device(?:{...}Error \(\d+\): {errno})?`, Lines: 10, Call: "ibv_open_device", Role: message.Warning,
+			Example: "Open MPI failed to open an OpenFabrics device.  This is an unusual\nHostname:    node-a\nDevice name: mlx5_0\nError (13):  Permission denied",
+			Want:    "ibv_open_device failed with EACCES (13)",
 		}}),
 		message.From("orte/tools/orterun/help-orterun.txt", []message.Message{{
 			Pattern: `noticed that process rank {rank} with PID \d+ on node {host} (?P<value>exited on signal (?:9|11))\b`, Fact: message.ProcessFailed, Shared: true,
@@ -59,16 +73,15 @@ func openMPIMessages() []message.Message {
 			Pattern: `Failed to create a completion queue \(CQ\):{...}Error: {errno}`, Lines: 4, Call: "ibv_create_cq",
 			Example: "Failed to create a completion queue (CQ):\nHostname: node-a\nRequested CQE: 16384\nError:    Cannot allocate memory",
 			Want:    "ibv_create_cq failed with ENOMEM (12)",
+		}, {
+			Pattern: `Failed to register memory region \(MR\):{...}Error: {errno}`, Lines: 5, Call: "ibv_reg_mr",
+			Example: "Failed to register memory region (MR):\nHostname: node-a\nAddress:  7f00\nLength:   2097152\nError:    Cannot allocate memory",
+			Want:    "ibv_reg_mr failed with ENOMEM (12)",
 		}}),
 		message.From("ompi/mca/pml/ucx/pml_ucx.c", []message.Message{{
 			Pattern: `Error: Failed to create UCP worker`, Role: message.Consequence,
 			Says: "Open MPI could not start UCX", Cause: message.OneOf(finding.MemlockLow, finding.GIDWrong, finding.LibraryMismatch),
 			Example: "[node-a:04100] pml_ucx.c:309  Error: Failed to create UCP worker",
-		}, {
-			Pattern: `UCX is unable to handle VM_UNMAP event`, Role: message.Warning,
-			Says: "UCX cannot learn when memory is freed, as other hooks are in its way", Cause: message.Likely(finding.LibrarySetting),
-			Because: "Open MPI's and UCX's memory hooks conflict", Fix: "Run with --mca opal_common_ucx_opal_mem_hooks 1, or update both.",
-			Example: "[node-a:04100] common_ucx.c:170 Warning: UCX is unable to handle VM_UNMAP event.",
 		}, {
 			Pattern: `Error: ucp_ep_create\(proc={n}\) failed`, Role: message.Consequence,
 			Says:    "UCX could not connect Open MPI to another rank",
@@ -78,6 +91,12 @@ func openMPIMessages() []message.Message {
 			Pattern: `Error: Failed to receive UCX worker address`, Role: message.Consequence,
 			Says: "another rank did not start UCX", Cause: message.Likely(finding.RanksDiffer),
 			Example: "[node-a:04100] pml_ucx.c:178  Error: Failed to receive UCX worker address: Not found (-13)",
+		}}),
+		message.From("opal/mca/common/ucx/common_ucx.c", []message.Message{{
+			Pattern: `UCX is unable to handle VM_UNMAP event`, Role: message.Warning,
+			Says: "UCX cannot learn when memory is freed, as other hooks are in its way", Cause: message.Likely(finding.LibrarySetting),
+			Because: "Open MPI's and UCX's memory hooks conflict", Fix: "Run with --mca opal_common_ucx_opal_mem_hooks 1, or update both.",
+			Example: "[node-a:04100] common_ucx.c:170 Warning: UCX is unable to handle VM_UNMAP event.",
 		}}),
 		message.From("ompi/mca/pml/base/pml_base_select.c", []message.Message{{
 			Pattern: `selected pml \w+, but peer \S+ on \S+ selected pml`,
@@ -112,15 +131,21 @@ func openMPIMessages() []message.Message {
 		}}),
 		message.From("ompi/mca/mtl/ofi/help-mtl-ofi.txt", []message.Message{{
 			Pattern: `Open MPI failed an OFI Libfabric library call \({call}\){...}Error: {errno}`, Lines: 5,
-			Cause:   message.OneOf(finding.LibrarySetting, finding.RDMAUnavailable, finding.ObjectsExhausted),
-			When:    []message.Case{{Errno: syscall.ENOMEM, Cause: message.Likely(finding.MemlockLow, finding.ObjectsExhausted)}},
-			Example: "Open MPI failed an OFI Libfabric library call (fi_endpoint).  This is highly\nunusual.\nLocal host: node-a\nError: Invalid argument (22)",
-			Want:    "fi_endpoint failed with EINVAL (22)",
+			Cause: message.OneOf(finding.LibrarySetting, finding.RDMAUnavailable, finding.ObjectsExhausted),
+			When:  []message.Case{{Errno: syscall.ENOMEM, Cause: message.Likely(finding.MemlockLow, finding.ObjectsExhausted)}},
+			Example: "Open MPI failed an OFI Libfabric library call (fi_endpoint).  This is highly\nunusual; your job may behave unpredictably (and/or abort) after this.\n" +
+				"Local host: node-a\nLocation: mtl_ofi_component.c:500\nError: Invalid argument (22)",
+			Want: "fi_endpoint failed with EINVAL (22)",
+		}, {
+			Pattern: `The OFI MTL was not able to find endpoint information`, Role: message.Consequence, Shared: true,
+			Says: "Open MPI found no libfabric address for another rank", Cause: message.Likely(finding.RanksDiffer),
+			Example: "The OFI MTL was not able to find endpoint information for a remote",
 		}}), message.From("ompi/mca/coll/hcoll/coll_hcoll_module.c", []message.Message{{
-			Pattern: `You must specify a valid HCA device by setting|Error: Hcol library init failed`, Keywords: []string{"specify a valid HCA", "Hcol library init"},
+			// The first is from libhcoll itself.
+			Pattern: `You must specify a valid HCA device by setting|Hcol library init failed`, Keywords: []string{"specify a valid HCA", "Hcol library init"},
 			Role: message.Consequence, Says: "HCOLL did not start, and Open MPI uses its own collectives", Cause: message.Likely(finding.TransportUnused, finding.RDMAUnavailable, finding.DeviceNameUnknown),
 			Fix:     "Name an active port in HCOLL_MAIN_IB, or on a host without one turn HCOLL off: --mca coll_hcoll_enable 0.",
-			Example: "[LOG_CAT_ML] You must specify a valid HCA device by setting:",
+			Example: "[node-a:04100] Error: coll_hcoll_module.c:310 - mca_coll_hcoll_comm_query() Hcol library init failed",
 		}}), message.From("ompi/mca/mtl/psm2/help-mtl-psm2.txt", []message.Message{{
 			Pattern: `PSM2? was unable to open an endpoint`, Role: message.Consequence,
 			Says: "Open MPI could not open a PSM endpoint", Cause: message.OneOf(finding.ObjectsExhausted, finding.PortDown, finding.NoDevice),
@@ -184,6 +209,24 @@ func openibErrors() []message.Message {
 		Pattern: `The OpenFabrics "receiver not ready" retry count`, Decode: withStatus("13"),
 		Example: `The OpenFabrics "receiver not ready" retry count on a per-peer`,
 		Want:    "completion status 13, RNR_RETRY_EXC_ERR",
+	}, {
+		Pattern: `stack has reported a network error event{...}Error number: {async_number} \(`, Lines: 5,
+		Example: "The OpenFabrics stack has reported a network error event.  Open MPI\nwill try to continue, but your job may end up failing.\n" +
+			"Local host:        node-a\nMPI process PID:   4100\nError number:      10 (IBV_EVENT_PORT_ERR)",
+		Want: "asynchronous event 10, PORT_ERR",
+	}, {
+		Pattern: `Open MPI tried to use a GID index that was too large`,
+		Says:    "Open MPI's GID index is beyond the port's table", Cause: message.Shows(finding.GIDWrong),
+		Fix:     `Set btl_openib_gid_index to an index that "ibv_devinfo -v" lists.`,
+		Example: "Open MPI tried to use a GID index that was too large for an",
+	}, {
+		Pattern: `GPU Direct RDMA support but this OFED`,
+		Says:    "Open MPI was told to use GPUDirect RDMA, and found no support for it in the kernel", Cause: message.Likely(finding.NoPeerMemory),
+		Example: "You requested to run with CUDA GPU Direct RDMA support but this OFED",
+	}, {
+		Pattern: `GPU Direct RDMA support but the Open MPI`,
+		Says:    "Open MPI was told to use GPUDirect RDMA, and was built without it", Cause: message.Shows(finding.LibrarySetting),
+		Example: "You requested to run with CUDA GPU Direct RDMA support but the Open MPI",
 	}, {
 		Pattern: `detected two different OpenFabrics transport types`,
 		Says:    "Open MPI found InfiniBand and RoCE ports in one subnet", Cause: message.Shows(finding.LinkLayersMixed),
