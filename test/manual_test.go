@@ -80,7 +80,7 @@ const stage = `rdma link delete rxe0; rdma link add mlx5_0 type rxe netdev lab0
 
 // beyondAGuest matches examples that boot guests or run the checks, which have tests of their own, and those that
 // need a checkout, a cluster, a service manager or a program that tests do not install.
-var beyondAGuest = regexp.MustCompile(`rdmascope (lab|check($| --rounds| failover))|^(make|go|git) |\b(apt|dnf|systemctl|pdsh|srun|ssh|perfquery|perf script)\b|/etc/`)
+var beyondAGuest = regexp.MustCompile(`rdmascope (lab|check($| --rounds| failover))|^(make|go|git) |\b(apt|dnf|systemctl|srun|ssh|perfquery|perf script)\b|/etc/`)
 
 // expectation is a line of testdata/examples.txt: how the commands that match it end, and what they print.
 type expectation struct {

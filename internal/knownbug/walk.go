@@ -86,6 +86,14 @@ func walkBugs() List {
 			Command: "rdmascope lab check walk --known-bugs --kernel 6.1 --duration 1h --fail-fast",
 		},
 		{
+			ID: "siw-callback-lock-order", Title: "siw takes a socket's callback lock with softirqs enabled",
+			Cause: "`siw_cm_llp_state_change` takes `sk_callback_lock` with `read_lock`, and `release_sock` calls it in process context. " +
+				"When a listener is closed with a connection still queued, `inet_child_forget` takes that lock for writing under the socket's " +
+				"spinlock, which softirqs take too. lockdep reports the order, and then turns itself off.",
+			SeenOn: "7.3.8", InLatest: Seen, Driver: driver.SIW, Where: "walk", Racy: true, Command: sanitized(driver.SIW),
+			Report: `SOFTIRQ-safe -> SOFTIRQ-unsafe.*became SOFTIRQ-irq-unsafe at:\s+\.\.\.\s+lock_acquire\S*\s+_raw_read_lock\S*\s+siw_cm_llp_`,
+		},
+		{
 			ID: "cma-cancels-other-query", Title: "destroying an id can cancel another's path query",
 			Cause: "`cma_cancel_route` passes the number and the address of a query that may have ended. Both are used again at once, so " +
 				"`ib_sa_cancel_query` can take a new query for it, whose id then gets `ROUTE_ERROR` with EINTR. This cause is read from the " +
