@@ -94,6 +94,14 @@ func walkBugs() List {
 			Report: `SOFTIRQ-safe -> SOFTIRQ-unsafe.*became SOFTIRQ-irq-unsafe at:\s+\.\.\.\s+lock_acquire\S*\s+_raw_read_lock\S*\s+siw_cm_llp_`,
 		},
 		{
+			ID: "cm-listener-destroyed-slowly", Title: "destroying a listener can take over 10 s",
+			Cause: "`cm_destroy_id` of a listener logged `cm_destroy_id_wait_timeout` once, and then returned. Only `cm_req_handler` and " +
+				"`cm_sidr_req_handler` hold references to a listener, so one of them was slow. It was seen once, under KASAN on a busy host, " +
+				"and what the handler waited for was not traced. A destruction that never ends still fails the walk.",
+			SeenOn: "7.3.8", InLatest: Seen, Driver: driver.RXE, Where: "walk", Racy: true, Command: sanitized(driver.RXE),
+			Report: `^cm_destroy_id_wait_timeout: cm_id=\w+ timed out\. state 1 -> 0, refcnt=1\b`,
+		},
+		{
 			ID: "cma-cancels-other-query", Title: "destroying an id can cancel another's path query",
 			Cause: "`cma_cancel_route` passes the number and the address of a query that may have ended. Both are used again at once, so " +
 				"`ib_sa_cancel_query` can take a new query for it, whose id then gets `ROUTE_ERROR` with EINTR. This cause is read from the " +

@@ -21,10 +21,11 @@ func main() {
 	binary := flag.String("binary", "bin/rdmascope", "the `program` to score")
 	likeliest := flag.Bool("likeliest", false, "try only the likeliest check of each bug")
 	labFlags := flag.String("lab", "", "more `flags` for \"lab check\"")
+	jobs := flag.Int("jobs", 2, "how many bugs to try at a time")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *binary, strings.Fields(*labFlags), *likeliest, flag.Args())
+	err := run(ctx, *binary, strings.Fields(*labFlags), scorer{likeliestOnly: *likeliest, jobs: *jobs}, flag.Args())
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "score:", err)
@@ -32,7 +33,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, binary string, labFlags []string, likeliestOnly bool, names []string) error {
+func run(ctx context.Context, binary string, labFlags []string, s scorer, names []string) error {
 	bugs, err := chooseBugs(names)
 	if err != nil {
 		return err
@@ -46,7 +47,8 @@ func run(ctx context.Context, binary string, labFlags []string, likeliestOnly bo
 		return err
 	}
 	fmt.Fprintln(os.Stderr, "score: the runs are kept in", lab.folder)
-	scores, err := scorer{try: lab.try, likeliestOnly: likeliestOnly}.scoreAll(ctx, bugs)
+	s.try = lab.try
+	scores, err := s.scoreAll(ctx, bugs)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"rdmascope/internal/check/suite"
 )
 
@@ -37,6 +39,8 @@ type score struct {
 type scorer struct {
 	try           func(ctx context.Context, t trial, check string) (outcome, error)
 	likeliestOnly bool
+	// jobs is how many bugs have their likeliest check tried at a time.
+	jobs int
 }
 
 // verdicts has a score for each bug's name.
@@ -48,10 +52,7 @@ func (s scorer) scoreAll(ctx context.Context, bugs []bug) (scores []score, err e
 	if err := s.control(ctx, bugs); err != nil {
 		return nil, fmt.Errorf("the score is void: %w", err)
 	}
-	found := verdicts{}
-	for _, b := range bugs {
-		s.search(ctx, []bug{b}, b.likeliest, found)
-	}
+	found := s.tryLikeliest(ctx, bugs)
 	if !s.likeliestOnly {
 		for _, infiniband := range []bool{false, true} {
 			s.tryTheRest(ctx, slices.DeleteFunc(slices.Clone(bugs), func(b bug) bool { return b.infiniband != infiniband }), found)
@@ -85,6 +86,25 @@ func (s scorer) control(ctx context.Context, bugs []bug) error {
 		passed[run] = true
 	}
 	return nil
+}
+
+// tryLikeliest runs several labs at a time, since one whose kernel hangs only waits.
+func (s scorer) tryLikeliest(ctx context.Context, bugs []bug) verdicts {
+	scores, running := make([]score, len(bugs)), errgroup.Group{}
+	running.SetLimit(max(s.jobs, 1))
+	for i, b := range bugs {
+		running.Go(func() error {
+			ended, err := s.try(ctx, trialOf(b), b.likeliest)
+			scores[i] = score{b.name, ended, err}
+			return nil
+		})
+	}
+	_ = running.Wait() // each score has its own error
+	found := verdicts{}
+	for _, each := range scores {
+		found[each.bug] = each
+	}
+	return found
 }
 
 // tryTheRest runs all checks with every bug that is not yet caught, since one pass then shows that all of them are missed.

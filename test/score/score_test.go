@@ -131,7 +131,7 @@ END
 	if got := tryWith(panics); got != (outcome{exitFailed, "all", "the guest's kernel panicked in siw_tcp_rx_data"}) {
 		t.Errorf("from a dead guest, got %+v", got)
 	}
-	if got, _ := os.ReadFile(calls); string(got) != strings.Repeat("kmemleak=on ib_core.restore_some_bug=1\n", 2) {
+	if got, _ := os.ReadFile(calls); string(got) != strings.Repeat("kmemleak=on oops=panic ib_core.restore_some_bug=1\n", 2) {
 		t.Errorf("it booted with\n%s", got)
 	}
 }

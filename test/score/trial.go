@@ -32,7 +32,7 @@ func (t trial) name() string {
 
 // parameters are the arguments of its kernel.
 func (t trial) parameters() string {
-	parameters := []string{"kmemleak=on"}
+	parameters := []string{"kmemleak=on", "oops=panic"} // the checks would take minutes to give up on a crashed kernel
 	for _, b := range t.bugs {
 		parameters = append(parameters, "ib_core."+b.variable()+"=1")
 	}
