@@ -59,6 +59,7 @@ const (
 	Seen     Presence = "yes"
 	InSource Presence = "in the source"
 	Fixed    Presence = "no"
+	NotKnown Presence = "not known"
 )
 
 // Series is a kernel's major and minor version. The zero value is no bound.

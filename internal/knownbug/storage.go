@@ -28,6 +28,14 @@ func storageBugs() List {
 			Leak: `svc_rdma_(send_ctxt_get|prepare_write_list|prepare_reply_chunk) svc_rdma_sendto`,
 		},
 		{
+			ID: "svcrdma-read-context-leak", Title: "the NFS server leaks an RDMA read when its connection breaks",
+			Cause: "kmemleak reported two contexts of Read chunks in one run. The likely cause, from the source: `svc_rdma_post_chunk_ctxt` " +
+				"counts on a completion if a part of its chain was posted, but only the last request is signalled.",
+			SeenOn: "6.12", InLatest: NotKnown, Where: "nfs", Racy: true,
+			Leak:    `svc_rdma_get_rw_ctxt svc_rdma_build_read_segment svc_rdma_process_read_list`,
+			Command: "rdmascope lab check nfs --known-bugs --kernel debug --device both --append kmemleak=on --rounds 20",
+		},
+		{
 			ID: SIWPostHidesFailure, Title: "siw does not say which request it refused",
 			Cause: "While a QP changes its state, `siw_post_send` returns `ENOTCONN` without setting `*bad_wr`. " +
 				"`svc_rdma_post_chunk_ctxt` then takes its RDMA read for posted, and waits for a completion that never comes. That is " +

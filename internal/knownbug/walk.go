@@ -102,6 +102,12 @@ func walkBugs() List {
 			Report: `^cm_destroy_id_wait_timeout: cm_id=\w+ timed out\. state 1 -> 0, refcnt=1\b`,
 		},
 		{
+			ID: "siw-completes-twice", Title: "siw can complete a request twice while its QP fails",
+			Cause:  "A request got a second completion once, in a sequence that fails QPs beneath their traffic. The cause was not traced.",
+			SeenOn: "6.12", InLatest: NotKnown, Driver: driver.SIW, Where: "walk", Racy: true, Failure: ` completed twice on a disturbed pair, `,
+			Command: "rdmascope lab check walk --known-bugs --kernel debug --device siw --duration 1h --fail-fast",
+		},
+		{
 			ID: "cma-cancels-other-query", Title: "destroying an id can cancel another's path query",
 			Cause: "`cma_cancel_route` passes the number and the address of a query that may have ended. Both are used again at once, so " +
 				"`ib_sa_cancel_query` can take a new query for it, whose id then gets `ROUTE_ERROR` with EINTR. This cause is read from the " +

@@ -115,6 +115,8 @@ func (s *session) writeThroughTakeover(agent *builtin.Agent) error {
 	}
 	resumed, err := s.replaceServer(writer)
 	if err != nil {
+		// Its counts of each operation's sends, timeouts and errors show what the client waits for.
+		s.t.Save("nfs-failover.mountstats", []byte(pseudofs.At(s.env.Path("/proc/self")).TextOrEmpty("mountstats")))
 		agent.SendKill() // its writes would keep it from ending
 		return err
 	}

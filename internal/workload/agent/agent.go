@@ -38,7 +38,11 @@ func Start(variables ...string) (*child.Server, error) {
 	cmd := child.Command(child.Agent)
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, ExcuseDestroyErrors+"=") })
 	// A failed user copy in the delivery of a signal is fatal, so Go must not preempt by signal.
-	cmd.Env = slices.Concat(inherited, variables, []string{"GODEBUG=asyncpreemptoff=1"})
+	const noSignals = "GODEBUG=asyncpreemptoff=1"
+	// librdmacm sorts its devices by the difference of their pointers, cut to 32 bits. With devices from the heaps of several
+	// threads, it can drop the wrong ones when one is removed, and then deadlocks on its empty list.
+	const oneHeap = "MALLOC_ARENA_MAX=1"
+	cmd.Env = slices.Concat(inherited, variables, []string{noSignals, oneHeap})
 	return child.StartRole(cmd, child.Options{Name: "the workload's process"})
 }
 

@@ -58,6 +58,7 @@ type Work struct {
 	Optional bool
 
 	completed bool
+	status    ib.WCStatus
 }
 
 // Completion is what a CQ told of a request.
@@ -98,11 +99,18 @@ func (l *Ledger) Complete(c Completion) (verified int, err error) {
 	if l.Void {
 		return 0, nil
 	}
-	if c.ID == 0 || c.ID > uint64(len(l.work)) || l.work[c.ID-1].completed {
+	if c.ID == 0 || c.ID > uint64(len(l.work)) {
 		return 0, Violated("each request completes once", "%s got a completion for request %d, which is not outstanding", l.Name, c.ID)
 	}
 	w := l.work[c.ID-1]
-	w.completed = true
+	if w.completed {
+		pair := "a healthy pair"
+		if l.Disturbed {
+			pair = "a disturbed pair"
+		}
+		return 0, Violated("each request completes once", "%s completed twice on %s, with %s and %s", l.describe(c.ID), pair, w.status, c.Status)
+	}
+	w.completed, w.status = true, c.Status
 	switch {
 	case c.Status != ib.WCSuccess && l.Disturbed:
 		return 0, nil

@@ -135,7 +135,7 @@ func TestTheLedger(t *testing.T) {
 		want        string
 	}{
 		"all is well":              {nil, all, ""},
-		"a completion twice":       {nil, append(all, Completion{ID: 1}), "not outstanding"},
+		"a completion twice":       {nil, append(all, Completion{ID: 1}), "completed twice on a healthy pair"},
 		"one of nothing":           {nil, []Completion{{ID: 0}}, "not outstanding"},
 		"one after a reset":        {func(r *traffic) { r.Void = true }, []Completion{{ID: 0}}, ""},
 		"out of order":             {nil, []Completion{{ID: 2}}, "before an earlier"},
