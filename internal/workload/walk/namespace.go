@@ -3,7 +3,6 @@ package walk
 import (
 	"errors"
 	"os"
-	"runtime"
 	"time"
 
 	"github.com/vishvananda/netlink"
@@ -36,7 +35,7 @@ func (w *walker) apart(bug knownbug.ID, side int, change func() error) error {
 // withNamespace runs use with a new network namespace, which ends afterwards.
 func (w *walker) withNamespace(use func(namespace int) error) error {
 	return w.apart(knownbug.CompatDeviceRace, unix.LOCK_EX, func() error {
-		namespace, err := newNamespace()
+		namespace, err := scratch.OpenNewNamespace()
 		if err != nil {
 			return err
 		}
@@ -46,19 +45,6 @@ func (w *walker) withNamespace(use func(namespace int) error) error {
 		}
 		return use(int(namespace.Fd()))
 	})
-}
-
-func newNamespace() (namespace *os.File, err error) {
-	made := make(chan struct{})
-	go func() {
-		defer close(made)
-		runtime.LockOSThread() // and never unlocked, so that the thread ends
-		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
-			namespace, err = os.Open("/proc/thread-self/ns/net")
-		}
-	}()
-	<-made
-	return namespace, err
 }
 
 // exileNetdev moves a netdev to a namespace that then ends. The move starts the removal of its device.

@@ -36,17 +36,9 @@ func Host(s *scenario.S) *Namespace {
 
 // NewNamespace makes a namespace whose loopback netdev is up.
 func NewNamespace(s *scenario.S) *Namespace {
-	n := &Namespace{s: s}
-	err := Host(s).Try(func() (err error) {
-		if err = unix.Unshare(unix.CLONE_NEWNET); err != nil {
-			return err
-		}
-		if n.file, err = os.Open(threadNamespace); err != nil {
-			return err
-		}
-		const loopbackIndex = 1
-		return netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex}})
-	})
+	file, err := OpenNewNamespace()
+	s.Must("creating a network namespace", err)
+	n := &Namespace{s, file}
 	s.Cleanup(func() error {
 		if s.Spares(knownbug.CompatDeviceRace) {
 			EndNamespace(n.file, s.Patience)
@@ -54,8 +46,26 @@ func NewNamespace(s *scenario.S) *Namespace {
 		n.Delete()
 		return nil
 	})
-	s.Must("creating a network namespace", err)
+	const loopbackIndex = 1
+	n.Do(func() {
+		s.Must("bringing up lo", netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex}}))
+	})
 	return n
+}
+
+// OpenNewNamespace makes a namespace that only its file keeps alive.
+func OpenNewNamespace() (file *os.File, err error) {
+	host, err := hostNamespace()
+	if err != nil {
+		return nil, err
+	}
+	err = (&Namespace{file: host}).Try(func() (err error) {
+		if err = unix.Unshare(unix.CLONE_NEWNET); err == nil {
+			file, err = os.Open(threadNamespace)
+		}
+		return err
+	})
+	return file, err
 }
 
 // FD is the namespace's descriptor.
