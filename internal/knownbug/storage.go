@@ -7,6 +7,8 @@ const (
 	NFSRequestLeak ID = "svcrdma-request-leak"
 	// SIWPostHidesFailure keeps them from breaking an NFS connection under writes.
 	SIWPostHidesFailure ID = "siw-post-hides-failure"
+	// NVMeTargetWaitsForRead does the same for NVMe.
+	NVMeTargetWaitsForRead ID = "nvmet-waits-for-siw-read"
 )
 
 // storageBugs are those that the scenarios of NFS and NVMe run into.
@@ -56,6 +58,14 @@ func storageBugs() List {
 				"`svc_rdma_read_complete_multiple` adds that to a length which has them already. `svcxdr_init_decode` warns for each such " +
 				"call, before any authentication.",
 			SeenOn: "6.12", InLatest: InSource, Where: "nfs/several-chunks", Spared: true, Cases: []string{"two Read chunks"},
+		},
+		{
+			ID: NVMeTargetWaitsForRead, Title: "the NVMe target hangs when it disconnects under writes on siw",
+			Cause: "`nvmet_rdma_free_queue` waits in `nvmet_sq_destroy` for every command before it drains the QP. A write's command waits for " +
+				"its RDMA read, which [siw does not flush on a disconnect](#siw-disconnect-keeps-read). Removing the port then blocks for good. " +
+				"It came in three of five runs with two processors on a busy host.",
+			SeenOn: "6.12", InLatest: InSource, Driver: driver.SIW, Where: "nvme", Racy: true, Spared: true,
+			Command: "rdmascope lab check nvme/port-removed --known-bugs --kernel debug --device siw --rounds 50 --fail-fast",
 		},
 		{
 			ID: "nvme-built-in-removal", Title: "a built-in NVMe host blocks the removal of its device",

@@ -22,14 +22,6 @@ import (
 	"rdmascope/internal/workload/scenario/storage"
 )
 
-// startLoad starts I/O that is to be cut off. The server fetches a large write with an RDMA read, which siw may then lose.
-func startLoad(s *scenario.S, volume *storage.Volume) *storage.Load {
-	if s.IWARP && s.Spares(knownbug.SIWPostHidesFailure) {
-		return volume.StartReading()
-	}
-	return volume.StartLoad()
-}
-
 // expectReconnect runs a disturbance, after which the client must have made a new connection.
 func (m *mount) expectReconnect(load *storage.Load, when string, disturb func()) {
 	before := m.counters().Connects
@@ -58,7 +50,7 @@ func reconnect(s *scenario.S) {
 	_, err := keepListing.Do(s.Context(), reader, filepath.Join(m.dir, folder))
 	s.Must("listing a folder in another process", err)
 
-	load := startLoad(s, volume)
+	load := volume.StartLoadToCut(knownbug.SIWPostHidesFailure)
 	s.Must("killing a process that waits for a reply", reader.Kill())
 	load.ExpectProgress("after a reader was killed")
 	for range 2 {
@@ -99,7 +91,7 @@ func serverRestarted(s *scenario.S) {
 	srv := startServer(s)
 	m := srv.mount(nfs.V3)
 	volume := m.volume()
-	load := startLoad(s, volume)
+	load := volume.StartLoadToCut(knownbug.SIWPostHidesFailure)
 	// A busy client connects again at once, and its request can come just before the listener goes.
 	busy := !s.Spares(knownbug.NFSRequestLeak)
 	if !busy {
@@ -134,7 +126,7 @@ func addressChanged(s *scenario.S) {
 	s = s.On(device.Setting)
 	storage.ExpectNothingLeft(s)
 	m := startServer(s).mount(nfs.V41)
-	load := startLoad(s, m.volume())
+	load := m.volume().StartLoadToCut(knownbug.SIWPostHidesFailure)
 	m.expectReconnect(load, "after a bond failed over", failOver)
 	address := netip.PrefixFrom(s.Address, 24)
 	m.expectReconnect(load, "after the address came back", func() {
@@ -164,7 +156,7 @@ func deviceRemoved(s *scenario.S) {
 	srv := startServer(s)
 	m := srv.mount(nfs.V41)
 	volume := m.volume()
-	load := startLoad(s, volume)
+	load := volume.StartLoadToCut(knownbug.SIWPostHidesFailure)
 	device.Remove()
 	link.AddDevice()
 	// Unmounting needs the next device, whose own cleanup would otherwise come first.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"rdmascope/internal/ib"
+	"rdmascope/internal/knownbug"
 	"rdmascope/internal/linux/nvme"
 	"rdmascope/internal/linux/pseudofs"
 	"rdmascope/internal/workload/scenario"
@@ -19,7 +20,7 @@ func reset(s *scenario.S) {
 	s = storage.Isolate(s)
 	c := startTarget(s).connect("nr_io_queues=2")
 	volume := c.volume()
-	load := volume.StartLoad()
+	load := volume.StartLoadToCut(knownbug.NVMeTargetWaitsForRead)
 	for range 2 {
 		c.expectReconnect("after a reset", func() { s.Must("resetting a busy controller", c.Reset()) })
 		load.ExpectProgress("after a reset")
@@ -46,7 +47,7 @@ func portRemoved(s *scenario.S) {
 	s = storage.Isolate(s)
 	t := startTarget(s)
 	c := t.connect("nr_io_queues=2")
-	load := c.volume().StartLoad()
+	load := c.volume().StartLoadToCut(knownbug.NVMeTargetWaitsForRead)
 	removePort := func() {
 		s.Must("disabling a busy port", t.port.Withdraw(t.Subsystem))
 		c.await(nvme.Connecting, "the host notices that the port is gone")
@@ -72,7 +73,7 @@ func addressChanged(s *scenario.S) {
 	storage.ExpectNothingLeft(s)
 	t := startTarget(s)
 	c := t.connect()
-	load := c.volume().StartLoad()
+	load := c.volume().StartLoadToCut(knownbug.NVMeTargetWaitsForRead)
 	c.expectReconnect("after a bond failed over", failOver)
 	load.ExpectProgress("after a bond failed over")
 
@@ -102,7 +103,7 @@ func deviceRemoved(s *scenario.S) {
 	if builtIn {
 		s.Must("shortening the I/O timeout", c.SetIOTimeout(time.Second))
 	}
-	load := volume.StartLoad()
+	load := volume.StartLoadToCut(knownbug.NVMeTargetWaitsForRead)
 	device.Remove()
 	if builtIn {
 		s.Must("deleting a controller whose device is gone", c.Delete())

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"rdmascope/internal/knownbug"
 	"rdmascope/internal/workload"
 )
 
@@ -40,8 +41,11 @@ type worker struct {
 // StartLoad returns once I/O of several sizes is flowing.
 func (v *Volume) StartLoad() *Load { return (&Load{volume: v}).start() }
 
-// StartReading is StartLoad, but nothing is written after it returns.
-func (v *Volume) StartReading() *Load { return (&Load{volume: v, writesOnce: true}).start() }
+// StartLoadToCut is StartLoad for I/O whose connection will be cut. A server fetches a large write with an RDMA read, which siw
+// may then lose. While that bug is spared, nothing is written after this returns.
+func (v *Volume) StartLoadToCut(lostRead knownbug.ID) *Load {
+	return (&Load{volume: v, writesOnce: v.s.IWARP && v.s.Spares(lostRead)}).start()
+}
 
 func (l *Load) start() *Load {
 	for i, size := range []int{Page, 3 * Page, largestBlock} {
