@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -150,12 +151,28 @@ func (v *Volume) refill(t Transfer) []byte {
 	_, err := v.Backing.WriteAt(content, t.Offset-Page)
 	v.s.Must("writing the server's copy", err)
 	if t.Buffered {
-		// Without readahead no page is still locked, which would keep it in the cache.
-		for _, advice := range []int{unix.FADV_RANDOM, unix.FADV_DONTNEED} {
-			v.s.Must("emptying the page cache", unix.Fadvise(int(v.Buffered.Fd()), 0, 0, advice))
-		}
+		// Without readahead no page stays locked. One that was just written may still be held for a moment.
+		v.s.Eventually("the page cache lets go of the range", func() bool {
+			for _, advice := range []int{unix.FADV_RANDOM, unix.FADV_DONTNEED} {
+				v.s.Must("emptying the page cache", unix.Fadvise(int(v.Buffered.Fd()), 0, 0, advice))
+			}
+			return !v.isCached(t)
+		})
 	}
 	return content
+}
+
+func (v *Volume) isCached(t Transfer) bool {
+	start := t.Offset - t.Offset%int64(os.Getpagesize())
+	mapped, err := unix.Mmap(int(v.Buffered.Fd()), start, int(t.Offset-start)+t.Size, unix.PROT_READ, unix.MAP_SHARED)
+	v.s.Must("mapping a range", err)
+	resident := make([]byte, len(mapped)/Page+1)
+	_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&mapped[0])), uintptr(len(mapped)), uintptr(unsafe.Pointer(&resident[0])))
+	v.s.Must("unmapping a range", unix.Munmap(mapped))
+	if errno != 0 {
+		v.s.Must("asking which pages are cached", errno)
+	}
+	return slices.ContainsFunc(resident, func(page byte) bool { return page&1 != 0 })
 }
 
 func (v *Volume) move(verb string, t Transfer, call func(int, [][]byte, int64) (int, error), pieces [][]byte) {
