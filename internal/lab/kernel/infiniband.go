@@ -80,6 +80,13 @@ func infinibandHooks() []Edit {
 		divert("rxe_recv.c", "check_keys", "rxe_is_ib(rxe)", "rxe_ib_admit(pkt, qp)"),
 		{File: rxe + "rxe_resp.c", Function: "do_complete", Before: "rxe_cq_post(", Code: "\tif (rxe_is_ib(rxe))\n\t\trxe_ib_complete(qp, pkt, &cqe);"},
 
+		// pool.h says why.
+		{File: rxe + "rxe_pool.c", Replace: `#include "rxe.h"`, Code: "#include \"rxe.h\"\n#include \"../rxe_ib/pool.h\""},
+		{File: rxe + "rxe_pool.c", Replace: "XA_FLAGS_ALLOC", Code: "XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ"},
+		{File: rxe + "rxe_pool.c", Replace: "xa_alloc_cyclic(", Code: "rxe_ib_pool_add("},
+		{File: rxe + "rxe_pool.c", Replace: "xa_store(", Code: "rxe_ib_pool_set("},
+		{File: rxe + "rxe_pool.c", Replace: "xa_erase(", Code: "rxe_ib_pool_remove("},
+
 		// The port has no CRCs, and no Ethernet addresses for multicast.
 		divert("rxe_icrc.c", "rxe_icrc_generate", "rxe_is_ib(pkt->rxe)", ""),
 		divert("rxe_icrc.c", "rxe_icrc_check", "rxe_is_ib(pkt->rxe)", "0"),
