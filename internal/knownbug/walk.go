@@ -60,7 +60,7 @@ func walkBugs() List {
 		{
 			ID: "iwcm-dropped-request-leak", Title: "iwcm leaks a request whose listener goes",
 			Cause: "Once a listener has `IWCM_F_DROP_EVENTS`, `cm_work_handler` drops a connect request that is still queued. It neither frees " +
-				"the private data that `cm_event_handler` copied nor rejects the request, so siw keeps its endpoint too. It was seen once.",
+				"the private data that `cm_event_handler` copied nor rejects the request, so siw keeps its endpoint too.",
 			SeenOn: "6.12", InLatest: InSource, Driver: driver.SIW, Where: "walk", Racy: true, Leak: `siw_cm_work_handler|cm_event_handler.*siw_cm_upcall`,
 			Command: "rdmascope lab check walk --known-bugs --kernel debug --device siw --append kmemleak=on --duration 10m --fail-fast",
 		},
@@ -95,8 +95,8 @@ func walkBugs() List {
 		},
 		{
 			ID: "cm-listener-destroyed-slowly", Title: "destroying a listener can take over 10 s",
-			Cause: "`cm_destroy_id` of a listener logged `cm_destroy_id_wait_timeout` once, and then returned. Only `cm_req_handler` and " +
-				"`cm_sidr_req_handler` hold references to a listener, so one of them was slow. It was seen once, under KASAN on a busy host, " +
+			Cause: "`cm_destroy_id` of a listener logged `cm_destroy_id_wait_timeout`, and then returned. Only `cm_req_handler` and " +
+				"`cm_sidr_req_handler` hold references to a listener, so one of them was slow. It was seen twice, under KASAN on a busy host, " +
 				"and what the handler waited for was not traced. A destruction that never ends still fails the walk.",
 			SeenOn: "7.3.8", InLatest: Seen, Driver: driver.RXE, Where: "walk", Racy: true, Command: sanitized(driver.RXE),
 			Report: `^cm_destroy_id_wait_timeout: cm_id=\w+ timed out\. state 1 -> 0, refcnt=1\b`,

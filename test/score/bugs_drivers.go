@@ -32,7 +32,7 @@ func rxeBugs() []bug {
 			return tmp ?: ERR_PTR(err);`)},
 	}, {
 		name: "mapping-errors", fix: "RDMA/rxe: Always return ERR_PTR from rxe_create_mmap_info()", release: "5.6.14", commit: "bb43c8e382e5",
-		effect: "A queue whose mapping cannot be set up gives EINVAL whatever the cause, or uses an error pointer.", likeliest: "faults/connection",
+		effect: "A queue whose mapping cannot be set up gives EINVAL whatever the cause, or uses an error pointer.", likeliest: "uverbs",
 		undo: []kernel.Edit{mapping.swap("IS_ERR(ip)", "ip == ERR_PTR(-ENOMEM)"), mapping.instead("return err", "return -EINVAL;")},
 	}, {
 		name: "rereg-half-done", fix: "RDMA/rxe: validate access flags before swapping the MR's PD", release: "6.12.112", commit: "ae36a5b609ae",
@@ -85,7 +85,7 @@ func siwBugs() []bug {
 		undo: []kernel.Edit{site{siw + "siw_cm.c", "siw_accept"}.swap("qp->cep == cep", "qp->cep != NULL")},
 	}, {
 		name: "connect-extra-put", fix: "RDMA/siw: Balance the reference of cep->kref in the error path", release: "6.1.53", commit: "b056327bee09",
-		effect: "A connect that fails late releases its endpoint once too often.", likeliest: "faults/connection",
+		effect: "A connect that fails late releases its endpoint once too often.", likeliest: "faults",
 		undo: []kernel.Edit{site{siw + "siw_cm.c", "siw_connect"}.before("qp->cep = NULL", "siw_cep_put(cep);")},
 	}, {
 		name: "bad-mpa-request", fix: "RDMA/siw: Fix endpoint/socket association handling", release: "6.12.97", commit: "ea4f6f6c5357",
