@@ -27,7 +27,7 @@ func TestCleanupRemovesTheConsumersOfAKilledRun(t *testing.T) {
 		"nfs/server-restarted": "grep -q proto=rdma /proc/mounts",
 	} {
 		left := g.MustRun(t, scriptTools+`
-			start check rdmascope check `+scenario+`
+			start check rdmascope check `+scenario+` --rounds 100 # a busy guest can miss the moment in one
 			await '`+underWay+`'
 			stop check
 			rdmascope cleanup >&2

@@ -39,11 +39,30 @@ func TestTheListIsWellFormedAndDocumented(t *testing.T) {
 	}
 }
 
+// scriptedLab notes its runs. fails names the check in which each bug shows, and breaks the bugs with which it cannot start.
+func scriptedLab(fails map[string]string, breaks []string, runs *[]string) func(context.Context, trial, string) (outcome, error) {
+	return func(_ context.Context, run trial, check string) (outcome, error) {
+		names := []string{""}
+		for _, b := range run.bugs {
+			names = append(names, b.name)
+		}
+		*runs = append(*runs, strings.Join(names, "")+"/"+check)
+		for _, name := range names {
+			if slices.Contains(breaks, name) {
+				return outcome{}, errors.New("no QEMU")
+			}
+			if in, shows := fails[name]; shows && (check == in || check == "all") {
+				return outcome{Status: exitFailed, FailedIn: in, Evidence: "x|y"}, nil
+			}
+		}
+		return outcome{}, nil
+	}
+}
+
 func TestScoring(t *testing.T) {
 	bugs := []bug{{name: "a", likeliest: "cm"}, {name: "b", likeliest: "cm"}, {name: "c", likeliest: "nfs"}}
 	for name, c := range map[string]struct {
-		likeliestOnly bool
-		// A run fails in a check if it includes that and a bug of fails. breaks are bugs with which the lab cannot start.
+		likeliestOnly        bool
 		fails                map[string]string
 		breaks               []string
 		runs, prints, errors string
@@ -68,22 +87,7 @@ func TestScoring(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var runs []string
-			try := func(_ context.Context, run trial, check string) (outcome, error) {
-				names := []string{""}
-				for _, b := range run.bugs {
-					names = append(names, b.name)
-				}
-				runs = append(runs, strings.Join(names, "")+"/"+check)
-				for _, name := range names {
-					if slices.Contains(c.breaks, name) {
-						return outcome{}, errors.New("no QEMU")
-					}
-					if in, fails := c.fails[name]; fails && (check == in || check == "all") {
-						return outcome{Status: exitFailed, FailedIn: in, Evidence: "x|y"}, nil
-					}
-				}
-				return outcome{}, nil
-			}
+			try := scriptedLab(c.fails, c.breaks, &runs)
 			var printed strings.Builder
 			scores, err := scorer{try: try, likeliestOnly: c.likeliestOnly}.scoreAll(t.Context(), bugs)
 			if err == nil {
