@@ -39,6 +39,8 @@ func (b bench) newPeer(conn net.Conn) *peer {
 
 // dial connects to the listener. The script must not close before siw has accepted: see siw-listener-reference.
 func (b bench) dial(options ...socketOption) *peer {
+	// rdma_cm picks free ports without asking TCP, so one that lingers in TIME_WAIT must not keep siw from listening.
+	options = append(options, socketOption{unix.SOL_SOCKET, unix.SO_REUSEADDR, 1})
 	dialer := net.Dialer{Timeout: b.Patience, KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) (failure error) {
 		err := raw.Control(func(fd uintptr) {
 			for _, o := range options {
