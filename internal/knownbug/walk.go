@@ -52,8 +52,8 @@ func walkBugs() List {
 			ID: SIWListenerRace, Title: "siw calls through a freed listener",
 			Cause: "A socket that TCP makes for a listener inherits siw's callbacks and its `sk_user_data`, without a reference to the endpoint. If " +
 				"the listener is destroyed during the handshake, `inet_child_forget` reports an error on that socket, and `siw_cm_llp_error_report` " +
-				"calls `cep->sk_error_report` of the freed endpoint. The kernel panics in the softirq. It was seen once, where a channel was closed " +
-				"beside a connect to its listener. A walk does not destroy a listener beside a connect, but the removal of a device still can.",
+				"calls `cep->sk_error_report` of the freed endpoint. The kernel panics in the softirq. It was seen twice, where a listener went " +
+				"beside a connect to it. A walk does not destroy a listener beside a connect, but a killed process or the removal of a device still can.",
 			SeenOn: "6.12", InLatest: InSource, Driver: driver.SIW, Where: "walk", Spared: true, Racy: true,
 			Command: "rdmascope lab check walk --known-bugs --kernel debug --device siw --seed 29 --rounds 100 --fail-fast",
 		},

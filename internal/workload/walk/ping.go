@@ -17,6 +17,11 @@ func (w *walker) ping(op sequence.Op) error {
 	ends := [2]workload.End{workload.Plain, workload.Plain}
 	if op.Verb == sequence.AbandonPing {
 		quitter := &quitter{steps: op.Word(sequence.Stage).Number(), quit: abandon}
+		// A client that quits this late still connects, while the server destroys its listener.
+		const client, createQP, connect = 0, 4, 5
+		if w.sparesListeners() && op.Arg(sequence.Side) == client && (quitter.steps == createQP || quitter.steps == connect) {
+			return errSkipped
+		}
 		ends[op.Arg(sequence.Side)] = func(run func(workload.Observer)) { run(quitter) }
 	}
 	options := workload.DefaultOptions()
