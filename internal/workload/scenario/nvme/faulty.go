@@ -39,7 +39,7 @@ func faultyTarget(s *scenario.S) {
 func (t *target) expectGivingUp(answer func(*storage.Server, []byte)) {
 	s, listener := t.s, t.s.Listener(verbs.Connected)
 	wait := s.Go(func() {
-		v := storage.Accept(s, listener, append(words(0, adminDepth), make([]byte, 28)...))
+		v := storage.Accept(s, listener, adminReply())
 		if command := v.NextCall(); command != nil { // on a slow guest, it may have timed out already
 			answer(v, command)
 			scenario.Equal(s, "the size of a further command", len(v.NextCall()), 0)

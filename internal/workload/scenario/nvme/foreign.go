@@ -33,6 +33,9 @@ func adminRequest(format, depth uint16) []byte {
 	return append(words(format, 0, depth, depth-1), make([]byte, 24)...)
 }
 
+// adminReply is the private data that grants it.
+func adminReply() []byte { return append(words(0, adminDepth), make([]byte, 28)...) }
+
 func refusals(s *scenario.S) {
 	s = storage.Isolate(s)
 	t := newSubsystem(s)
@@ -84,7 +87,7 @@ func connectCommand(kind byte, remote verbs.Remote) []byte {
 
 func dial(t *target) *storage.Client {
 	c := storage.Dial(t.s, t.address, scenario.WithData(adminRequest(0, adminDepth)))
-	t.s.SameBytes("the private data of the target's reply", c.ExpectAccepted(), append(words(0, adminDepth), make([]byte, 28)...))
+	t.s.SameBytes("the private data of the target's reply", c.ExpectAccepted(), adminReply())
 	const anyController = "\xff\xff"
 	copy(c.Data.Bytes[16:], anyController)
 	copy(c.Data.Bytes[256:], t.NQN)

@@ -53,15 +53,18 @@ func (c *Client) ExpectRejected() []byte {
 	return c.s.ExpectFailure(c.Endpoint, "client", ib.EventRejected, statuses...).Params.Data
 }
 
-func (c *Client) request(message []byte) verbs.Buffer {
-	request := c.Buffer(requestPage, Page)
-	request.Bytes = request.Bytes[:copy(request.Bytes, message)]
-	return request
+// filled copies a message to the start of a buffer, and returns that part.
+func filled(buffer verbs.Buffer, message []byte) verbs.Buffer {
+	buffer.Bytes = buffer.Bytes[:copy(buffer.Bytes, message)]
+	return buffer
+}
+
+func (c *Client) post(message []byte) error {
+	return c.QP.Post(requestPage, verbs.Send, filled(c.Buffer(requestPage, Page), message), verbs.Remote{})
 }
 
 func (c *Client) send(message []byte) {
-	c.s.Must("posting a request", errors.Join(
-		c.QP.PostRecv(replyPage, c.Buffer(replyPage, Page)), c.QP.Post(requestPage, verbs.Send, c.request(message), verbs.Remote{})))
+	c.s.Must("posting a request", errors.Join(c.QP.PostRecv(replyPage, c.Buffer(replyPage, Page)), c.post(message)))
 }
 
 // Call sends a message, and returns the answer. what is a noun phrase for the message.
@@ -81,7 +84,7 @@ func (c *Client) ExpectDropped(what string, message []byte) {
 
 // ExpectDroppedUnready is ExpectDropped for a good message, whose answer finds no receive. The client must have allowed no RNR retry.
 func (c *Client) ExpectDroppedUnready(message []byte) {
-	c.s.Must("posting a request", c.QP.Post(requestPage, verbs.Send, c.request(message), verbs.Remote{}))
+	c.s.Must("posting a request", c.post(message))
 	_, err := c.Await(ib.EventDisconnected)
 	c.s.Must("waiting for the server to disconnect after its answer found no receive", err)
 }

@@ -48,9 +48,7 @@ func (v *Server) NextCall() []byte {
 
 // Answer sends a message, and reports whether it arrived before the connection ended.
 func (v *Server) Answer(message []byte) bool {
-	buffer := v.Buffer(sendPage, Page)
-	buffer.Bytes = buffer.Bytes[:copy(buffer.Bytes, message)]
-	if v.QP.Post(sendPage, verbs.Send, buffer, verbs.Remote{}) != nil {
+	if v.QP.Post(sendPage, verbs.Send, filled(v.Buffer(sendPage, Page), message), verbs.Remote{}) != nil {
 		return false // siw takes no request once the connection has ended
 	}
 	for {
